@@ -1,0 +1,1 @@
+"""Find small parts and defects in photographs."""

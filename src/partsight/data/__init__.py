@@ -1,0 +1,1 @@
+"""Labelled photographs: reading, writing, splitting and checking them."""

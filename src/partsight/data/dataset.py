@@ -1,0 +1,52 @@
+"""The one dataset type, which every format is read into and written from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One photograph and its N objects. A good part has none."""
+
+    path: Path
+    name: str  # unique in its data set: the file name, behind as many folders as tell it apart
+    width: int  # of the upright image, as decoded
+    height: int
+    boxes: np.ndarray  # (N, 4) float64 corners, inside the image and with area
+    labels: np.ndarray  # (N,) int64 indices into the data set's classes
+    difficult: np.ndarray  # (N,) bool: VOC's metrics neither demand nor punish finding it
+    crowd: np.ndarray  # (N,) bool: COCO's region of many unlabelled objects
+    areas: np.ndarray  # (N,) float64 for COCO's size ranges: the stated mask area, or else the box's
+    split: str | None = None  # "train", "val" or "test", where the data set says
+
+
+@dataclass(frozen=True)
+class Note:
+    """One thing that reading mended or left out."""
+
+    kind: str  # a plural phrase that reads well after a count: "boxes without area dropped"
+    place: str  # the file, and the line or object in it
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    classes: tuple[str, ...]
+    samples: tuple[Sample, ...]
+    format: str
+    bit_depth: int = 8  # of the deepest image, so that one mapping to 8 bits serves them all
+    notes: tuple[Note, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def with_samples(self, samples: Iterable[Sample]) -> Self:
+        return replace(self, samples=tuple(samples))
+
+    def class_counts(self) -> np.ndarray:
+        """The number of objects of each class."""
+        labels = np.concatenate([np.zeros(0, np.int64), *(sample.labels for sample in self.samples)])
+        return np.bincount(labels, minlength=len(self.classes))
