@@ -1,0 +1,191 @@
+"""From an image file to its pixels, whole or not at all, whatever the host program has told Pillow."""
+
+import io
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.ImageFile import ImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+from PIL.WebPImagePlugin import WebPImageFile
+
+from partsight.errors import ImageError
+
+MAX_PIXELS = 250_000_000
+MAX_FILE_BYTES = 2_000_000_000
+
+# Image.open would try every format that Pillow knows, and warn of a bomb well below real cameras' sizes.
+_READERS: dict[tuple[bytes, ...], type[ImageFile]] = {
+    (b"\xff\xd8\xff",): JpegImageFile,
+    (b"\x89PNG",): PngImageFile,
+    (b"BM",): BmpImageFile,
+    (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): TiffImageFile,
+    (b"RIFF",): WebPImageFile,
+}
+_Tag = ExifTags.Base
+
+
+class _WholeFile(io.BufferedReader):
+    """Fails at a read past its end, which Pillow overlooks once anyone sets LOAD_TRUNCATED_IMAGES."""
+
+    strict = False
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        if self.strict and size and not data:
+            raise OSError("the data ends early")
+        return data
+
+
+def decode(file: IO[bytes], name: str, least_side: int | None = None) -> tuple[np.ndarray, tuple[int, int]]:
+    """The upright pixels of a file, as `pixels_of` gives them, and its upright width and height.
+
+    With `least_side`, a JPEG is decoded at down to an eighth of its size, which still reads all of it.
+    """
+    whole = _WholeFile(file)  # type: ignore[type-var]
+    try:
+        with _failing_as(name):
+            image = _open(whole, name)
+            if _has_deep_colour(image):
+                pixels = _deep_colour(image, whole)
+                return pixels, (pixels.shape[1], pixels.shape[0])
+            width, height = image.size
+            reduced = least_side and image.draft(None, (least_side, least_side))
+            _load(image, whole)
+            pixels = pixels_of(image, name)
+            if not reduced:
+                return pixels, (pixels.shape[1], pixels.shape[0])
+            return pixels, (height, width) if _orientation(image) > 4 else (width, height)
+    finally:
+        whole.detach()  # the file is the caller's to close
+
+
+def holds_deep_colour(file: IO[bytes], name: str) -> bool:
+    """Whether the header promises colour of more than 8 bits, of which Pillow keeps only the high byte."""
+    with _failing_as(name):
+        return _has_deep_colour(_open(file, name))
+
+
+def pixels_of(image: Image.Image, name: str) -> np.ndarray:
+    """Upright uint8 or uint16 pixels of shape (H, W) or (H, W, 3). Transparency is dropped."""
+    check_size(image.width, image.height, name)
+    if image.mode == "F":
+        raise ImageError(f"{name}: floating-point pixels have no known range. Save it with 8 or 16 bits.")
+    with _failing_as(name):
+        image.load()
+        if image.mode.startswith("I"):
+            pixels = _as_uint16(np.asarray(image), name)
+        elif image.mode in ("L", "RGB"):
+            pixels = np.asarray(image)
+        else:
+            # Pillow warns when a palette with transparency goes straight to RGB.
+            pixels = np.asarray((image.convert("RGBA") if image.mode == "P" else image).convert("RGB"))
+        return _upright(pixels, _orientation(image))
+
+
+def check_size(width: int, height: int, name: str) -> None:
+    if not width or not height:
+        raise ImageError(f"{name}: an image of {width}x{height} has no pixels. Check where it came from.")
+    if width * height > MAX_PIXELS:
+        raise ImageError(
+            f"{name}: {width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels. "
+            "Scale it down or cut it into tiles."
+        )
+
+
+@contextmanager
+def _failing_as(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ImageError, MemoryError):
+        raise
+    except Exception as error:  # decoders meet damage with nearly every built-in exception
+        raise ImageError(
+            f"{name}: the image is damaged, cut short or of an unusual kind ({error}). Copy or save it again."
+        ) from error
+
+
+def _open(file: IO[bytes], name: str) -> ImageFile:
+    """Read the header, and refuse there what is past the limits."""
+    size = file.seek(0, io.SEEK_END)
+    if size > MAX_FILE_BYTES:
+        raise ImageError(
+            f"{name}: {size:,} bytes is over the limit of {MAX_FILE_BYTES // 10**9} GB for an image. "
+            "Scale it down or cut it into tiles."
+        )
+    file.seek(0)
+    start = file.read(4)
+    file.seek(0)
+    for signatures, reader in _READERS.items():
+        if start.startswith(signatures):
+            image = reader(file)
+            check_size(image.width, image.height, name)
+            return image
+    found = f"it starts with {start!r}" if start else "it is empty"
+    raise ImageError(f"{name}: not a JPEG, PNG, BMP, TIFF or WebP image ({found}). Save it as one of these.")
+
+
+def _load(image: ImageFile, file: _WholeFile) -> None:
+    if isinstance(image, TiffImageFile):
+        tags = image.tag_v2
+        if tags.get(_Tag.PhotometricInterpretation) == 0 and image.mode.startswith("I"):
+            raise OSError("a deep TIFF in which zero is white")
+        # With its memory in place a TIFF skips Pillow's own bomb warning.
+        image.im = Image.new(image.mode, (tags[_Tag.ImageWidth], tags[_Tag.ImageLength]), None).im
+    file.strict = True
+    image.load()
+    file.strict = False
+
+
+def _has_deep_colour(image: ImageFile) -> bool:
+    if image.mode not in ("RGB", "RGBA"):
+        return False
+    if isinstance(image, TiffImageFile):
+        return max(image.tag_v2[_Tag.BitsPerSample]) > 8
+    return isinstance(image, PngImageFile) and ";16" in str(image.tile[0][3])
+
+
+def _deep_colour(image: ImageFile, file: _WholeFile) -> np.ndarray:
+    if isinstance(image, TiffImageFile) and image.tag_v2.get(_Tag.PlanarConfiguration) == 2:
+        raise OSError("a 16-bit TIFF with its colours in separate planes")  # OpenCV would scramble them
+    file.seek(0)
+    # OpenCV turns the picture upright itself.
+    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if pixels is None:
+        raise OSError("its pixels cannot be decoded")
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+def _as_uint16(pixels: np.ndarray, name: str) -> np.ndarray:
+    if pixels.dtype.kind == "i" and (pixels.min() < 0 or pixels.max() > 65535):
+        raise ImageError(
+            f"{name}: its values run from {pixels.min()} to {pixels.max()}, outside 0 to 65535. "
+            "Save it with 8 or 16 bits, unsigned."
+        )
+    return pixels.astype(np.uint16, copy=False)
+
+
+def _orientation(image: Image.Image) -> int:
+    # Viewers and labelling tools show a picture with broken EXIF as it is stored.
+    with suppress(SyntaxError, ValueError, struct.error):
+        orientation = image.getexif().get(_Tag.Orientation)
+        if orientation in range(1, 9):
+            return int(orientation)
+    return 1
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation > 4:
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return pixels
