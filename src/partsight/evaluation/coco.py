@@ -1,0 +1,75 @@
+"""COCO's average precision (Lin et al. 2014), equal to pycocotools' for boxes.
+
+S: size ranges. T: IoU thresholds. G: objects. D: detections. P: pairs.
+"""
+
+import numpy as np
+
+from partsight.evaluation.curves import sampled_ap
+from partsight.evaluation.pairing import Outcome, Pairing
+
+# Made as pycocotools makes them: their last bits decide exact ties.
+IOUS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
+AT_50, AT_75 = 0, 5
+
+SIZE_RANGES = np.array([(0, 1e5), (0, 32), (32, 96), (96, 1e5)]) ** 2  # areas, both ends included
+ANY_SIZE, SMALL, MEDIUM, LARGE = range(4)
+
+MAX_DETECTIONS = 100  # for each image and class
+
+
+def average_precisions(pairing: Pairing) -> np.ndarray:
+    """AP from 0 to 1, shape (classes, S, T). It is NaN where a class has no object of a size."""
+    demanded = _in_size_ranges(pairing.object_areas) & ~pairing.crowd[:, None]
+    outcomes = _match(pairing, demanded)
+    result = np.full((len(pairing.classes), len(SIZE_RANGES), len(IOUS)), np.nan)
+    for label in np.unique(pairing.object_labels):
+        counts = demanded[pairing.object_labels == label].sum(axis=0)
+        of_class = outcomes[pairing.labels == label]
+        for size in np.flatnonzero(counts):
+            result[label, size] = [sampled_ap(row, counts[size], RECALLS) for row in of_class[:, size].T]
+    return result
+
+
+def _match(pairing: Pairing, demanded: np.ndarray) -> np.ndarray:
+    """The Outcome of each detection, shape (D, S, T), given the objects (G, S) that have to be found.
+
+    In descending score, each detection takes the closest free object, a demanded one before any other.
+    Only detections of one image and class compete, so turn n settles the n-th best of all of them at once.
+    """
+    turns = _places_in_groups(pairing.images * len(pairing.classes) + pairing.labels)
+    blamed = _in_size_ranges(pairing.areas) & (turns < MAX_DETECTIONS)[:, None]
+    unmatched = np.where(blamed, Outcome.FALSE_ALARM, Outcome.IGNORED).astype(np.int8)
+    outcomes = unmatched[:, :, None].repeat(len(IOUS), axis=2)
+    free = np.ones((*demanded.shape, len(IOUS)), bool)
+
+    # A detection's pairs lie together, the closest last. Of equally close objects the later one wins.
+    order = np.lexsort((pairing.pair_objects, pairing.pair_overlaps, pairing.pair_detections))
+    pair_turns = turns[pairing.pair_detections[order]]
+    for turn in np.unique(pair_turns[pair_turns < MAX_DETECTIONS]):
+        pairs = order[pair_turns == turn]
+        objects, count = pairing.pair_objects[pairs], len(pairs)
+        detections, starts = np.unique(pairing.pair_detections[pairs], return_index=True)
+
+        allowed = free[objects] & (pairing.pair_overlaps[pairs, None, None] >= IOUS)
+        preference = np.arange(count)[:, None] + count * demanded[objects]
+        choice = np.maximum.reduceat(np.where(allowed, preference[:, :, None], -1), starts)
+
+        row, size, iou = np.nonzero(choice >= 0)
+        is_demanded, pair = np.divmod(choice[row, size, iou], count)
+        outcomes[detections[row], size, iou] = np.where(is_demanded, Outcome.HIT, Outcome.IGNORED)
+        free[objects[pair], size, iou] = pairing.crowd[objects[pair]]  # a crowd is never used up
+    return outcomes
+
+
+def _in_size_ranges(areas: np.ndarray) -> np.ndarray:
+    return (areas[:, None] >= SIZE_RANGES[:, 0]) & (areas[:, None] <= SIZE_RANGES[:, 1])
+
+
+def _places_in_groups(groups: np.ndarray) -> np.ndarray:
+    """For each item, the number of earlier items in its group."""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return places

@@ -1,0 +1,124 @@
+"""Lay out a whole data set's objects and detections as flat arrays, with the pairs that could match.
+
+G: objects in all images. D: detections in all images. P: pairs.
+Every metric starts from this, so none of them loops over images or detections.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from partsight import boxes
+from partsight.data.dataset import Dataset, Sample
+from partsight.detections import Detections
+from partsight.errors import DatasetError
+
+MIN_OVERLAP = 0.5  # no metric accepts a looser match
+_BLOCK = 512  # detections compared at once
+
+
+class Outcome(IntEnum):
+    """What a metric makes of one detection."""
+
+    FALSE_ALARM = 0
+    HIT = 1
+    IGNORED = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Detections run from the highest score down. Equal scores keep the order they were given in."""
+
+    classes: tuple[str, ...]  # the data set's, then those that only the detector has
+    object_labels: np.ndarray  # (G,)
+    object_areas: np.ndarray  # (G,)
+    difficult: np.ndarray  # (G,)
+    crowd: np.ndarray  # (G,)
+    labels: np.ndarray  # (D,)
+    scores: np.ndarray  # (D,)
+    areas: np.ndarray  # (D,)
+    images: np.ndarray  # (D,) indices into the data set
+    pair_detections: np.ndarray  # (P,)
+    pair_objects: np.ndarray  # (P,) of the detection's image and class
+    pair_overlaps: np.ndarray  # (P,) IoU; for a crowd, the share of the detection that is inside it
+
+
+def detector_classes(found: Iterable[Detections]) -> tuple[str, ...]:
+    """Every class that the detections can name, in order of first appearance."""
+    return tuple(dict.fromkeys(name for detections in found for name in detections.classes))
+
+
+def require_shared_class(labelled: Sequence[str], detectable: Sequence[str]) -> None:
+    if labelled and detectable and set(labelled).isdisjoint(detectable):
+        raise DatasetError(
+            f"No class is shared: the labels have {list(labelled)} and the detector has {list(detectable)}. "
+            "Classes are matched by name, so rename them on one side or choose other data."
+        )
+
+
+def pair_up(dataset: Dataset, found: Sequence[Detections]) -> Pairing:
+    """Pair one Detections for each sample with the labels. Classes are matched by name."""
+    if len(found) != len(dataset):
+        raise ValueError(f"need one Detections for each of {len(dataset)} images, not {len(found)}")
+    detectable = detector_classes(found)
+    require_shared_class(dataset.classes, detectable)
+    classes = tuple(dict.fromkeys(dataset.classes + detectable))
+    found = [_in_classes(detections, classes) for detections in found]
+
+    rows, objects, overlaps = [], [], []
+    first_row = first_object = 0
+    for sample, detections in zip(dataset.samples, found, strict=True):
+        for block_rows, block_objects, block_overlaps in _close_pairs(sample, detections):
+            rows.append(first_row + block_rows)
+            objects.append(first_object + block_objects)
+            overlaps.append(block_overlaps)
+        first_row += len(detections)
+        first_object += len(sample.labels)
+
+    scores = _joined((detections.scores for detections in found), float)
+    best_first = np.argsort(-scores, kind="stable")
+    return Pairing(
+        classes=classes,
+        object_labels=_joined((sample.labels for sample in dataset.samples), int),
+        object_areas=_joined((sample.areas for sample in dataset.samples), float),
+        difficult=_joined((sample.difficult for sample in dataset.samples), bool),
+        crowd=_joined((sample.crowd for sample in dataset.samples), bool),
+        labels=_joined((detections.labels for detections in found), int)[best_first],
+        scores=scores[best_first],
+        areas=_joined((boxes.areas(detections.boxes) for detections in found), float)[best_first],
+        images=np.arange(len(found)).repeat([len(detections) for detections in found])[best_first],
+        pair_detections=np.argsort(best_first)[_joined(rows, int)],
+        pair_objects=_joined(objects, int),
+        pair_overlaps=_joined(overlaps, float),
+    )
+
+
+def _in_classes(found: Detections, classes: tuple[str, ...]) -> Detections:
+    number = {name: label for label, name in enumerate(classes)}
+    labels = np.array([number[name] for name in found.classes], int)[found.labels]
+    return Detections(found.boxes.astype(float), found.scores, labels, classes)
+
+
+def _close_pairs(sample: Sample, found: Detections) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield the detections, objects and overlaps of one image's pairs, a vertical strip at a time.
+
+    One matrix for a tray of ten thousand parts would take gigabytes.
+    """
+    left_to_right = np.argsort(found.boxes[:, 0])
+    for start in range(0, len(found), _BLOCK):
+        rows = left_to_right[start : start + _BLOCK]
+        strip = found.boxes[rows]
+        near = np.flatnonzero((sample.boxes[:, 2] > strip[0, 0]) & (sample.boxes[:, 0] < strip[:, 2].max()))
+        shared = boxes.intersections(strip, sample.boxes[near])
+        row, column = np.nonzero((shared > 0) & (found.labels[rows, None] == sample.labels[near]))
+        shared, objects, own = shared[row, column], near[column], boxes.areas(strip)[row]
+        union = own + boxes.areas(sample.boxes[objects]) - shared
+        overlaps = shared / np.where(sample.crowd[objects], own, union)
+        close = overlaps >= MIN_OVERLAP
+        yield rows[row[close]], objects[close], overlaps[close]
+
+
+def _joined(parts: Iterable[np.ndarray], dtype: type) -> np.ndarray:
+    return np.concatenate([np.zeros(0, dtype), *parts], dtype=dtype)

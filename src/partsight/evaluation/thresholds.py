@@ -1,0 +1,51 @@
+"""Choose the score from which each class's detections are reported."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from partsight.data.dataset import Dataset
+from partsight.detections import Detections
+from partsight.evaluation import voc
+from partsight.evaluation.pairing import Outcome, pair_up
+
+LOWEST_SCORE = 0.01  # detections below this need not be given, and no threshold lies below it
+WITHOUT_EVIDENCE = 0.5
+MIN_OBJECTS = 10  # for a class to get a threshold of its own
+
+
+def choose_thresholds(dataset: Dataset, found: Sequence[Detections]) -> dict[str, float]:
+    """A threshold for each class that gives a high F1 on these validation images, with room to spare.
+
+    A class that has few objects here, or is never found, takes the threshold of all classes together.
+    """
+    pairing = pair_up(dataset, found)
+    outcomes = voc.match(pairing)
+    counts = voc.object_counts(pairing)
+    counted = (outcomes != Outcome.IGNORED) & (pairing.scores > LOWEST_SCORE)
+    scores, labels, hits = pairing.scores[counted], pairing.labels[counted], outcomes[counted] == Outcome.HIT
+
+    pooled = _middle_of_plateau(scores, hits, counts.sum()) if hits.any() else WITHOUT_EVIDENCE
+    thresholds = dict.fromkeys(pairing.classes, pooled)
+    for label, name in enumerate(pairing.classes):
+        own = labels == label
+        if counts[label] >= MIN_OBJECTS and hits[own].any():
+            thresholds[name] = _middle_of_plateau(scores[own], hits[own], counts[label])
+    return thresholds
+
+
+def _middle_of_plateau(scores: np.ndarray, hits: np.ndarray, objects: int) -> float:
+    """The middle of the thresholds whose F1 cannot be told from the best. Scores descend.
+
+    The very best F1 lies just under one lucky detection's score, which new images will not repeat.
+    """
+    # Any threshold in gap n, between detection n and the next, reports the same detections.
+    tops, bottoms = scores, np.append(scores[1:], LOWEST_SCORE)
+    hit_counts, reported = hits.cumsum(), np.arange(1, len(scores) + 1)
+    f1 = np.where(tops > bottoms, 2 * hit_counts / (reported + objects), 0)  # no threshold parts equal scores
+
+    best = f1.max()
+    standard_error = np.sqrt(best * (1 - best) / (reported[f1.argmax()] + objects))
+    plateau = np.where(f1 >= best - standard_error, tops - bottoms, 0).cumsum()
+    gap = np.searchsorted(plateau, plateau[-1] / 2)
+    return round(float(tops[gap] + bottoms[gap]) / 2, 4)
