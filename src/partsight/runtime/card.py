@@ -1,0 +1,31 @@
+"""`model.json`: everything about a model but its numbers."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from partsight.runtime.preprocessing import Preprocessing
+
+FORMAT_VERSION = 1
+
+
+class ModelCard(BaseModel):
+    # A misspelt key in a hand-edited card must not pass for a setting.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format_version: int = FORMAT_VERSION
+    model: str
+    architecture: dict[str, Any]  # the arguments that rebuild the network, for `train --from`
+    classes: tuple[str, ...] = Field(min_length=1)
+    preprocessing: Preprocessing
+    suppression_iou: float = Field(gt=0, lt=1)
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
+    validation: dict[str, Any] = {}
+    training: dict[str, Any] = {}
+    sha256: dict[str, str] = {}  # of the graph and the weights
+
+    @model_validator(mode="after")
+    def _one_threshold_for_each_class(self) -> Self:
+        if sorted(self.thresholds) != sorted(self.classes):
+            raise ValueError(f"thresholds are for {list(self.thresholds)}, not for {list(self.classes)}")
+        return self

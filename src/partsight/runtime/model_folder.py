@@ -1,0 +1,81 @@
+"""Reading and writing the folder that holds a model."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from partsight.errors import ModelError
+from partsight.files import written_whole
+from partsight.runtime.card import FORMAT_VERSION, ModelCard
+
+CARD = "model.json"
+GRAPH = "model.onnx"
+WEIGHTS = "weights.safetensors"
+HISTORY = "history.json"
+
+
+def read_card(folder: Path) -> ModelCard:
+    path = folder / CARD
+    if not path.is_file():
+        raise ModelError(f"{folder} is not a model: it has no {CARD}. Give the folder that `train` wrote.")
+    try:
+        fields = json.loads(path.read_bytes())
+        version = fields["format_version"]
+        if version > FORMAT_VERSION:
+            raise ModelError(
+                f"{path} has format version {version}, and this Partsight reads up to {FORMAT_VERSION}. "
+                "Upgrade Partsight."
+            )
+        return ModelCard.model_validate(fields)
+    except ValidationError as error:
+        faults = "; ".join(" ".join([*map(str, fault["loc"]), fault["msg"]]) for fault in error.errors())
+        raise ModelError(f"{path} is damaged: {faults}. Correct it, or copy the model again.") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ModelError(f"{path} is damaged or not Partsight's ({error}). Copy the model again.") from error
+
+
+def read_part(folder: Path, card: ModelCard, name: str) -> bytes:
+    """The graph or the weights, exactly as training wrote them."""
+    path = folder / name
+    if not path.is_file():
+        raise ModelError(f"{path} is missing. Copy the whole model folder again.")
+    content = path.read_bytes()
+    # A flipped bit in the weights would load without complaint and give wrong answers.
+    if hashlib.sha256(content).hexdigest() != card.sha256.get(name):
+        raise ModelError(f"{path} is damaged, or belongs to another model. Copy the whole folder again.")
+    return content
+
+
+def check_destination(folder: Path, *, overwrite: bool) -> None:
+    """Refuse a place where writing a model would destroy something."""
+    if (folder / CARD).is_file():
+        if not overwrite:
+            raise ModelError(f"{folder} already holds a model. Choose another --out, or add --overwrite.")
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ModelError(f"{folder} is there already and is not a model. Choose a new or empty folder.")
+
+
+def write_model(folder: Path, card: ModelCard, parts: Mapping[str, bytes], *, overwrite: bool) -> ModelCard:
+    """Write the folder whole or not at all, and return its card."""
+    check_destination(folder, overwrite=overwrite)
+    digests = {name: hashlib.sha256(parts[name]).hexdigest() for name in (GRAPH, WEIGHTS)}
+    card = card.model_copy(update={"sha256": digests})
+    with written_whole(folder) as draft:
+        draft.mkdir()
+        if folder.is_dir():  # notes that someone keeps beside a model outlive it
+            ours = {CARD, *parts}
+            shutil.copytree(
+                folder,
+                draft,
+                symlinks=True,
+                dirs_exist_ok=True,
+                ignore=lambda place, _: ours if Path(place) == folder else (),
+            )
+        for name, content in parts.items():
+            (draft / name).write_bytes(content)
+        (draft / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    return card

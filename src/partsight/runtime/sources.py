@@ -1,0 +1,64 @@
+"""The image files that a command is pointed at, and where pictures made from them go."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from partsight.errors import PartsightError
+from partsight.images import IMAGE_SUFFIXES, find_images
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    path: Path
+    name: str  # relative, and unique among the files of one command
+
+
+def list_images(sources: Sequence[Path]) -> list[ImageFile]:
+    """Each named file, and the images in and below each named folder, once and in order.
+
+    A named file is listed even if it is missing, so that it is reported like any unreadable one.
+    """
+    files: dict[Path, ImageFile] = {}
+    for source in sources:
+        if source.is_dir():
+            inside = [ImageFile(path, path.relative_to(source).as_posix()) for path in find_images(source)]
+            if not inside:
+                kinds = ", ".join(sorted(IMAGE_SUFFIXES))
+                raise PartsightError(f"{source} holds no images. Give a folder with files ending in {kinds}.")
+        else:
+            inside = [ImageFile(source, source.name)]
+        for file in inside:
+            files.setdefault(Path(os.path.abspath(file.path)), file)  # noqa: PTH100, links keep their names
+    if max(Counter(file.name.casefold() for file in files.values()).values(), default=1) == 1:
+        return list(files.values())
+    return [ImageFile(file.path, name) for file, name in zip(files.values(), _tails(list(files)), strict=True)]
+
+
+def _tails(paths: list[Path]) -> list[str]:
+    """What is left of absolute paths without the folders that all of them share."""
+    parts = [(path.drive.strip(":\\"), *path.parts[1:]) for path in paths]
+    shared = len(os.path.commonprefix([part[:-1] for part in parts]))
+    return ["/".join(part[shared:]) for part in parts]
+
+
+def output_paths(files: Sequence[ImageFile], folder: Path) -> list[Path]:
+    """A path under `folder` for a picture made from each file. None is one of the files."""
+    names = [Path(file.name) for file in files]
+    paths = [folder / (name if name.suffix.lower() in IMAGE_SUFFIXES else f"{name}.png") for name in names]
+    refuse_to_overwrite(paths, (file.path for file in files))
+    return paths
+
+
+def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    # By identity, since links and file systems that ignore case give one file many paths.
+    def identity(path: Path) -> tuple[int, int]:
+        status = path.stat()
+        return status.st_dev, status.st_ino
+
+    taken = {identity(path) for path in inputs if path.is_file()}
+    for path in outputs:
+        if path.is_file() and identity(path) in taken:
+            raise PartsightError(f"{path} is an input, and would be overwritten. Write somewhere else.")
