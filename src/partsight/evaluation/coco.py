@@ -22,6 +22,7 @@ MAX_DETECTIONS = 100  # for each image and class
 def average_precisions(pairing: Pairing) -> np.ndarray:
     """AP from 0 to 1, shape (classes, S, T). It is NaN where a class has no object of a size."""
     demanded = _in_size_ranges(pairing.object_areas) & ~pairing.crowd[:, None]
+    pairing = pairing.with_detections(_turns(pairing) < MAX_DETECTIONS)
     outcomes = _match(pairing, demanded)
     result = np.full((len(pairing.classes), len(SIZE_RANGES), len(IOUS)), np.nan)
     for label in np.unique(pairing.object_labels):
@@ -38,16 +39,14 @@ def _match(pairing: Pairing, demanded: np.ndarray) -> np.ndarray:
     In descending score, each detection takes the closest free object, a demanded one before any other.
     Only detections of one image and class compete, so turn n settles the n-th best of all of them at once.
     """
-    turns = _places_in_groups(pairing.images * len(pairing.classes) + pairing.labels)
-    blamed = _in_size_ranges(pairing.areas) & (turns < MAX_DETECTIONS)[:, None]
-    unmatched = np.where(blamed, Outcome.FALSE_ALARM, Outcome.IGNORED).astype(np.int8)
+    unmatched = np.where(_in_size_ranges(pairing.areas), Outcome.FALSE_ALARM, Outcome.IGNORED).astype(np.int8)
     outcomes = unmatched[:, :, None].repeat(len(IOUS), axis=2)
     free = np.ones((*demanded.shape, len(IOUS)), bool)
 
     # A detection's pairs lie together, the closest last. Of equally close objects the later one wins.
     order = np.lexsort((pairing.pair_objects, pairing.pair_overlaps, pairing.pair_detections))
-    pair_turns = turns[pairing.pair_detections[order]]
-    for turn in np.unique(pair_turns[pair_turns < MAX_DETECTIONS]):
+    pair_turns = _turns(pairing)[pairing.pair_detections[order]]
+    for turn in np.unique(pair_turns):
         pairs = order[pair_turns == turn]
         objects, count = pairing.pair_objects[pairs], len(pairs)
         detections, starts = np.unique(pairing.pair_detections[pairs], return_index=True)
@@ -67,9 +66,10 @@ def _in_size_ranges(areas: np.ndarray) -> np.ndarray:
     return (areas[:, None] >= SIZE_RANGES[:, 0]) & (areas[:, None] <= SIZE_RANGES[:, 1])
 
 
-def _places_in_groups(groups: np.ndarray) -> np.ndarray:
-    """For each item, the number of earlier items in its group."""
+def _turns(pairing: Pairing) -> np.ndarray:
+    """For each detection, the number of better ones of its image and class."""
+    groups = pairing.images * len(pairing.classes) + pairing.labels
     order = np.argsort(groups, kind="stable")
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return places
+    turns = np.empty_like(order)
+    turns[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return turns

@@ -5,8 +5,9 @@ Every metric starts from this, so none of them loops over images or detections.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
 
@@ -43,6 +44,20 @@ class Pairing:
     pair_detections: np.ndarray  # (P,)
     pair_objects: np.ndarray  # (P,) of the detection's image and class
     pair_overlaps: np.ndarray  # (P,) IoU; for a crowd, the share of the detection that is inside it
+
+    def with_detections(self, kept: np.ndarray) -> Self:
+        """Only the detections that a mask keeps, and their pairs."""
+        pairs = kept[self.pair_detections]
+        return replace(
+            self,
+            labels=self.labels[kept],
+            scores=self.scores[kept],
+            areas=self.areas[kept],
+            images=self.images[kept],
+            pair_detections=kept.cumsum()[self.pair_detections[pairs]] - 1,
+            pair_objects=self.pair_objects[pairs],
+            pair_overlaps=self.pair_overlaps[pairs],
+        )
 
 
 def detector_classes(found: Iterable[Detections]) -> tuple[str, ...]:

@@ -40,12 +40,14 @@ def _middle_of_plateau(scores: np.ndarray, hits: np.ndarray, objects: int) -> fl
     The very best F1 lies just under one lucky detection's score, which new images will not repeat.
     """
     # Any threshold in gap n, between detection n and the next, reports the same detections.
-    tops, bottoms = scores, np.append(scores[1:], LOWEST_SCORE)
-    hit_counts, reported = hits.cumsum(), np.arange(1, len(scores) + 1)
-    f1 = np.where(tops > bottoms, 2 * hit_counts / (reported + objects), 0)  # no threshold parts equal scores
+    gaps = scores - np.append(scores[1:], LOWEST_SCORE)
+    reported = np.arange(1, len(scores) + 1)
+    f1 = np.where(gaps > 0, 2 * hits.cumsum() / (reported + objects), 0)  # no threshold parts equal scores
 
     best = f1.max()
     standard_error = np.sqrt(best * (1 - best) / (reported[f1.argmax()] + objects))
-    plateau = np.where(f1 >= best - standard_error, tops - bottoms, 0).cumsum()
-    gap = np.searchsorted(plateau, plateau[-1] / 2)
-    return round(float(tops[gap] + bottoms[gap]) / 2, 4)
+    # The plateau may be in pieces. Half of their total length lies on each side of the result.
+    lengths = np.where(f1 >= best - 2 * standard_error, gaps, 0).cumsum()
+    half = lengths[-1] / 2
+    gap = np.searchsorted(lengths, half)
+    return round(float(scores[gap] - gaps[gap] + lengths[gap] - half), 4)

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from partsight.evaluation.scoring import score
+from partsight.evaluation.thresholds import choose_thresholds
+from tests.evaluation.scenes import CLASSES, dataset, detections, random_scene, row_of_boxes, sample
+
+
+def scene(*per_class):
+    """One image for each class, from its number of objects and the scores of its hits and false alarms."""
+    samples, found = [], []
+    for label, (objects, hits, false_alarms) in enumerate(per_class):
+        samples.append(sample(row_of_boxes(objects), [label] * objects))
+        boxes = row_of_boxes(len(hits)) + row_of_boxes(len(false_alarms), top=50)
+        found.append(detections(boxes, [*hits, *false_alarms], [label] * len(boxes)))
+    return dataset(*samples), found
+
+
+def f1(labelled, found, thresholds):
+    scores = score(labelled, found, thresholds)
+    return 2 * scores.hits / (scores.hits + scores.false_alarms + scores.objects)
+
+
+def test_each_class_gets_the_middle_of_its_own_gap():
+    chosen = choose_thresholds(*scene((10, [0.9] * 10, [0.7]), (10, [0.3] * 10, [0.1])))
+    assert (chosen["nut"], chosen["bolt"]) == (0.8, 0.2)
+
+
+def test_a_perfect_model_gets_room_on_both_sides():
+    assert choose_thresholds(*scene((20, [0.99] * 20, []))) == dict.fromkeys(CLASSES, 0.5)
+
+
+@pytest.mark.parametrize("nuts", [(20, [], []), (20, [], [0.9, 0.1]), (0, [], [0.3]), (20, [0.005], [])])
+def test_without_a_single_hit_every_class_gets_a_half(nuts):
+    assert choose_thresholds(*scene(nuts)) == dict.fromkeys(CLASSES, 0.5)
+
+
+def test_a_timid_model_gets_a_low_threshold():
+    assert choose_thresholds(*scene((20, [0.05] * 20, [0.03] * 90)))["nut"] == 0.04
+
+
+@pytest.mark.parametrize("bolts", [(2, [0.95, 0.9], []), (0, [], []), (12, [], [0.1])])
+def test_a_rare_absent_or_never_found_class_takes_the_pooled_threshold(bolts):
+    chosen = choose_thresholds(*scene((50, [0.4] * 50, [0.2] * 50), bolts))
+    assert chosen == dict.fromkeys(CLASSES, 0.3)
+
+
+def test_one_lucky_detection_does_not_drag_the_threshold_to_it():
+    chosen = choose_thresholds(*scene((42, [0.9] * 40 + [0.06], [0.05] * 100)))
+    assert chosen["nut"] == pytest.approx(0.475)
+
+
+def test_equal_scores_are_not_parted():
+    assert choose_thresholds(*scene((20, [0.8] * 10 + [0.4] * 10, [0.4] * 200)))["nut"] == 0.6
+
+
+def test_small_validation_sets_give_thresholds_that_hold_on_new_images():
+    rng = np.random.default_rng(0)
+
+    def draw(objects):
+        return scene((objects, rng.beta(7, 3, objects), rng.beta(0.7, 6, 3 * objects)))
+
+    def at_best_f1(labelled, found):
+        scores = np.sort(found[0].scores)[-25:]
+        return max(({"nut": least} for least in scores), key=lambda cut: f1(labelled, found, cut))
+
+    new = draw(1000)
+    small_sets = [draw(12) for _ in range(15)]
+    ours = np.mean([f1(*new, choose_thresholds(*small)) for small in small_sets])
+    assert ours > np.mean([f1(*new, at_best_f1(*small)) for small in small_sets])
+    assert ours > max(f1(*new, {"nut": least}) for least in np.linspace(0.2, 0.7, 11)) - 0.02
+
+
+@given(st.integers(0, 10**6))
+def test_every_class_gets_a_plain_number_within_bounds(seed):
+    chosen = choose_thresholds(*random_scene(seed))
+    assert tuple(chosen) == CLASSES
+    assert all(type(threshold) is float and 0.01 <= threshold < 1 for threshold in chosen.values())
