@@ -1,0 +1,166 @@
+"""Read anyone's detections: the JSON Lines of `detect --json`, or a COCO results list."""
+
+import json
+import reprlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from partsight.detections import Detections
+from partsight.errors import DatasetError
+
+MAX_BYTES = 2**30
+MAX_FAULTS_SHOWN = 20
+EXAMPLE = '{"image": "a.jpg", "detections": [{"label": "nut", "score": 0.9, "box": [10, 20, 50, 60]}]}'
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a file says about one image."""
+
+    place: str  # where in the file, for messages
+    image: str
+    width: int | None
+    height: int | None
+    found: Detections | None  # None where the detector reported an error
+
+
+def _require_corners(box: tuple[float, ...]) -> tuple[float, ...]:
+    if box[2] < box[0] or box[3] < box[1]:
+        raise ValueError("a box is left, top, right, bottom, not a corner and a size")
+    return box
+
+
+Score = Annotated[float, Field(ge=0, le=1)]
+Position = Annotated[float, Field(ge=-1e9, le=1e9)]
+Length = Annotated[float, Field(ge=0, le=1e9)]
+
+
+class _Fields(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class _Record(_Fields):
+    label: str
+    score: Score
+    box: Annotated[tuple[Position, Position, Position, Position], AfterValidator(_require_corners)]
+
+
+class _Line(_Fields):
+    image: str = Field(min_length=1)
+    width: int | None = None
+    height: int | None = None
+    detections: list[_Record] | None = None
+    error: Any = None
+
+
+class _CocoResult(_Fields):
+    image_id: str
+    category_id: str
+    score: Score
+    bbox: tuple[Position, Position, Length, Length]
+
+
+def read_entries(path: Path, annotations: Path | None = None) -> list[Entry]:
+    """The entries of a detections file. A COCO results list needs the `annotations` that define its ids."""
+    if (size := path.stat().st_size) > MAX_BYTES:
+        raise DatasetError(
+            f"{path} has {size:,} bytes, and the limit is {MAX_BYTES:,}. Leave out the lowest scores."
+        )
+    with path.open("rb") as file:
+        encoding = json.detect_encoding(file.read(4))  # PowerShell's > writes UTF-16
+    try:
+        with path.open(encoding=encoding) as text:
+            is_list = text.read(1024).lstrip().startswith("[")
+            text.seek(0)
+            return _read_coco_results(path, text.read(), annotations) if is_list else _read_lines(path, text)
+    except UnicodeError as error:
+        raise DatasetError(
+            f"{path} is not UTF-8 text ({error}). Give a model's folder, or detections saved as UTF-8."
+        ) from error
+
+
+def refusal(path: Path, faults: Sequence[str], remedy: str) -> DatasetError:
+    """One error for all that is wrong with a detections file."""
+    shown = list(faults[:MAX_FAULTS_SHOWN])
+    if len(faults) > len(shown):
+        shown.append(f"and {len(faults) - len(shown)} more")
+    return DatasetError("\n  ".join([f"{path} cannot be scored:", *shown]) + f"\n{remedy}")
+
+
+def _read_lines(path: Path, lines: Iterable[str]) -> list[Entry]:
+    entries, faults = [], []
+    for number, text in enumerate(lines, start=1):
+        if text.isspace():
+            continue
+        place = f"line {number}"
+        try:
+            # Python's parser, as only it gives back a file name that is not valid Unicode.
+            line = _Line.model_validate(json.loads(text.lstrip("\ufeff")))
+        except ValidationError as error:
+            faults.append(f"{place}: {_describe(error)[0]}")
+        except (ValueError, RecursionError):
+            faults.append(f"{place}: {reprlib.repr(text.strip())} is not a whole JSON object")
+        else:
+            if line.detections is None and line.error is None:
+                faults.append(f'{place}: it has neither "detections" nor "error"')
+            rows = [(record.label, record.score, record.box) for record in line.detections or ()]
+            found = _gathered(rows) if line.error is None else None
+            entries.append(Entry(place, line.image, line.width, line.height, found))
+    if faults:
+        raise refusal(path, faults, f"Each image takes one line, like this:\n  {EXAMPLE}")
+    return entries
+
+
+def _read_coco_results(path: Path, text: str, annotations: Path | None) -> list[Entry]:
+    try:
+        results = TypeAdapter(list[_CocoResult]).validate_json(text)
+    except ValidationError as error:
+        remedy = f"A list is read as COCO results. Otherwise give each image one line:\n  {EXAMPLE}"
+        raise refusal(path, _describe(error), remedy) from error
+    try:
+        truth = json.loads(annotations.read_bytes() if annotations else "")
+        images = {str(image["id"]): str(image["file_name"]) for image in truth["images"]}
+        classes = {str(category["id"]): str(category["name"]) for category in truth["categories"]}
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise DatasetError(
+            f"{path} is a COCO results list, which names images and classes by number. "
+            "As DATA, give the COCO annotation file itself that these numbers come from."
+        ) from error
+
+    rows = defaultdict(list)
+    for result in results:
+        left, top, width, height = result.bbox
+        name = classes.get(result.category_id, f"category_id {result.category_id}")
+        rows[result.image_id].append((name, result.score, (left, top, left + width, top + height)))
+    return [
+        Entry(f"image_id {key}", images.get(key, f"image_id {key}"), None, None, _gathered(rows[key]))
+        for key in rows
+    ]
+
+
+def _gathered(rows: Sequence[tuple[str, float, tuple[float, ...]]]) -> Detections:
+    numbers: dict[str, int] = {}
+    labels = [numbers.setdefault(name, len(numbers)) for name, _, _ in rows]
+    return Detections(
+        boxes=np.array([box for _, _, box in rows], float).reshape(-1, 4),
+        scores=np.array([score for _, score, _ in rows], float),
+        labels=np.array(labels, np.int64),
+        classes=tuple(numbers),
+    )
+
+
+def _describe(error: ValidationError) -> list[str]:
+    def describe(fault: Any) -> str:
+        field = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"]).lstrip(".")
+        if fault["type"] == "missing":
+            return f"{field} is missing"
+        reason = "it should be an object" if fault["type"] == "model_type" else fault["msg"]
+        return f"{field or 'it'} is {reprlib.repr(fault['input'])} ({reason.removeprefix('Value error, ')})"
+
+    return [describe(fault) for fault in error.errors()]
