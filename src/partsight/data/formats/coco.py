@@ -1,0 +1,123 @@
+"""COCO: one JSON file for many images, with boxes as left, top, width and height in pixels."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from partsight.data.dataset import Sample
+from partsight.data.formats.parsing import as_dict, as_list, class_name, flag, number, shown, stated_size
+from partsight.data.formats.records import Box, Labels, Record, Shape, Unreadable, enclose, enclose_turned
+from partsight.data.split_names import split_mentioned
+
+# COCO ships these beside instances_*.json, for the same images.
+OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+
+
+def read(path: Path, document: dict[str, Any]) -> Labels:
+    categories = [as_dict(each, "a category") for each in as_list(document.get("categories"), "categories")]
+    names: dict[str, str] = {}
+    for category in categories:
+        key, name = _key(category.get("id")), class_name(category.get("name"))
+        if names.setdefault(key, name) != name:
+            raise Unreadable(f"the category id {key} is both {names[key]!r} and {name!r}. Renumber one.")
+
+    records: dict[str, Record] = {}
+    split = split_mentioned(path.stem)
+    for each in as_list(document["images"], "images"):
+        image = as_dict(each, "an image")
+        key, file_name = _key(image.get("id")), image.get("file_name") or image.get("coco_url")
+        if not isinstance(file_name, str):
+            raise Unreadable(f"the image with id {key} has no file_name. Add it.")
+        if key in records:
+            raise Unreadable(f"{records[key].image} and {file_name} share the image id {key}. Renumber one.")
+        size = stated_size(image.get("width"), image.get("height"))
+        records[key] = Record(path, file_name, listed=True, size=size, split=split)
+
+    strays = Record(path, listed=True)
+    for index, each in enumerate(as_list(document["annotations"], "annotations")):
+        place = f"annotations[{index}]"
+        with strays.reading(place):
+            annotation = as_dict(each, "the annotation")
+            if (record := records.get(key := _key(annotation.get("image_id")))) is None:
+                raise Unreadable(f"no image has the id {key}. Add the image, or remove the annotation.")
+            with record.reading(place):
+                record.add(place, _shape(annotation, names))
+
+    used = {shape.name for record in records.values() for _, shape in record.shapes}
+    classes = _classes(categories, used)
+    return Labels("COCO", [*records.values(), *([strays] if strays.faults else [])], classes)
+
+
+def _key(identifier: object) -> str:
+    """An id as text, since scripts mix 7, 7.0 and "7"."""
+    if not isinstance(identifier, str | int | float):
+        raise Unreadable(f"an id is {'missing' if identifier is None else shown(identifier)}. Give a number.")
+    return str(identifier).strip().removesuffix(".0")
+
+
+def _classes(categories: list[dict[str, Any]], used: set[str]) -> list[str]:
+    """The names in the order of their ids, less the placeholders that Roboflow and LabelMe put first."""
+    parents = {
+        str(each.get("supercategory")) for each in categories if each.get("supercategory") != each["name"]
+    }
+    placeholders = (parents | {"_background_", "__background__"}) - used
+    by_id = sorted(categories, key=lambda each: _key(each["id"]).zfill(20))
+    return [
+        class_name(each["name"])
+        for each in by_id
+        if _key(each["id"]) != "0" or each["name"] not in placeholders
+    ]
+
+
+def _shape(annotation: dict[str, Any], names: dict[str, str]) -> Shape:
+    if (key := _key(annotation.get("category_id"))) not in names:
+        raise Unreadable(f"the category_id {key} is not among the categories {shown(list(names))}. Add it.")
+    attributes = annotation.get("attributes")  # CVAT's addition
+    attributes = attributes if isinstance(attributes, dict) else {}
+    degrees = number(attributes.get("rotation") or 0, "rotation")
+    area = number(annotation.get("area") or 0, "area")
+    return Shape(
+        names[key],
+        enclose_turned(_box(annotation), degrees),
+        difficult=flag(attributes.get("difficult"), "difficult"),
+        crowd=flag(annotation.get("iscrowd"), "iscrowd"),
+        area=area if area > 0 else None,
+        enclosing=degrees != 0,
+    )
+
+
+def _box(annotation: dict[str, Any]) -> Box:
+    bbox, polygons = annotation.get("bbox"), annotation.get("segmentation")
+    if bbox in (None, [], [0, 0, 0, 0]) and polygons and isinstance(polygons, list):
+        values = [number(value, "a point") for each in polygons for value in as_list(each, "a polygon")]
+        return enclose(values[::2], values[1::2])
+    if not isinstance(bbox, list) or len(bbox) != 4:
+        raise Unreadable(f"bbox is {shown(bbox)}. Make it [left, top, width, height].")
+    left, top, width, height = (number(value, "a bbox value") for value in bbox)
+    return left, top, left + width, top + height
+
+
+def document(named_samples: Iterable[tuple[str, Sample]], classes: Sequence[str]) -> str:
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for image_id, (name, sample) in enumerate(named_samples, start=1):
+        images.append({"id": image_id, "file_name": name, "width": sample.width, "height": sample.height})
+        for row, (left, top, right, bottom) in enumerate(sample.boxes.tolist()):
+            annotation = {
+                "id": len(annotations) + 1,
+                "image_id": image_id,
+                "category_id": int(sample.labels[row]) + 1,
+                "bbox": [round(value, 3) for value in (left, top, right - left, bottom - top)],
+                "area": round(float(sample.areas[row]), 3),
+                "iscrowd": int(sample.crowd[row]),
+                "segmentation": [],
+            }
+            annotations.append(
+                annotation | ({"attributes": {"difficult": True}} if sample.difficult[row] else {})
+            )
+    categories = [{"id": key, "name": name, "supercategory": ""} for key, name in enumerate(classes, start=1)]
+    # Escaped to ASCII, because pycocotools opens the file in the system's own encoding.
+    return json.dumps(
+        {"info": {}, "licenses": [], "categories": categories, "images": images, "annotations": annotations}
+    )

@@ -1,0 +1,100 @@
+"""CVAT's own XML, for images and for video: one file for a task, job or project."""
+
+from pathlib import Path
+
+from partsight.data.formats.parsing import Element, class_name, flag, number, stated_size
+from partsight.data.formats.records import (
+    POINTS_DROPPED,
+    Box,
+    Labels,
+    Record,
+    Shape,
+    Unreadable,
+    around,
+    enclose,
+    enclose_turned,
+)
+from partsight.data.split_names import split_mentioned
+
+
+def read(path: Path, root: Element) -> Labels:
+    # A skeleton's points are declared as labels too, with the skeleton as their parent.
+    declared = (label for label in root.iterfind("meta/*/labels/label") if not label.findtext("parent"))
+    classes = [class_name(label.findtext("name")) for label in declared if label.findtext("type") != "tag"]
+    records = [_image(path, image) for image in root.iterfind("image")]
+    return Labels("CVAT", records + _frames(path, root), classes)
+
+
+def _image(path: Path, image: Element) -> Record:
+    size = stated_size(image.get("width"), image.get("height"))
+    split = split_mentioned(image.get("subset", "")) or split_mentioned(path.stem)
+    record = Record(path, image.get("name", ""), listed=True, size=size, split=split)
+    for element in image:
+        _add(record, element, element.get("label"))
+    return record
+
+
+def _frames(path: Path, root: Element) -> list[Record]:
+    """A record for each frame that a track passes through. CVAT writes interpolated frames out too."""
+    size = stated_size(
+        root.findtext("meta//original_size/width"), root.findtext("meta//original_size/height")
+    )
+    frames: dict[tuple[str, int], Record] = {}
+    for track in root.iterfind("track"):
+        subset = track.get("subset", "")
+        for element in track:
+            frame = int(number(element.get("frame"), f"the frame on line {element.sourceline}"))
+            if (subset, frame) not in frames:
+                name = f"{subset}/frame_{frame:06d}".lstrip("/")
+                frames[subset, frame] = Record(
+                    path, name, listed=True, size=size, split=split_mentioned(subset)
+                )
+            _add(frames[subset, frame], element, track.get("label"))
+    return list(frames.values())
+
+
+def _add(record: Record, element: Element, label: str | None) -> None:
+    place = f"line {element.sourceline}"
+    with record.reading(place):
+        if element.tag == "tag" or flag(element.get("outside"), "outside"):
+            return
+        if element.tag == "points":
+            record.notes.append((place, POINTS_DROPPED))
+            return
+        degrees = number(element.get("rotation", 0), "rotation")
+        ellipse = element.tag == "ellipse"
+        box = enclose_turned(_box(element), degrees, ellipse=ellipse)
+        difficult = flag(element.findtext("attribute[@name='difficult']"), "difficult")
+        record.add(place, Shape(class_name(label), box, difficult, enclosing=ellipse or degrees != 0))
+
+
+def _box(element: Element) -> Box:
+    def numbers(*names: str) -> list[float]:
+        return [number(element.get(name), name) for name in names]
+
+    match element.tag:
+        case "box":
+            left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
+            return left, top, right, bottom
+        case "ellipse":
+            x, y, x_radius, y_radius = numbers("cx", "cy", "rx", "ry")
+            return around(x, y, 2 * x_radius, 2 * y_radius)
+        case "mask":
+            left, top, width, height = numbers("left", "top", "width", "height")
+            return left, top, left + width, top + height
+        case "polygon" | "polyline":
+            return _enclose_points(element.get("points", ""))
+        case "skeleton":
+            inside = (point for point in element.iterfind("points") if point.get("outside") != "1")
+            return _enclose_points(";".join(point.get("points", "") for point in inside))
+        case "cuboid":
+            corners = [corner + face for corner in ("tl", "bl", "tr", "br") for face in "12"]
+            return enclose(*(numbers(*(axis + corner for corner in corners)) for axis in "xy"))
+    raise Unreadable(f"<{element.tag}> is not a shape that CVAT is known to write. Redraw it as a box.")
+
+
+def _enclose_points(text: str) -> Box:
+    pairs = [pair.partition(",") for pair in text.split(";") if pair.strip()]
+    if any("," in y for _, _, y in pairs):
+        raise Unreadable("a point has more than one comma. Write points as x,y;x,y with decimal points.")
+    return enclose([number(x, "x") for x, _, _ in pairs], [number(y, "y") for _, _, y in pairs])

@@ -1,0 +1,104 @@
+"""YOLO: one text file for each image, with a row for each object, in fractions of the image's sides."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from partsight.data.dataset import Sample
+from partsight.data.formats.class_lists import ClassList
+from partsight.data.formats.parsing import NUMBER, number, read_lines, shown
+from partsight.data.formats.records import Box, Record, Shape, Unreadable, around, enclose
+
+ROW = "class, centre x, centre y, width, height"
+MAX_UNNAMED_CLASS = 9999
+
+
+def holds_rows(path: Path) -> bool:
+    """Whether a text file has a line like a label's, which tells it from notes and lists."""
+    try:
+        rows = (_fields(line) for _, line in read_lines(path)[:5])
+        return any(len(row) >= 5 and all(map(NUMBER.fullmatch, row[1:])) for row in rows)
+    except Unreadable:
+        return False
+
+
+def read(path: Path, classes: ClassList | None) -> Record:
+    record = Record(path, in_fractions=True)
+    with record.reading():
+        for line_number, line in read_lines(path):
+            place = f"line {line_number}"
+            with record.reading(place):
+                if fields := _fields(line.partition("#")[0]):
+                    box, scored = _box(fields[1:], classes.keypoint_values if classes else 0)
+                    record.add(place, Shape(_class(fields[0], classes), box, enclosing=len(fields) > 6))
+                    if scored:
+                        record.notes.append((place, "confidence values ignored"))
+    return record
+
+
+def _fields(line: str) -> list[str]:
+    """A comma separates values, unless something else does: then it is a decimal comma."""
+    fields = re.sub(r"(?<=\s),|,(?=\s|$)|[;\"]", " ", line).split()
+    return fields[0].split(",") if len(fields) == 1 else fields
+
+
+def _number(text: str, what: str) -> float:
+    return number(text.replace(",", "."), what)
+
+
+def _class(text: str, classes: ClassList | None) -> str:
+    if classes and not NUMBER.fullmatch(text) and text in classes.names.values():
+        return text
+    index = _number(text, "the class")
+    if not index.is_integer() or index < 0 or (classes is None and index > MAX_UNNAMED_CLASS):
+        raise Unreadable(f"the class {shown(text)} is not a class number. A row is: {ROW}.")
+    if classes is None:
+        return str(int(index))
+    if int(index) not in classes.names:
+        raise Unreadable(
+            f"class {int(index)} is not in {classes.file.name}, whose classes run from "
+            f"{min(classes.names)} to {max(classes.names)}. Correct the row, or add the class."
+        )
+    return classes.names[int(index)]
+
+
+def _box(fields: list[str], keypoint_values: int) -> tuple[Box, bool]:
+    """The box of a row after its class, and whether the row ends with a detector's confidence."""
+    if len(fields) < 4:
+        raise Unreadable(f"the row has {len(fields) + 1} values. It needs five: {ROW}.")
+    values = [_number(field, "a value") for field in fields]
+    if _is_pose(values[4:], keypoint_values):
+        values = values[:4]
+    scored = len(values) % 2 == 1
+    if scored and not 0 <= values.pop() <= 1:
+        raise Unreadable(f"the last value, {fields[-1]}, is not a confidence. A row is: {ROW}.")
+    if (largest := max(values)) >= 2:
+        raise Unreadable(
+            f"{largest:g} looks like pixels, but YOLO takes fractions from 0 to 1. "
+            "Divide by the image's width and height."
+        )
+    return around(*values) if len(values) == 4 else enclose(values[::2], values[1::2]), scored
+
+
+def _is_pose(rest: list[float], keypoint_values: int) -> bool:
+    """Whether what follows the first four values is key points, and not more of a polygon."""
+    if keypoint_values:
+        return len(rest) - keypoint_values in (0, 1)
+    visibility = set(rest[2::3])
+    # A polygon along the image's edge has values of 0 and 1 too, but never a 2 or an odd count.
+    return len(rest) % 3 == 0 and visibility <= {0, 1, 2} and (2 in visibility or len(rest) % 2 == 1)
+
+
+def document(sample: Sample) -> str:
+    rows = []
+    for label, (left, top, right, bottom) in zip(
+        sample.labels[~sample.crowd], sample.boxes[~sample.crowd], strict=True
+    ):
+        x, width = (left + right) / 2 / sample.width, (right - left) / sample.width
+        y, height = (top + bottom) / 2 / sample.height, (bottom - top) / sample.height
+        rows.append(f"{label} {x:.8f} {y:.8f} {width:.8f} {height:.8f}\n")
+    return "".join(rows)
+
+
+def class_list(classes: Sequence[str]) -> str:
+    return "".join(f"{name}\n" for name in classes)

@@ -1,0 +1,165 @@
+"""Finding the image that each record belongs to."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from operator import eq
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from partsight.data.formats.records import Record
+from partsight.data.layout import IMAGE_FOLDERS, LABEL_FOLDERS, Layout, absolute
+from partsight.data.split_names import split_mentioned
+from partsight.images import IMAGE_SUFFIXES
+
+Folders = tuple[str, ...]
+
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's, before the original name
+ROLES = LABEL_FOLDERS | IMAGE_FOLDERS
+
+
+def fold(name: str) -> str:
+    """A name as Windows and macOS compare it: whatever its case, and however its accents are composed."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def stated_path(text: str) -> PurePosixPath:
+    """A path or address that was written on any machine."""
+    text = text.strip().replace("\\", "/").rpartition("?d=")[2]  # Label Studio's /data/local-files/?d=
+    return PurePosixPath(text.partition("?")[0] if "://" in text else text)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """One way in which a file points at an image."""
+
+    stem: str
+    file_name: str  # as stated, which may be stale: it only breaks ties
+    folders: Folders  # of the pointing file below the root, and then of the stated path
+    origin: Path
+    split: str | None = None
+
+    @property
+    def lot(self) -> Folders:
+        return _lot(self.folders)
+
+
+class ImageIndex:
+    """The set's images, by stem. Among namesakes, the one whose folders are most alike is meant."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._folders = {path: _below(layout.image_root, path) for path in layout.images}
+        self._lots = {_lot(folders) for folders in self._folders.values()}
+        # Also by innermost folder, which keeps a thousand folders that each hold 001.jpg quick.
+        self._images: dict[tuple[str, Folders | None], list[Path]] = defaultdict(list)
+        for path, folders in self._folders.items():
+            for key in (fold(path.stem), fold(path.name)):  # some tools write a.jpg.xml
+                self._images[key, None].append(path)
+                self._images[key, _lot(folders)[-1:]].append(path)
+
+    def shares_stem(self, label_file: Path) -> bool:
+        return any((stem, None) in self._images for stem in _spellings(label_file.stem))
+
+    def by_name(self, name: str, origin: Path, split: str | None = None) -> Reference:
+        path = stated_path(name)
+        stem = path.stem if path.suffix.lower() in IMAGE_SUFFIXES else path.name
+        folders = _below(self._layout.root, origin) + tuple(fold(part) for part in path.parent.parts)
+        return Reference(stem, path.name, folders, origin, split)
+
+    def reference(self, record: Record) -> Reference:
+        if record.listed:
+            return self.by_name(record.image, record.file, record.split)
+        folders = _below(self._layout.root, record.file)
+        return Reference(record.file.stem, stated_path(record.image).name, folders, record.file)
+
+    def best(self, wanted: Reference, labelled_lots: frozenset[Folders] = frozenset()) -> list[Path]:
+        """The images that fit a reference best: none, one, or several that nothing tells apart."""
+        for stem in _spellings(wanted.stem):
+            near = self._images.get((stem, wanted.lot[-1:])) if wanted.lot else None
+            candidates = near or self._images.get((stem, None), [])
+            if wanted.lot in self._lots:
+                # Where two folders each have images and labels, one's labels are not for the other's images.
+                candidates = [
+                    path
+                    for path in candidates
+                    if (lot := _lot(self._folders[path])) == wanted.lot or lot not in labelled_lots
+                ]
+            if candidates:
+                fits = [self._fit(wanted, path) for path in candidates]
+                best = max(fits)
+                return [path for path, fit in zip(candidates, fits, strict=True) if fit == best]
+        return []
+
+    def _fit(self, wanted: Reference, image: Path) -> tuple[int, ...]:
+        folders = self._folders[image]
+        lot = _lot(folders)
+        same_split = wanted.split is not None and wanted.split in map(split_mentioned, folders)
+        return (
+            _shared_start(wanted.lot[::-1], lot[::-1]),
+            same_split,
+            lot == wanted.lot,
+            _shared_start(wanted.origin.parent.parts, image.parent.parts),
+            folders == wanted.folders,
+            image.stem == wanted.stem,
+            fold(image.name) == fold(wanted.file_name),
+        )
+
+
+def pair(records: Sequence[Record], index: ImageIndex) -> dict[Path, list[Record]]:
+    """Each image with the records that claim it."""
+    references = [index.reference(record) for record in records]
+    labelled_lots = frozenset(reference.lot for reference in references)
+    claims = defaultdict(list)
+    for record, reference in zip(records, references, strict=True):
+        images = index.best(reference, labelled_lots)
+        if len(images) > 1:
+            named = " or ".join(map(str, images[:3]))
+            record.faults.append(("", f"these labels may be for {named}. Remove or rename all but one."))
+        for image in images:
+            claims[image].append(record)
+    return dict(claims)
+
+
+def image_outside(record: Record) -> Path | None:
+    """The image at the very path that a record states, for labels kept apart from their photographs."""
+    path = absolute(record.file.parent / stated_path(record.image))
+    belongs = record.listed or fold(record.file.stem) in (fold(path.stem), fold(path.name))
+    exists = os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on a name too long)
+    return path if belongs and exists and path.suffix.lower() in IMAGE_SUFFIXES else None
+
+
+def unique_names(paths: Sequence[Path]) -> list[str]:
+    """Each file's name, behind as many folders as tell it from the others."""
+    names = [path.name for path in paths]
+    for depth in range(2, max((len(path.parts) for path in paths), default=0) + 1):
+        holders = defaultdict(list)
+        for row, name in enumerate(names):
+            holders[name].append(row)
+        if len(holders) == len(names):
+            break
+        for row in (row for rows in holders.values() if len(rows) > 1 for row in rows):
+            names[row] = "/".join(paths[row].parts[1:][-depth:])
+    return names
+
+
+def _spellings(stem: str) -> Iterable[str]:
+    plain = stated_path(unquote(stem)).name
+    return dict.fromkeys(fold(each) for each in (stem, plain, UPLOAD_PREFIX.sub("", plain)))
+
+
+def _below(root: Path, path: Path) -> Folders:
+    return tuple(fold(part) for part in path.parts[len(root.parts) : -1])
+
+
+def _lot(folders: Folders) -> Folders:
+    """Folders without those that only say what they hold, so that images/a and labels/a are alike."""
+    return tuple(folder for folder in folders if folder not in ROLES and folder != "..")
+
+
+def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(eq, first, second)))

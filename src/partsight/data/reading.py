@@ -1,0 +1,187 @@
+"""Reading a labelled set, whatever its format and layout."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from partsight.data.dataset import Dataset, Note
+from partsight.data.discovery import find_labels, several_sets
+from partsight.data.formats.labelme import embedded_image
+from partsight.data.formats.records import POINTS_DROPPED, Labels, Record
+from partsight.data.layout import Layout, absolute, lay_out, walk
+from partsight.data.mending import decide_frames, mend, open_photographs
+from partsight.data.pairing import ImageIndex, image_outside, pair, unique_names
+from partsight.data.stated_splits import stated_splits
+from partsight.errors import DatasetError
+from partsight.images import IMAGE_SUFFIXES
+
+
+def read_dataset(
+    source: Path,
+    *,
+    images: Path | None = None,
+    split: str | None = None,
+    skip_bad: bool = False,
+    unlabelled_good: bool = False,
+) -> Dataset:
+    """Read a folder or annotation file of VOC, YOLO, COCO, LabelMe or CVAT labels.
+
+    What has one sensible reading is mended and noted. All that has none is named in one
+    `DatasetError` or, with `skip_bad`, left out and noted. Nothing is written into the set.
+    """
+    layout = lay_out(Path(source), None if images is None else Path(images))
+    index = ImageIndex(layout)
+    labels = find_labels(layout, index)
+    labelled = _with_images(labels, layout, index, search_outside=images is None)
+    paired = set(labelled.values())
+    imageless = [record for record in labels.records if record.faults and record not in paired]
+    unlabelled = _unlabelled(layout, labelled)
+
+    splits = stated_splits(layout, index, {**dict.fromkeys(unlabelled), **labelled})
+    wanted = splits.chosen(split, layout.source) if split else splits.of.keys() - splits.unlisted
+    if split:
+        imageless = [record for record in imageless if splits.may_be_in(record, split, layout)]
+    records = {image: record for image, record in labelled.items() if image in wanted}
+    unlabelled = [image for image in unlabelled if image in wanted]
+
+    def noted(kind: str, paths: Iterable[Path]) -> list[Note]:
+        return [Note(kind, layout.shown(path)) for path in sorted(paths)]
+
+    notes = noted("images in two splits kept in the later of train, val and test", splits.contested & wanted)
+    notes += noted("labelled images left out, as no split lists them", () if split else splits.unlisted)
+    # A damaged file of unknown contents may hold these images' labels, so they cannot pass as good.
+    if unlabelled_good and not (imageless and labels.format in ("COCO", "CVAT", "unknown")):
+        records |= {image: Record(image, in_fractions=True) for image in unlabelled}
+        notes += noted("images without labels taken as good parts", unlabelled)
+    else:
+        notes += noted("unlabelled images left out", unlabelled)
+
+    used = sorted({shape.name for record in labels.records for _, shape in record.shapes})
+    classes = tuple(dict.fromkeys([*labels.classes, *used]))
+    dataset = _assemble(
+        layout, Dataset(classes, (), labels.format, notes=tuple(notes)), records, imageless, skip_bad
+    )
+    return dataset.with_samples(replace(sample, split=splits.of[sample.path]) for sample in dataset.samples)
+
+
+def read_good_parts(folder: Path, classes: tuple[str, ...], *, skip_bad: bool = False) -> Dataset:
+    """Read a folder of photographs without label files, each as a part with no objects."""
+    folder = absolute(Path(folder))
+    images = (
+        [path for path in walk(folder) if path.suffix.lower() in IMAGE_SUFFIXES] if folder.is_dir() else []
+    )
+    if not images:
+        raise DatasetError(f"{folder} is not a folder with images in it. Give a folder of good parts.")
+    layout = Layout(folder, folder, folder, label_files=[], context=[], images=images)
+    records = {image: Record(image, in_fractions=True) for image in images}
+    return _assemble(layout, Dataset(classes, (), "good parts"), records, [], skip_bad)
+
+
+def _with_images(
+    labels: Labels, layout: Layout, index: ImageIndex, *, search_outside: bool
+) -> dict[Path, Record]:
+    """Each image with its record. A record that gets no image, or shares one, gets a fault."""
+    claims = pair(labels.records, index)
+    found = {record for rivals in claims.values() for record in rivals}
+    missing = []
+    for record in labels.records:
+        if record in found or (record.faults and not record.image):
+            continue
+        with record.reading():
+            image = image_outside(record) if search_outside else None
+            if image is None and labels.format == "LabelMe":
+                image = embedded_image(record.file)
+            if image is None:
+                missing.append(record)
+            else:
+                claims.setdefault(image, []).append(record)
+    if missing and not claims:
+        raise DatasetError(
+            f"None of the images that {layout.source} labels, such as "
+            f"{index.reference(missing[0]).stem!r}, is in {layout.image_root}. "
+            "Name their folder with --images."
+        )
+    for record in missing:
+        record.faults.append(("", "its image is missing. Add the image, or remove its labels."))
+    _refuse_rivals(layout, labels, claims)
+    return {image: claims[image][0] for image in sorted(claims, key=lambda path: path.parts)}
+
+
+def _refuse_rivals(layout: Layout, labels: Labels, claims: Mapping[Path, list[Record]]) -> None:
+    def origin(record: Record) -> Path:
+        return record.file if record.listed else record.file.parent
+
+    sizes = Counter(map(origin, labels.records))
+    repeats: Counter[Path] = Counter()
+    for image, rivals in claims.items():
+        if len(rivals) > 1:
+            repeats.update(origins if len(origins := set(map(origin, rivals))) > 1 else ())
+            others = ", ".join(layout.shown(record.file) for record in rivals[1:4])
+            rivals[0].faults.append(("", f"{layout.shown(image)} is labelled again in {others}. Keep one."))
+    if any(count > sizes[place] / 2 for place, count in repeats.items()):
+        sets = defaultdict(set)
+        for record in labels.records:
+            if origin(record) in repeats:
+                sets[f"{sizes[origin(record)]} images in {layout.shown(origin(record))}"].add(record.file)
+        raise several_sets(layout, sets)
+
+
+def _unlabelled(layout: Layout, labelled: Mapping[Path, Record]) -> list[Path]:
+    folders = {image.parent for image in labelled}
+    return [
+        path
+        for path in layout.images
+        if path not in labelled and (not layout.partial or path.parent in folders)
+    ]
+
+
+def _assemble(
+    layout: Layout,
+    empty: Dataset,
+    records: Mapping[Path, Record],
+    imageless: Sequence[Record],
+    skip_bad: bool,
+) -> Dataset:
+    """Fill a data set that has only its classes, format and first notes."""
+    photographs = open_photographs(records)
+    frames = decide_frames(photographs)
+    numbers = {name: label for label, name in enumerate(empty.classes)}
+    samples, notes, bit_depth = [], list(empty.notes), 8
+    for record, photograph in photographs.items():
+        sample = mend(record, photograph, frames[record], numbers)
+        if record.faults:
+            continue
+        notes += [Note(kind, _place(layout, record, place)) for place, kind in record.notes]
+        if not record.shapes and any(kind == POINTS_DROPPED for _, kind in record.notes):
+            # Something is marked on it, so it must not pass as a good part.
+            notes.append(Note("images marked only with points left out", _place(layout, record, "")))
+            continue
+        samples.append(sample)
+        bit_depth = max(bit_depth, photograph.facts.bit_depth)
+
+    bad = [faults for record in (*records.values(), *imageless) if (faults := _faults(layout, record))]
+    if bad and not (skip_bad and samples):
+        lines = [f"  {fault}" for faults in bad for fault in faults]
+        count = f"{len(lines)} faults" if len(lines) > 1 else "1 fault"
+        remedy = (
+            "Put that right, or go on without those images with --skip-bad."
+            if samples
+            else "No image is left."
+        )
+        raise DatasetError("\n".join([f"{count} in {layout.root}:", *lines, remedy]))
+    if not samples:
+        raise DatasetError(f"{layout.source} has no image that is labelled with boxes. Label some first.")
+    notes += [Note("bad images or label files skipped", "; ".join(faults)) for faults in bad]
+    names = unique_names([sample.path for sample in samples])
+    named = tuple(replace(sample, name=name) for sample, name in zip(samples, names, strict=True))
+    return replace(empty, samples=named, bit_depth=bit_depth, notes=tuple(notes))
+
+
+def _place(layout: Layout, record: Record, place: str) -> str:
+    return ", ".join(filter(None, (layout.shown(record.file), record.listed and record.image, place)))
+
+
+def _faults(layout: Layout, record: Record) -> list[str]:
+    faults = [f"{_place(layout, record, place)}: {message}" for place, message in record.faults]
+    return [record.image_fault, *faults] if record.image_fault else faults
