@@ -1,0 +1,46 @@
+"""`partsight enhance`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from partsight.cli import console
+from partsight.errors import ImageError
+
+
+class Scaling(StrEnum):
+    PAPER = "paper"
+    MIN_MAX = "min-max"
+
+
+def enhance(
+    sources: Annotated[list[Path], Argument(metavar="IMAGE...", help="Images, or folders of them.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where the results go, under their own names.")],
+    slope: Annotated[float, Option(help="Strength of the contrast; 20 is harsh.")] = 5,
+    scaling: Annotated[
+        Scaling, Option(help="paper centres on mid-grey and may clip; min-max never clips.")
+    ] = Scaling.PAPER,
+) -> None:
+    """Even out the lighting of photographs with ACE."""
+    from rich.progress import track
+
+    from partsight.images import probe, read_rgb, save_image
+    from partsight.lighting import ace, check_settings
+    from partsight.runtime.sources import list_images, output_paths
+
+    check_settings(slope, scaling)
+    files = list_images(sources)
+    jobs = list(zip(files, output_paths(files, out), strict=True))
+    failures = 0
+    for file, target in track(jobs, "Enhancing", console=console.err, disable=not console.err.is_terminal):
+        try:
+            rgb = read_rgb(file.path, probe(file.path).bit_depth)
+            save_image(target, ace(rgb, slope, scaling=scaling.value))
+        except ImageError as error:
+            console.err.print(f"Error: {error}")
+            failures += 1
+    console.out.print(f"Enhanced {len(files) - failures} of {len(files)} images into {out}.")
+    if failures:
+        raise Exit(2)
