@@ -8,9 +8,9 @@ from partsight.errors import DatasetError
 from partsight.evaluation import detections_file
 from partsight.evaluation.detections_file import read_entries
 
-NUT = {"label": "écrou\u2028", "score": 0.9, "box": [1.0, 2.0, 30.0, 40.5]}
+NUT = {"label": "écrou", "score": 0.9, "box": [1.0, 2.0, 30.0, 40.5]}
 LINES = [
-    {"image": "a.jpg", "width": 64, "height": 48, "detections": [NUT], "verdict": "pass"},
+    {"image": "a.jpg", "width": 64, "height": 48, "detections": [NUT], "remark": "a\u2028b"},
     {"image": "螺母.jpg", "detections": []},
     {"image": "c.jpg", "error": "cut short"},
 ]
@@ -41,6 +41,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, line_end
     assert third.found is None
 
 
+def test_a_class_name_is_spelled_as_the_label_readers_spell_it(tmp_path):
+    (entry,) = read_entries(saved(tmp_path, with_nut(label=" e\u0301crou ")))
+    assert entry.found.classes == ("écrou",)
+
+
 def test_windows_files_joined_end_to_end_are_read(tmp_path):
     assert len(read_entries(saved(tmp_path, *("\ufeff" + json.dumps(line) for line in LINES)))) == 3
 
@@ -55,6 +60,7 @@ def test_windows_files_joined_end_to_end_are_read(tmp_path):
         ({"image": "a.jpg"}, 'neither "detections" nor "error"'),
         (with_nut(score=97), "detections[1].score is 97"),
         (with_nut(score=float("nan")), "detections[1].score is nan"),
+        (with_nut(label="\x1b[2J"), "Rename it"),
         (with_nut(label=None), "detections[1].label is None"),
         (with_nut(box=[1, 2, 3]), "detections[1].box[3] is missing"),
         (with_nut(box=[0, 0, 1e308, 1e308]), "detections[1].box[2] is 1e+308"),
@@ -80,8 +86,8 @@ def test_a_file_that_is_not_text_is_refused(tmp_path):
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(detections_file, "MAX_BYTES", 10)
-    with pytest.raises(DatasetError, match="the limit is 10"):
+    monkeypatch.setattr(detections_file, "MAX_DOCUMENT_BYTES", 10)
+    with pytest.raises(DatasetError, match="the limit of 10"):
         read_entries(saved(tmp_path, *LINES))
 
 

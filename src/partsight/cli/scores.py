@@ -24,8 +24,9 @@ def print_scores(scores: "Scores", console: Console) -> None:
         for row in scores.classes
     ]
     classes = table(HEADINGS, rows)
+    classes.collapse_padding = True  # leaves the names room in 80 columns
     classes.add_row(
-        "all classes",
+        "all",
         str(scores.objects),
         *map(_figure, (scores.ap, scores.ap50, scores.voc_map)),
         "",

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from partsight.data.dataset import Dataset
+from partsight.data.split_names import split_named
 from partsight.detections import Detections
 from partsight.errors import DatasetError
 from partsight.evaluation.detections_file import Entry, refusal
 
 Parts = tuple[str, ...]
-
-_SPLIT_FOLDERS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
 def align(entries: Sequence[Entry], dataset: Dataset, source: Path) -> tuple[list[Detections], list[str]]:
@@ -84,7 +83,7 @@ def _assign(entries: Sequence[Entry], dataset: Dataset, source: Path) -> dict[in
             fitting = [
                 index
                 for index in fitting
-                if lengths.get(index, 0) <= length and not _in_other_splits(path, paths[index], length)
+                if lengths.get(index, 0) <= length and not _in_different_splits(path, paths[index], length)
             ]
         if len(fitting) > 1:
             choices = " or ".join(str(dataset.samples[index].path) for index in fitting[:2])
@@ -98,10 +97,9 @@ def _assign(entries: Sequence[Entry], dataset: Dataset, source: Path) -> dict[in
     return owners
 
 
-def _in_other_splits(first: Parts, second: Parts, shared: int) -> bool:
+def _in_different_splits(first: Parts, second: Parts, shared: int) -> bool:
     """Whether two paths part at folders such as train and test, which often reuse file names."""
-    folders = ("".join(path[-shared - 1 : -shared]).lower() for path in (first, second))
-    one, other = map(_SPLIT_FOLDERS.get, folders)
+    one, other = (split_named("".join(path[-shared - 1 : -shared])) for path in (first, second))
     return bool(one and other and one != other)
 
 

@@ -1,4 +1,4 @@
-"""COCO's average precision (Lin et al. 2014), equal to pycocotools' for boxes.
+"""COCO's average precision, equal to pycocotools' for boxes.
 
 S: size ranges. T: IoU thresholds. G: objects. D: detections. P: pairs.
 """
@@ -25,9 +25,9 @@ def average_precisions(pairing: Pairing) -> np.ndarray:
     pairing = pairing.with_detections(_turns(pairing) < MAX_DETECTIONS)
     outcomes = _match(pairing, demanded)
     result = np.full((len(pairing.classes), len(SIZE_RANGES), len(IOUS)), np.nan)
-    for label in np.unique(pairing.object_labels):
-        counts = demanded[pairing.object_labels == label].sum(axis=0)
-        of_class = outcomes[pairing.labels == label]
+    classes = zip(pairing.by_class(pairing.object_labels), pairing.by_class(pairing.labels), strict=True)
+    for label, (objects, detections) in enumerate(classes):
+        counts, of_class = demanded[objects].sum(axis=0), outcomes[detections]
         for size in np.flatnonzero(counts):
             result[label, size] = [sampled_ap(row, counts[size], RECALLS) for row in of_class[:, size].T]
     return result

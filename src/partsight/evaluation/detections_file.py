@@ -1,5 +1,6 @@
 """Read anyone's detections: the JSON Lines of `detect --json`, or a COCO results list."""
 
+import io
 import json
 import reprlib
 from collections import defaultdict
@@ -11,10 +12,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from partsight.data.formats.parsing import class_name, read_json
+from partsight.data.limits import MAX_DOCUMENT_BYTES
 from partsight.detections import Detections
 from partsight.errors import DatasetError
 
-MAX_BYTES = 2**30
 MAX_FAULTS_SHOWN = 20
 EXAMPLE = '{"image": "a.jpg", "detections": [{"label": "nut", "score": 0.9, "box": [10, 20, 50, 60]}]}'
 
@@ -30,12 +32,20 @@ class Entry:
     found: Detections | None  # None where the detector reported an error
 
 
+def _spelled_as_in_labels(name: str) -> str:
+    try:
+        return class_name(name)
+    except DatasetError as error:
+        raise ValueError(str(error)) from None
+
+
 def _require_corners(box: tuple[float, ...]) -> tuple[float, ...]:
     if box[2] < box[0] or box[3] < box[1]:
         raise ValueError("a box is left, top, right, bottom, not a corner and a size")
     return box
 
 
+ClassName = Annotated[str, AfterValidator(_spelled_as_in_labels)]
 Score = Annotated[float, Field(ge=0, le=1)]
 Position = Annotated[float, Field(ge=-1e9, le=1e9)]
 Length = Annotated[float, Field(ge=0, le=1e9)]
@@ -46,13 +56,13 @@ class _Fields(BaseModel):
 
 
 class _Record(_Fields):
-    label: str
+    label: ClassName
     score: Score
     box: Annotated[tuple[Position, Position, Position, Position], AfterValidator(_require_corners)]
 
 
 class _Line(_Fields):
-    image: str = Field(min_length=1)
+    image: str
     width: int | None = None
     height: int | None = None
     detections: list[_Record] | None = None
@@ -68,21 +78,22 @@ class _CocoResult(_Fields):
 
 def read_entries(path: Path, annotations: Path | None = None) -> list[Entry]:
     """The entries of a detections file. A COCO results list needs the `annotations` that define its ids."""
-    if (size := path.stat().st_size) > MAX_BYTES:
+    if (size := path.stat().st_size) > MAX_DOCUMENT_BYTES:
         raise DatasetError(
-            f"{path} has {size:,} bytes, and the limit is {MAX_BYTES:,}. Leave out the lowest scores."
+            f"{path} has {size:,} bytes, past the limit of {MAX_DOCUMENT_BYTES:,}. Drop the lowest scores."
         )
     with path.open("rb") as file:
-        encoding = json.detect_encoding(file.read(4))  # PowerShell's > writes UTF-16
-    try:
-        with path.open(encoding=encoding) as text:
-            is_list = text.read(1024).lstrip().startswith("[")
-            text.seek(0)
-            return _read_coco_results(path, text.read(), annotations) if is_list else _read_lines(path, text)
-    except UnicodeError as error:
-        raise DatasetError(
-            f"{path} is not UTF-8 text ({error}). Give a model's folder, or detections saved as UTF-8."
-        ) from error
+        start = file.peek()
+        encoding = json.detect_encoding(start)  # PowerShell's > writes UTF-16
+        try:
+            with io.TextIOWrapper(file, encoding) as text:
+                if start.decode(encoding, "ignore").lstrip().startswith("["):
+                    return _read_coco_results(path, text.read(), annotations)
+                return _read_lines(path, text)
+        except UnicodeError as error:
+            raise DatasetError(
+                f"{path} is not UTF-8 text ({error}). Give a model's folder, or detections saved as UTF-8."
+            ) from error
 
 
 def refusal(path: Path, faults: Sequence[str], remedy: str) -> DatasetError:
@@ -100,7 +111,6 @@ def _read_lines(path: Path, lines: Iterable[str]) -> list[Entry]:
             continue
         place = f"line {number}"
         try:
-            # Python's parser, as only it gives back a file name that is not valid Unicode.
             line = _Line.model_validate(json.loads(text.lstrip("\ufeff")))
         except ValidationError as error:
             faults.append(f"{place}: {_describe(error)[0]}")
@@ -124,10 +134,10 @@ def _read_coco_results(path: Path, text: str, annotations: Path | None) -> list[
         remedy = f"A list is read as COCO results. Otherwise give each image one line:\n  {EXAMPLE}"
         raise refusal(path, _describe(error), remedy) from error
     try:
-        truth = json.loads(annotations.read_bytes() if annotations else "")
+        truth = read_json(annotations) if annotations and annotations.is_file() else {}
         images = {str(image["id"]): str(image["file_name"]) for image in truth["images"]}
-        classes = {str(category["id"]): str(category["name"]) for category in truth["categories"]}
-    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        classes = {str(category["id"]): class_name(category["name"]) for category in truth["categories"]}
+    except (DatasetError, KeyError, TypeError) as error:
         raise DatasetError(
             f"{path} is a COCO results list, which names images and classes by number. "
             "As DATA, give the COCO annotation file itself that these numbers come from."

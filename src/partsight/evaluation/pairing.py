@@ -45,6 +45,11 @@ class Pairing:
     pair_objects: np.ndarray  # (P,) of the detection's image and class
     pair_overlaps: np.ndarray  # (P,) IoU; for a crowd, the share of the detection that is inside it
 
+    def by_class(self, labels: np.ndarray) -> list[np.ndarray]:
+        """For each class, the rows of `labels` that have it, in order."""
+        ends = np.bincount(labels, minlength=len(self.classes)).cumsum()
+        return np.split(np.argsort(labels, kind="stable"), ends)[:-1]
+
     def with_detections(self, kept: np.ndarray) -> Self:
         """Only the detections that a mask keeps, and their pairs."""
         pairs = kept[self.pair_detections]
@@ -80,7 +85,8 @@ def pair_up(dataset: Dataset, found: Sequence[Detections]) -> Pairing:
     detectable = detector_classes(found)
     require_shared_class(dataset.classes, detectable)
     classes = tuple(dict.fromkeys(dataset.classes + detectable))
-    found = [_in_classes(detections, classes) for detections in found]
+    numbers = {name: label for label, name in enumerate(classes)}
+    found = [_renumbered(detections, numbers, classes) for detections in found]
 
     rows, objects, overlaps = [], [], []
     first_row = first_object = 0
@@ -110,9 +116,8 @@ def pair_up(dataset: Dataset, found: Sequence[Detections]) -> Pairing:
     )
 
 
-def _in_classes(found: Detections, classes: tuple[str, ...]) -> Detections:
-    number = {name: label for label, name in enumerate(classes)}
-    labels = np.array([number[name] for name in found.classes], int)[found.labels]
+def _renumbered(found: Detections, numbers: dict[str, int], classes: tuple[str, ...]) -> Detections:
+    labels = np.array([numbers[name] for name in found.classes], int)[found.labels]
     return Detections(found.boxes.astype(float), found.scores, labels, classes)
 
 

@@ -63,16 +63,19 @@ def score(
     pairing = pair_up(dataset, found)
     coco_aps = coco.average_precisions(pairing)
     outcomes = voc.match(pairing)
+    counts = voc.object_counts(pairing).tolist()
     rows = tuple(
         _score_class(
             name,
-            objects=int(objects),
-            outcomes=outcomes[pairing.labels == label],
-            scores=pairing.scores[pairing.labels == label],
+            objects=counts[label],
+            outcomes=outcomes[own],
+            scores=pairing.scores[own],
             coco_aps=coco_aps[label, coco.ANY_SIZE],
             threshold=(thresholds or {}).get(name),
         )
-        for label, (name, objects) in enumerate(zip(pairing.classes, voc.object_counts(pairing), strict=True))
+        for label, (name, own) in enumerate(
+            zip(pairing.classes, pairing.by_class(pairing.labels), strict=True)
+        )
     )
     objects = sum(row.objects for row in rows)
     hits = sum(row.hits for row in rows)

@@ -27,10 +27,9 @@ def choose_thresholds(dataset: Dataset, found: Sequence[Detections]) -> dict[str
 
     pooled = _middle_of_plateau(scores, hits, counts.sum()) if hits.any() else WITHOUT_EVIDENCE
     thresholds = dict.fromkeys(pairing.classes, pooled)
-    for label, name in enumerate(pairing.classes):
-        own = labels == label
-        if counts[label] >= MIN_OBJECTS and hits[own].any():
-            thresholds[name] = _middle_of_plateau(scores[own], hits[own], counts[label])
+    for name, objects, own in zip(pairing.classes, counts, pairing.by_class(labels), strict=True):
+        if objects >= MIN_OBJECTS and hits[own].any():
+            thresholds[name] = _middle_of_plateau(scores[own], hits[own], objects)
     return thresholds
 
 

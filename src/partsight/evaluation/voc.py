@@ -1,4 +1,4 @@
-"""PASCAL VOC's matching (Everingham et al. 2010), which precision, recall and the thresholds also use."""
+"""PASCAL VOC's matching, which precision, recall and the thresholds also use."""
 
 import numpy as np
 

@@ -1,0 +1,58 @@
+"""`partsight evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from partsight.cli import options
+from partsight.cli.console import for_summary, json_lines, tracked
+from partsight.cli.scores import print_scores
+
+
+def evaluate(
+    model_or_detections: Annotated[
+        Path,
+        Argument(
+            metavar="MODEL_OR_DETECTIONS",
+            help="A model's folder, the output of `detect --json`, or a COCO results list.",
+        ),
+    ],
+    data: options.Data,
+    json_file: options.Json = None,
+    min_score: Annotated[
+        float | None,
+        Option(metavar="S", help="Take precision and recall at this score, not at the model's thresholds."),
+    ] = None,
+    images: options.Images = None,
+    split: options.Split = None,
+    skip_bad: options.SkipBad = False,
+    unlabelled_good: options.UnlabelledGood = False,
+) -> None:
+    """Score a model, or anyone's detections, against labels.
+
+    If DATA has several splits, its test split is scored, or else its val split.
+    """
+    from partsight.evaluation import evaluating
+    from partsight.runtime.model_folder import CARD, GRAPH, HISTORY, WEIGHTS
+    from partsight.runtime.sources import refuse_to_overwrite
+
+    if json_file:
+        parts = [model_or_detections / part for part in (CARD, GRAPH, HISTORY, WEIGHTS)]
+        refuse_to_overwrite([json_file], [model_or_detections, *parts, data])
+    with json_lines(json_file) as write:
+        result = evaluating.evaluate(
+            model_or_detections,
+            data,
+            min_score=min_score,
+            images=images,
+            split=split,
+            skip_bad=skip_bad,
+            unlabelled_good=unlabelled_good,
+            track=lambda samples: tracked(samples, "Detecting"),
+        )
+        write(result.to_json())
+    console = for_summary(json_file)
+    print_scores(result, console)
+    if result.fps is not None:
+        console.print(f"Speed: {result.fps:.1f} frames per second, not counting decoding.")

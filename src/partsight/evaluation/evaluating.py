@@ -1,0 +1,136 @@
+"""Evaluate a model, or a file of anyone's detections, on labelled images."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+from partsight.data.dataset import Dataset, Sample
+from partsight.data.reading import read_dataset
+from partsight.detections import Detections
+from partsight.errors import PartsightError
+from partsight.evaluation.alignment import align
+from partsight.evaluation.detections_file import read_entries
+from partsight.evaluation.pairing import detector_classes, require_shared_class
+from partsight.evaluation.scoring import Scores, score
+from partsight.runtime.detector import Detector, load
+from partsight.runtime.model_folder import CARD, GRAPH, WEIGHTS
+
+AP_MIN_SCORE = 0.001
+TIMED_IMAGES = 20
+
+Track = Callable[[Sequence[Sample]], Iterable[Sample]]
+
+
+@dataclass(frozen=True)
+class Evaluation(Scores):
+    split: str | None  # that all the images belong to, if there is one
+    fps: float | None  # of `detect` on decoded images; None for a detections file
+
+
+def evaluate(
+    model_or_detections: str | os.PathLike[str] | Detector,
+    data: str | os.PathLike[str] | Dataset,
+    *,
+    min_score: float | None = None,
+    images: str | os.PathLike[str] | None = None,
+    split: str | None = None,
+    skip_bad: bool = False,
+    unlabelled_good: bool = False,
+    track: Track = iter,
+) -> Evaluation:
+    """Score a model or a detections file.
+
+    A Dataset is scored whole. A path is read with the options of `read_dataset`, and if it holds several
+    splits and none is named, its test split is scored, or else val.
+
+    Precision and recall are taken at `min_score`; without it, at a model's own thresholds, or over all of
+    a file's detections. A model's images pass through `track`, which may show progress.
+    """
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise PartsightError(f"The least score must be from 0 to 1, not {min_score}.")
+    subject = _open(model_or_detections)
+    notes: list[str] = []
+    if isinstance(data, Dataset):
+        dataset, annotations = data, None
+    else:
+        annotations = Path(data)
+        whole = read_dataset(
+            annotations,
+            images=None if images is None else Path(images),
+            split=split,
+            skip_bad=skip_bad,
+            unlabelled_good=unlabelled_good,
+        )
+        dataset, notes = (whole, []) if split else _held_out_part(whole)
+        kinds = Counter(note.kind for note in whole.notes)
+        notes += [f"In the labels, {kind}: {count}." for kind, count in kinds.items()]
+
+    if isinstance(subject, Detector):
+        require_shared_class(dataset.classes, subject.classes)
+        found, fps = _run(subject, dataset, min_score, track)
+        thresholds = subject.thresholds if min_score is None else dict.fromkeys(subject.classes, min_score)
+    else:
+        found, unmatched = align(read_entries(subject, annotations), dataset, subject)
+        notes += unmatched
+        classes = dataset.classes + detector_classes(found)
+        fps, thresholds = None, {} if min_score is None else dict.fromkeys(classes, min_score)
+
+    scores = score(dataset, found, thresholds)
+    scores = replace(scores, notes=(*notes, *scores.notes))
+    splits = {sample.split for sample in dataset.samples}
+    return Evaluation(**vars(scores), split=splits.pop() if len(splits) == 1 else None, fps=fps)
+
+
+def _open(subject: str | os.PathLike[str] | Detector) -> Detector | Path:
+    """The model, or the path of the detections file."""
+    if isinstance(subject, Detector):
+        return subject
+    path = Path(subject)
+    if not path.exists():
+        raise PartsightError(f"{path} does not exist. Give a model's folder or a detections file.")
+    if path.name in (CARD, GRAPH, WEIGHTS):
+        raise PartsightError(f"{path} is one part of a model. Give the whole folder, {path.parent}.")
+    return load(path) if path.is_dir() else path
+
+
+def _held_out_part(dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """The images to score when no split is named, and a sentence on them if there was a choice."""
+    for split in ("test", "val"):
+        part = dataset.with_samples(sample for sample in dataset.samples if sample.split == split)
+        if 0 < len(part) < len(dataset):
+            share = f"{len(part)} of {len(dataset)} images"
+            return part, [f"Scored the {split} split, {share}. --split chooses another."]
+    return dataset, []
+
+
+def _run(
+    detector: Detector, dataset: Dataset, min_score: float | None, track: Track
+) -> tuple[list[Detections], float | None]:
+    """Each image's detections down to a low score, and the frames per second at the scores in use."""
+    lowest = min(AP_MIN_SCORE, *(detector.thresholds.values() if min_score is None else [min_score]))
+    stride = math.ceil(len(dataset) / TIMED_IMAGES)
+    found, seconds = [], []
+    for index, sample in enumerate(track(dataset.samples)):
+        rgb = detector.read(sample.path)
+        found.append(_as_written(detector.detect(rgb, min_score=lowest)))
+        if index % stride == 0:  # the call above was the warm-up
+            start = perf_counter()
+            detector.detect(rgb, min_score=min_score)
+            seconds.append(perf_counter() - start)
+    return found, len(seconds) / sum(seconds) if seconds else None
+
+
+def _as_written(found: Detections) -> Detections:
+    """Rounded as `detect --json` rounds, so that a model and its output get the very same figures."""
+    records = found.to_records()
+    return replace(
+        found,
+        boxes=np.array([record["box"] for record in records]).reshape(-1, 4),
+        scores=np.array([record["score"] for record in records]),
+    )
