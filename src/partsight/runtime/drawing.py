@@ -51,18 +51,18 @@ def draw_detections(rgb: np.ndarray, found: Detections, *, scores: bool = True) 
     picture = np.array(rgb, order="C")
     height, width = picture.shape[:2]
     found = found[np.argsort(-found.scores, kind="stable")]
-    found = found[(sides(clip(found.boxes, width, height)) > 0).all(axis=1)]
+    found = found[sides(clip(found.boxes, width, height)).min(axis=1) > 0]
     if not len(found):
         return picture
 
     size = _type_size(width, height, found.boxes)
-    line = max(1, round(size / 8))
+    line = max(2, round(size / 7))
     # Lines lie outside their boxes, where they hide nothing of an object a few pixels wide.
     outlines = clip(found.boxes, width, height).round().astype(int) + line * np.array([-1, -1, 1, 1])
     outlines = clip(outlines, width, height)
     colours = [class_colour(label) for label in found.labels.tolist()]
     rim = max(1, line // 3)
-    for outline in outlines:
+    for outline in outlines:  # a dark rim, which shows a bright line on a bright ground
         _frame(picture, outline + rim * np.array([-1, -1, 1, 1]), rim, DARK)
     for outline, colour in zip(outlines[::-1], colours[::-1], strict=True):
         _frame(picture, outline, line, colour)
@@ -101,9 +101,9 @@ def draw_text(
 
 def _type_size(width: int, height: int, boxes: np.ndarray) -> int:
     """Legible when the whole frame fills a screen, and somewhat smaller among small objects."""
-    for_frame = math.sqrt(width * height) / 55
+    for_frame = min(math.sqrt(width * height) / 55, min(width, height) / 12)
     for_objects = float(np.median(sides(boxes).max(axis=1))) / 3
-    return max(11, round(np.clip(for_objects, 0.7 * for_frame, for_frame)))
+    return max(12, round(np.clip(for_objects, 0.7 * for_frame, for_frame)))
 
 
 def _shown_name(classes: tuple[str, ...], label: int) -> str:
@@ -147,7 +147,7 @@ class _LabelSpace:
     """
 
     ON_A_LABEL = 8.0  # the cost of lying wholly on another label
-    TOO_DEAR = 0.6
+    TOO_DEAR = 0.5
 
     def __init__(self, width: int, height: int, outlines: np.ndarray, label_height: int) -> None:
         self.width, self.height, self.label_height = width, height, label_height

@@ -35,8 +35,8 @@ def font_folders() -> list[Path]:
     if sys.platform == "darwin":
         return [Path("/System/Library/Fonts"), Path("/Library/Fonts"), home / "Library/Fonts"]
     own = os.environ.get("XDG_DATA_HOME") or str(home / ".local/share")
-    shared = os.environ.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share"
-    return [home / ".fonts", *(Path(folder, "fonts") for folder in (own, *shared.split(":")))]
+    roots = [own, "/usr/local/share", "/usr/share", *os.environ.get("XDG_DATA_DIRS", "").split(":")]
+    return [home / ".fonts", *(Path(root, "fonts") for root in dict.fromkeys(roots) if root)]
 
 
 @cache

@@ -6,6 +6,7 @@ and each run gets a font of its own.
 
 import itertools
 import math
+import re
 import unicodedata
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -22,6 +23,11 @@ BASELINE = 1.04
 
 LONGEST_LINE = 300  # characters
 JOINERS = "\u200c\u200d"
+VARIATION_SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
+# Vowels of Indian scripts that are typed after their consonant and written before it.
+LEFT_VOWELS = re.compile(
+    "(.[\u093c\u09bc]?)([\u093f\u09bf\u09c7\u09c8\u0a3f\u0abf\u0bc6-\u0bc8\u0d46-\u0d48])"
+)
 MIRRORED = str.maketrans("()[]{}<>", ")(][}{><")
 
 
@@ -57,7 +63,7 @@ def has_fonts_for(text: str) -> bool:
 def _letters(text: str) -> list[str]:
     """The visible characters, each with the marks that sit on it."""
     letters: list[str] = []
-    for character in unicodedata.normalize("NFC", text):
+    for character in unicodedata.normalize("NFC", VARIATION_SELECTORS.sub("", text)):
         category = unicodedata.category(character)
         if category == "Cc" or category.startswith("Z"):
             letters.append(" ")
@@ -76,7 +82,7 @@ def _shortened(letters: list[str], kept: int) -> list[str]:
 
 def _set(letters: list[str], size: int) -> np.ndarray:
     pieces = [
-        (_laid_out(run, font), font)
+        _laid_out(run, font)
         for run in runs([letter if font_for(letter, size) else _stand_in(letter) for letter in letters], size)
         if (font := font_for(run.text, size))
     ]
@@ -90,8 +96,9 @@ def _set(letters: list[str], size: int) -> np.ndarray:
 def _stand_in(letter: str) -> str:
     """ASCII for a letter that no font has: itself without accents, or else its code points."""
     plain = "".join(part for part in unicodedata.normalize("NFKD", letter) if not unicodedata.combining(part))
-    if plain and plain.isascii():
-        return plain
+    for spelling in (plain, plain.casefold()):  # folding turns the German sharp s into ss
+        if spelling and spelling.isascii():
+            return spelling
     return "".join(f"<{ord(character):04X}>" for character in letter)
 
 
@@ -105,6 +112,14 @@ def runs(letters: list[str], size: int) -> list[Run]:
         before = next((way for way in strong[place::-1] if way is not None), line_leftwards)
         after = next((way for way in strong[place:] if way is not None), line_leftwards)
         return before if before == after else line_leftwards
+
+    opened = []
+    for place, letter in enumerate(letters):  # a pair of brackets must face the same way
+        if letter in "([{":
+            strong[place] = leftwards(place)
+            opened.append(strong[place])
+        elif letter in ")]}" and opened:
+            strong[place] = opened.pop()
 
     stretches = []
     for way, places in itertools.groupby(range(len(letters)), leftwards):
@@ -125,14 +140,18 @@ def _reads_leftwards(letter: str) -> bool | None:
     )
 
 
-def _laid_out(run: Run, font: ImageFont.FreeTypeFont) -> str:
+def _laid_out(run: Run, font: ImageFont.FreeTypeFont) -> tuple[str, ImageFont.FreeTypeFont]:
     """What to hand Pillow, which joins and orders letters only where FriBiDi is installed."""
-    if not run.right_to_left or (font.layout_engine == ImageFont.Layout.RAQM and _reads_leftwards(run.text)):
-        return run.text
+    shapes_text = font.layout_engine == ImageFont.Layout.RAQM
+    if not run.right_to_left:
+        return (run.text if shapes_text else LEFT_VOWELS.sub(r"\2\1", run.text)), font
+    if shapes_text and _reads_leftwards(run.text):
+        return run.text, font
     letters = _letters(run.text)
-    joined = joined_forms(letters)
-    drawable = font_for("".join(joined), round(font.size)) is font
-    return "".join(reversed(joined if drawable else letters)).translate(MIRRORED)
+    joined = "".join(reversed(joined_forms(letters))).translate(MIRRORED)
+    if with_forms := font_for(joined, round(font.size)):
+        return joined, with_forms
+    return "".join(reversed(letters)), font
 
 
 def joined_forms(letters: list[str]) -> list[str]:
@@ -144,7 +163,7 @@ def joined_forms(letters: list[str]) -> list[str]:
     ]
     names = {(True, True): "<medial>", (True, False): "<final>", (False, True): "<initial>"}
     return [
-        forms.get((names.get(sides, ""), letter[0]), letter[0]) + letter[1:]
+        forms.get((names.get(sides, ""), letter[0]), letter[0]) + letter[1:].strip(JOINERS)
         for letter, sides in zip(letters, itertools.pairwise([False, *links, False]), strict=True)
     ]
 
