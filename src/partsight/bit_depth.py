@@ -38,7 +38,7 @@ def to_8_bits(pixels: np.ndarray, bit_depth: int, name: str) -> np.ndarray:
     if brightest >= 2**bit_depth:
         raise ImageError(
             f"{name}: {bit_depth}-bit images are expected, with values up to {2**bit_depth - 1}, and this "
-            f"one reaches {brightest}. Set the camera as it was for training, or train again with such images."
+            f"one reaches {brightest}. Set the camera as it was for training, or train on such images."
         )
     return (pixels >> (bit_depth - 8)).astype(np.uint8)
 

@@ -49,7 +49,7 @@ def decode(file: IO[bytes], name: str, least_side: int | None = None) -> tuple[n
 
     With `least_side`, a JPEG is decoded at down to an eighth of its size, which still reads all of it.
     """
-    whole = _WholeFile(file)  # type: ignore[type-var]
+    whole = _WholeFile(file)  # type: ignore[arg-type]
     try:
         with _failing_as(name):
             image = _open(whole, name)
@@ -59,9 +59,11 @@ def decode(file: IO[bytes], name: str, least_side: int | None = None) -> tuple[n
             width, height = image.size
             reduced = least_side and image.draft(None, (least_side, least_side))
             _load(image, whole)
-            pixels = pixels_of(image, name)
             if not reduced:
+                pixels = pixels_of(image, name)
                 return pixels, (pixels.shape[1], pixels.shape[0])
+            # The last row and column of a reduced JPEG may stand for less than the others.
+            pixels = pixels_of(image.resize(image.size, Image.Resampling.BILINEAR, box=reduced[1]), name)
             return pixels, (height, width) if _orientation(image) > 4 else (width, height)
     finally:
         whole.detach()  # the file is the caller's to close
@@ -106,6 +108,10 @@ def _failing_as(name: str) -> Iterator[None]:
         yield
     except (ImageError, MemoryError):
         raise
+    except Image.DecompressionBombError as error:  # Pillow lets nobody past its limit for WebP
+        raise ImageError(
+            f"{name}: too many pixels for its format. Scale it down or save it as PNG."
+        ) from error
     except Exception as error:  # decoders meet damage with nearly every built-in exception
         raise ImageError(
             f"{name}: the image is damaged, cut short or of an unusual kind ({error}). Copy or save it again."
@@ -142,6 +148,24 @@ def _load(image: ImageFile, file: _WholeFile) -> None:
     file.strict = True
     image.load()
     file.strict = False
+    if isinstance(image, JpegImageFile) and _closed_early(image, file):
+        raise OSError("its last rows are missing")
+
+
+def _closed_early(image: JpegImageFile, file: _WholeFile) -> bool:
+    """Whether the end marker comes before the last row, as when a camera's link drops part of a frame.
+
+    The decoder fills what is missing with mid-grey and says nothing. Extra bytes put before the marker
+    are then drawn, whereas after a whole picture they are passed over.
+    """
+    if image.getpixel((image.width - 1, image.height - 1)) not in (128, (128, 128, 128)):
+        return False
+    file.seek(0)
+    data, marker, _ = file.read().rpartition(b"\xff\xd9")
+    if not marker:
+        return False
+    plain, padded = (JpegImageFile(io.BytesIO(data + extra + marker)) for extra in (b"", b"\xaa" * 1024))
+    return plain.tobytes() != padded.tobytes()
 
 
 def _has_deep_colour(image: ImageFile) -> bool:
@@ -175,7 +199,7 @@ def _as_uint16(pixels: np.ndarray, name: str) -> np.ndarray:
 def _orientation(image: Image.Image) -> int:
     # Viewers and labelling tools show a picture with broken EXIF as it is stored.
     with suppress(SyntaxError, ValueError, struct.error):
-        orientation = image.getexif().get(_Tag.Orientation)
+        orientation = image.getexif().get(_Tag.Orientation, 1)
         if orientation in range(1, 9):
             return int(orientation)
     return 1

@@ -4,11 +4,11 @@ import os
 import stat
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
 
 from partsight.bit_depth import depth_of, to_8_bits
@@ -29,7 +29,7 @@ _FORMATS = {
     ".tiff": "TIFF",
     ".webp": "WEBP",
 }
-_SAVE_OPTIONS: dict[str, dict[str, int]] = {
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 95, "subsampling": 0},  # full colour resolution keeps thin lines sharp
     "PNG": {"compress_level": 3},
     "WEBP": {"quality": 95},
@@ -87,16 +87,20 @@ def find_images(folder: Path) -> list[Path]:
     return sorted(_images_under(folder, frozenset()), key=lambda path: path.parts)
 
 
-def save_image(path: Path, rgb: np.ndarray) -> None:
-    """Write an image in the format that its suffix names, whole or not at all."""
+def save_image(path: Path, rgb: np.ndarray, *, software: str | None = None) -> None:
+    """Write an image whole or not at all, in the format that its suffix names. `software` goes in EXIF."""
     format = _FORMATS.get(path.suffix.lower())
     if format is None:
         raise ImageError(
             f"{path}: cannot save an image as {path.suffix!r}. Use one of {', '.join(_FORMATS)}."
         )
+    options = dict(_SAVE_OPTIONS.get(format, {}))
+    if software:
+        options["exif"] = Image.Exif()
+        options["exif"][ExifTags.Base.Software] = software
     with written_whole(path) as draft:
         try:
-            Image.fromarray(rgb).save(draft, format, **_SAVE_OPTIONS.get(format, {}))
+            Image.fromarray(rgb).save(draft, format, **options)
         except ValueError as error:
             raise ImageError(f"{path}: cannot be saved as {format} ({error}). Use .png.") from error
 
