@@ -1,0 +1,50 @@
+"""Small summaries of what each photograph shows, made once and compared many times."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from partsight.data.dataset import Sample
+from partsight.images import read_reduced
+
+THUMBNAIL_SIDE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """Pictures here are squeezed to a square and boxes run from 0 to 1, so that resizing changes nothing."""
+
+    sample: Sample
+    bit_depth: int
+    digest: bytes  # equal for equal pixels
+    thumbnail: np.ndarray  # (64, 64) uint8 grey
+    layout: np.ndarray  # (8, 8, 3) float32 RGB
+    boxes: np.ndarray  # (N, 4)
+
+    def grey(self, least_side: int) -> np.ndarray:
+        """A closer look, decoded again."""
+        return cv2.cvtColor(read_reduced(self.sample.path, least_side, self.bit_depth), cv2.COLOR_RGB2GRAY)
+
+
+def look_at(samples: Sequence[Sample], bit_depths: Sequence[int]) -> list[Look]:
+    # Decoders release the interpreter's lock. More threads would mostly hold more whole frames in memory.
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        return list(pool.map(_look_at, samples, bit_depths))
+
+
+def _look_at(sample: Sample, bit_depth: int) -> Look:
+    rgb = read_reduced(sample.path, THUMBNAIL_SIDE, bit_depth)
+    small = cv2.resize(rgb, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+    return Look(
+        sample,
+        bit_depth,
+        digest=hashlib.sha256(rgb.data).digest(),
+        thumbnail=cv2.cvtColor(small, cv2.COLOR_RGB2GRAY),
+        layout=cv2.resize(small.astype(np.float32), (8, 8), interpolation=cv2.INTER_AREA),
+        boxes=sample.boxes / np.tile([sample.width, sample.height], 2),
+    )

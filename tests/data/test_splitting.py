@@ -1,0 +1,161 @@
+from dataclasses import replace
+
+import pytest
+
+from partsight.data.splitting import split_for_training
+from partsight.errors import DatasetError
+from tests.data.photographs import Album, names
+
+
+@pytest.fixture
+def album(tmp_path):
+    return Album(tmp_path)
+
+
+def fill(album, split, seeds, **options):
+    for seed in seeds:
+        album.add_photograph(f"{split}/{split}-{seed}.jpg", seed, split=split, **options)
+    return {f"{split}/{split}-{seed}.jpg" for seed in seeds}
+
+
+def said(split):
+    return " ".join(split.account)
+
+
+def test_copies_stay_on_one_side_and_the_seed_decides_which(album):
+    for seed in range(20):
+        album.add_photograph(f"{seed}_jpg.rf.aa.jpg", seed, labels=[seed % 2])
+        album.add_photograph(f"{seed}_jpg.rf.bb.jpg", 100 + seed, labels=[seed % 2])
+        album.add_photograph(f"saved again/{seed}_.jpg", seed, labels=[seed % 2], quality=70)
+    first, again, other = (split_for_training(album.dataset(), seed=seed) for seed in (0, 0, 1))
+    assert names(first.val) == names(again.val) != names(other.val)
+    for split in (first, other):
+        trained, held = (
+            {it.path.name.split("_")[0] for it in side.samples} for side in (split.train, split.val)
+        )
+        assert trained.isdisjoint(held)
+        assert len(split.train) + len(split.val) == 60
+        assert split.val.class_counts()[:2].all()
+        assert split.independent
+    assert "The 60 images show 20 photographs" in said(first)
+
+
+def test_lots_stay_whole(album):
+    for seed in range(30):
+        album.add_photograph(f"{seed}-lot{seed % 6}.jpg", seed)
+    album.add_photograph("spare.jpg", 30)
+    split = split_for_training(album.dataset(), group=r"lot(\d)")
+    assert {name[-8:] for name in names(split.train)}.isdisjoint(name[-8:] for name in names(split.val))
+    assert "6 lots, each kept whole. It finds none in 1 name." in said(split)
+
+
+def test_one_long_video_is_cut_with_a_gap(album):
+    album.add_video("", seed=0, frames=60)
+    split = split_for_training(album.dataset())
+    trained, held = ([int(name[:-4]) for name in names(side)] for side in (split.train, split.val))
+    assert min(abs(one - other) for one in trained for other in held) == 3
+    assert len(trained) >= 38
+    assert "1 video" in said(split)
+
+
+def test_the_sets_own_splits_are_used_and_their_copies_left_out_of_training(album):
+    train = fill(album, "train", range(8), quality=70)
+    val = fill(album, "val", [0, 20])
+    fill(album, "test", [1, 2, 21])
+    split = split_for_training(album.dataset())
+    assert names(split.train) == train - {f"train/train-{seed}.jpg" for seed in (0, 1, 2)}
+    assert names(split.val) == val
+    assert "copies of validation photographs: 1 image." in said(split)
+    assert "copies of test photographs: 2 images." in said(split)
+    assert split.independent
+
+
+def test_images_are_held_out_only_from_outside_the_test_split(album):
+    train = fill(album, "train", range(8))
+    fill(album, "test", range(8, 30))
+    split = split_for_training(album.dataset())
+    assert names(split.train) | names(split.val) == train
+
+
+def test_lots_in_validation_are_left_out_of_training(album):
+    for seed, (name, split) in enumerate([("a1.jpg", "train"), ("b1.jpg", "train"), ("b2.jpg", "val")]):
+        album.add_photograph(name, seed, split=split)
+    assert names(split_for_training(album.dataset(), group="^.").train) == {"a1.jpg"}
+
+
+def test_frames_beside_the_sets_own_validation_frames_are_left_out(album):
+    album.add_video("", seed=0, frames=30, splits=["train"] * 20 + ["val"] * 10)
+    assert names(split_for_training(album.dataset()).train) == {f"{frame}.jpg" for frame in range(18)}
+
+
+def test_frames_dealt_out_in_turn_are_trained_on_and_called_dependent(album):
+    album.add_video("", seed=0, frames=30, splits=["train", "train", "val"])
+    split = split_for_training(album.dataset())
+    assert (len(split.train), split.independent) == (20, False)
+    assert "not independent" in said(split)
+
+
+def test_a_given_validation_set_comes_before_the_sets_own(album, tmp_path):
+    train = fill(album, "train", range(4))
+    fill(album, "val", [10])
+    given = Album(tmp_path / "given")
+    given.add_photograph("copy.jpg", 0, quality=70)
+    given.add_photograph("secret.jpg", 30, split="test")
+    split = split_for_training(album.dataset(), val=given.dataset())
+    assert (names(split.train), names(split.val)) == (train - {"train/train-0.jpg"}, {"copy.jpg"})
+    assert "own val split, 1 image, is not used" in said(split)
+
+
+@pytest.mark.parametrize("good_parts", [0, 2])
+def test_validating_on_the_training_images_works_and_is_called_dependent(album, good_parts):
+    fill(album, None, range(4))
+    val = album.dataset()
+    fill(album, None, range(10, 10 + good_parts), labels=[])
+    split = split_for_training(album.dataset(), val=val)
+    assert (len(split.train), len(split.val), split.independent) == (4 + good_parts, 4, False)
+    assert "not independent" in said(split)
+
+
+def test_two_images_give_one_to_each_side(album):
+    fill(album, None, range(2))
+    split = split_for_training(album.dataset())
+    assert (len(split.train), len(split.val), split.independent) == (1, 1, True)
+
+
+@pytest.mark.parametrize(
+    "photographs",
+    [[(0, [0])], [(0, [0]), (0, [0])], [(0, [0]), (1, [1])], [(0, [0]), (1, []), (2, []), (3, [])]],
+    ids=["one-image", "one-photograph", "one-of-each-class", "one-with-objects"],
+)
+def test_with_nothing_to_spare_validation_uses_training_images_and_says_so(album, photographs):
+    for number, (seed, labels) in enumerate(photographs):
+        album.add_photograph(f"{number}.jpg", seed, labels)
+    split = split_for_training(album.dataset())
+    assert names(split.train) == names(split.val) == names(album.dataset())
+    assert not split.independent
+    assert "not independent" in said(split)
+
+
+def test_classes_on_one_side_only_are_named(album):
+    fill(album, "train", [0], labels=[0, 1])
+    fill(album, "val", [1], labels=[0, 2])
+    account = said(split_for_training(album.dataset()))
+    assert "Validation has no 'bolt'" in account
+    assert "Training has no 'washer'" in account
+
+
+def test_a_val_split_alone_is_split_again(album):
+    fill(album, "val", range(8))
+    split = split_for_training(album.dataset())
+    assert (len(split.train), len(split.val)) == (6, 2)
+
+
+def test_a_test_split_alone_is_refused(album):
+    fill(album, "test", range(2))
+    test = album.dataset()
+    with pytest.raises(DatasetError, match="other images to train on"):
+        split_for_training(test)
+    with pytest.raises(DatasetError, match="other images to validate on"):
+        split_for_training(test.with_samples(replace(it, split=None) for it in test.samples), val=test)
+    with pytest.raises(DatasetError, match="no images"):
+        split_for_training(test.with_samples([]))
