@@ -72,6 +72,11 @@ def test_large_and_long_images_stay_within_the_stated_error(shape):
     assert error.max() <= 4
 
 
+def test_a_strip_that_would_exhaust_memory_is_refused():
+    with pytest.raises(ImageError, match="too long and thin"):
+        ace(np.zeros((100, 60_000), np.uint8))
+
+
 def test_a_plain_background_does_not_shift_the_greys_at_the_limit_of_saturation():
     channel = np.full((288, 400), 224, np.uint8)
     channel[100:140, :256] = np.arange(256)

@@ -27,6 +27,7 @@ CELLS_ON_SHORT_SIDE = 72
 SAMPLES_ON_CELL_SIDE = 5
 LEVELS_PER_SLOPE = 4
 FITTED_LEVELS = 4
+LARGEST_VOLUME = 10**8  # cells times levels: 400 MB for each channel
 
 _SMALL_VOLUME = 2**17  # cells times levels that cost next to nothing, so that a tiny image gets every level
 _WIDEST = 30_000  # OpenCV's remap takes no side of 2**15 or more
@@ -47,6 +48,11 @@ def ace(rgb: np.ndarray, slope: float = 5, *, scaling: Scaling = "paper") -> np.
         return np.ascontiguousarray(ace(rgb.swapaxes(0, 1), slope, scaling=scaling).swapaxes(0, 1))
     # In whole grey levels, r is a straight line for all slopes below 1 and a step for all above 255.
     slope = min(max(slope, 1), 255)
+    if height * width / _cell(height, width) ** 2 * min(LEVELS_PER_SLOPE * slope, 256) > LARGEST_VOLUME:
+        raise ImageError(
+            f"An image {max(height, width)} pixels long and {min(height, width)} across is too long and thin "
+            f"for ACE at slope {slope:g}. Cut it into shorter pieces."
+        )
     grid = _grid(height, width)
     with ThreadPoolExecutor(3) as pool:
         channels = pool.map(lambda channel: _equalised(channel, grid, slope, scaling), cv2.split(rgb))
@@ -107,15 +113,16 @@ def _r(differences: np.ndarray, slope: float) -> np.ndarray:
     return np.clip(slope * differences / 255, -1, 1).astype(np.float32)
 
 
-class _Grid:
-    """Square cells over an image of one size, and a ring of empty ones so that its edges interpolate.
+def _cell(height: int, width: int) -> int:
+    """A cell's side in pixels. The thinner the image, the more a pixel's near neighbours weigh."""
+    return max(1, min(height, width) // CELLS_ON_SHORT_SIDE)
 
-    Cells are tied to the short side: the thinner the image, the more a pixel's near neighbours weigh.
-    In a small image they are single pixels.
-    """
+
+class _Grid:
+    """Square cells over an image of one size, and a ring of empty ones so that its edges interpolate."""
 
     def __init__(self, height: int, width: int) -> None:
-        self.cell = max(1, min(height, width) // CELLS_ON_SHORT_SIDE)
+        self.cell = _cell(height, width)
         self.rows, self.columns = math.ceil(height / self.cell) + 2, math.ceil(width / self.cell) + 2
         self.samples, counts = self._choose_samples(height, width)
         self.starts = np.append(0, counts.cumsum()).astype(np.int32)

@@ -39,7 +39,7 @@ def enhance(
             rgb = read_rgb(file.path, probe(file.path).bit_depth)
             save_image(target, ace(rgb, slope, scaling=scaling.value))
         except ImageError as error:
-            console.err.print(f"Error: {error}")
+            console.err.print(f"Skipped {file.name}. {error}")
             failures += 1
     console.out.print(f"Enhanced {len(files) - failures} of {len(files)} images into {out}.")
     if failures:
