@@ -7,6 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from partsight.errors import PartsightError
+
+
+def require_vacant(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise PartsightError(
+            f"{folder} is there already, and is left as it is. Choose a new or empty folder."
+        )
+
 
 @contextmanager
 def written_whole(target: Path) -> Iterator[Path]:

@@ -7,7 +7,7 @@ over 255, and for the second its mean green.
 import numpy as np
 import onnx.parser
 
-from partsight.runtime.card import ModelCard
+from partsight.runtime.card import ModelCard, Suppression
 from partsight.runtime.model_folder import GRAPH, HISTORY, WEIGHTS, write_model
 from partsight.runtime.preprocessing import Preprocessing
 
@@ -45,7 +45,7 @@ def fake_card(classes=("nut", "bolt"), thresholds=(0.5, 0.5), **preprocessing):
         architecture={},
         classes=classes,
         preprocessing=Preprocessing(**preprocessing),
-        suppression_iou=0.5,
+        suppression=Suppression(iou=0.5, second_opinions=True),
         thresholds=dict(zip(classes, thresholds, strict=True)),
     )
 

@@ -8,6 +8,7 @@ from typer import Argument, Option
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A folder or annotation file: VOC, YOLO, COCO, LabelMe or CVAT.")
 ]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model's folder.")]
 Images = Annotated[
     Path | None, Option(metavar="DIR", help="The photographs, if they are not with the labels.")
 ]

@@ -118,7 +118,7 @@ def _run(
     found, seconds = [], []
     for index, sample in enumerate(track(dataset.samples)):
         rgb = detector.read(sample.path)
-        found.append(_as_written(detector.detect(rgb, min_score=lowest)))
+        found.append(_as_written(detector.detect_for_scoring(rgb, lowest)))
         if index % stride == 0:  # the call above was the warm-up
             start = perf_counter()
             detector.detect(rgb, min_score=min_score)

@@ -9,16 +9,32 @@ from partsight.runtime.preprocessing import Preprocessing
 FORMAT_VERSION = 1
 
 
-class ModelCard(BaseModel):
+class Strict(BaseModel):
     # A misspelt key in a hand-edited card must not pass for a setting.
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+
+class Suppression(Strict):
+    iou: float = Field(gt=0, lt=1)
+    second_opinions: bool = False  # lower the score of a box that another class has claimed
+
+
+class Caps(Strict):
+    """What a paper's evaluation leaves out. `detect` leaves out nothing."""
+
+    min_score: float = Field(default=0, ge=0, le=1)
+    per_class: int | None = Field(default=None, gt=0)  # before suppression
+    per_image: int | None = Field(default=None, gt=0)
+
+
+class ModelCard(Strict):
     format_version: int = FORMAT_VERSION
     model: str
     architecture: dict[str, Any]  # the arguments that rebuild the network, for `train --from`
     classes: tuple[str, ...] = Field(min_length=1)
     preprocessing: Preprocessing
-    suppression_iou: float = Field(gt=0, lt=1)
+    suppression: Suppression
+    evaluation_caps: Caps = Caps()
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
     validation: dict[str, Any] = {}
     training: dict[str, Any] = {}

@@ -13,8 +13,10 @@ from partsight.images import ImageSource, read_rgb
 from partsight.runtime.card import ModelCard
 from partsight.runtime.graph import Graph, open_graph
 from partsight.runtime.model_folder import GRAPH, read_card, read_part
-from partsight.runtime.preprocessing import stretch
 from partsight.runtime.suppression import suppress
+
+LEAST_SCORE = 1e-6  # the last digit that is written
+LEAST_SIDE = 0.02  # px; a box with less lies outside the image
 
 
 @dataclass(frozen=True)
@@ -45,21 +47,44 @@ class Detector:
         thresholds = np.array(
             [self.card.thresholds[name] if min_score is None else min_score for name in self.classes]
         )
+        # A box under its own threshold can still outvote one of a class with a lower threshold.
+        found = self._suppressed(self._candidates(source, thresholds.min()))
+        return found[found.scores >= thresholds[found.labels]]
+
+    def detect_for_scoring(self, source: ImageSource, min_score: float) -> Detections:
+        """Like `detect`, but under the caps with which the model's paper was evaluated, if it has any."""
+        caps = self.card.evaluation_caps
+        least = max(min_score, caps.min_score)
+        found = self._candidates(source, least)
+        if caps.per_class:
+            found = found[np.argsort(-found.scores, kind="stable")]
+            rows = [np.flatnonzero(found.labels == label) for label in range(len(self.classes))]
+            found = found[np.concatenate([best[: caps.per_class] for best in rows])]
+        found = self._suppressed(found)
+        return found[found.scores >= least][: caps.per_image]
+
+    def _candidates(self, source: ImageSource, min_score: float) -> Detections:
         rgb = self.read(source)
         height, width = rgb.shape[:2]
-        frame = self.card.preprocessing.apply(rgb)
-        boxes, scores = self.graph(frame)
+        boxes, scores = self.graph(self.card.preprocessing.apply(rgb))
+        if scores.shape[1] != len(self.classes):
+            raise ModelError(
+                f"model.json names {len(self.classes)} classes, but the graph has {scores.shape[1]}. "
+                "Classes can be renamed there, but not added or removed."
+            )
         if not np.isfinite(scores).all():  # or else a broken model would find every piece flawless
             raise ModelError("The model gave scores that are not numbers. Train it again.")
+        rows, labels = np.nonzero(scores >= max(min_score, LEAST_SCORE))
+        boxes = clip(boxes[rows] / self.card.preprocessing.stretch(width, height), width, height)
+        found = Detections(boxes, scores[rows, labels].astype(float), labels, self.classes)
+        return found[(sides(boxes) >= LEAST_SIDE).all(axis=1)]
 
-        # A box under its own threshold can still outvote one of a class with a lower threshold.
-        cells, labels = np.nonzero(scores >= thresholds.min())
-        boxes = clip(boxes[cells] / stretch(frame, width, height), width, height)
-        found = Detections(boxes, scores[cells, labels].astype(float), labels, self.classes)
-        found = found[(sides(boxes) > 0).all(axis=1)]
-        kept, scores = suppress(found.boxes, found.scores, found.labels, self.card.suppression_iou)
-        found = Detections(found.boxes[kept], scores, found.labels[kept], self.classes)
-        return found[found.scores >= thresholds[found.labels]]
+    def _suppressed(self, found: Detections) -> Detections:
+        rule = self.card.suppression
+        kept, scores = suppress(
+            found.boxes, found.scores, found.labels, rule.iou, second_opinions=rule.second_opinions
+        )
+        return Detections(found.boxes[kept], scores, found.labels[kept], self.classes)
 
 
 def load(folder: str | os.PathLike[str], *, threads: int | None = None) -> Detector:
@@ -68,13 +93,6 @@ def load(folder: str | os.PathLike[str], *, threads: int | None = None) -> Detec
     card = read_card(folder)
     content = read_part(folder, card, GRAPH)
     try:
-        graph = open_graph(content, threads)
-        _, scores = graph(np.zeros((64, 64, 3), np.uint8))
+        return Detector(card, open_graph(content, threads))
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise ModelError(f"{folder / GRAPH} cannot be run: {error}. Copy the model again.") from error
-    if scores.shape[1] != len(card.classes):
-        raise ModelError(
-            f"{folder}: model.json names {len(card.classes)} classes, but the graph has {scores.shape[1]}. "
-            "Classes can be renamed there, but not added or removed."
-        )
-    return Detector(card, graph)
+        raise ModelError(f"{folder / GRAPH} cannot be run: {error}. Upgrade onnxruntime.") from error

@@ -1,5 +1,7 @@
 """From a photograph to the frame that the network reads, alike in training and at run time."""
 
+import math
+
 import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,35 +17,44 @@ class Preprocessing(BaseModel):
 
     scale: float = Field(default=1.0, gt=0)
     short_side: int | None = Field(default=None, gt=0)  # in place of the scale
+    long_side: int | None = Field(default=None, gt=0)  # at most
+    square: int | None = Field(default=None, gt=0)  # the side that a fixed-size model warps every image to
+    smooth: bool = True  # false for the papers' models, which always resize bilinearly
     bit_depth: int = Field(default=8, ge=8, le=16)
     ace_slope: float | None = Field(default=None, gt=0)
 
     def scale_for(self, width: int, height: int) -> float:
-        return self.short_side / min(width, height) if self.short_side else self.scale
+        if self.square:
+            return self.square / math.sqrt(width * height)
+        scale = self.short_side / min(width, height) if self.short_side else self.scale
+        return min(scale, self.long_side / max(width, height)) if self.long_side else scale
 
     def frame_size(self, width: int, height: int) -> tuple[int, int]:
         """The width and height of the frame made from an image of this size."""
+        if self.square:
+            return self.square, self.square
         scale = self.scale_for(width, height)
-        across, down = max(1, round(width * scale)), max(1, round(height * scale))
-        if across * down > MAX_FRAME_PIXELS:
+        return max(1, round(width * scale)), max(1, round(height * scale))
+
+    def require_room(self, width: int, height: int) -> None:
+        if math.prod(self.frame_size(width, height)) > MAX_FRAME_PIXELS:
             raise ImageError(
-                f"{width}x{height} pixels at this model's scale of {scale:.2f} is past the limit of "
-                f"{MAX_FRAME_PIXELS // 1_000_000} megapixels for one frame. Cut the image into parts."
+                f"{width}x{height} pixels at the model's scale of {self.scale_for(width, height):.2f} is past "
+                f"the limit of {MAX_FRAME_PIXELS // 1_000_000} megapixels for a frame. Cut the image into parts."
             )
-        return across, down
+
+    def stretch(self, width: int, height: int) -> np.ndarray:
+        """The four factors that take a box from an image of this size to its frame."""
+        return np.tile(np.divide(self.frame_size(width, height), (width, height)), 2)
 
     def apply(self, rgb: np.ndarray) -> np.ndarray:
         height, width = rgb.shape[:2]
+        self.require_room(width, height)
         size = self.frame_size(width, height)
         if self.ace_slope is not None:
             from partsight.lighting import ace  # other models need not wait for SciPy
 
             rgb = ace(rgb, self.ace_slope)
         # Bilinear is several times faster, but below half size it skips pixels, and so small defects.
-        method = cv2.INTER_AREA if size[0] < width / 2 else cv2.INTER_LINEAR
+        method = cv2.INTER_AREA if size[0] < width / 2 and self.smooth else cv2.INTER_LINEAR
         return cv2.resize(rgb, size, interpolation=method)
-
-
-def stretch(frame: np.ndarray, width: int, height: int) -> np.ndarray:
-    """The four factors that take a box from a width x height image to the frame made from it."""
-    return np.tile([frame.shape[1] / width, frame.shape[0] / height], 2)

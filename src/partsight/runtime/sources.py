@@ -16,15 +16,18 @@ class ImageFile:
     name: str  # relative, and unique among the files of one command
 
 
-def list_images(sources: Sequence[Path]) -> list[ImageFile]:
+def list_images(sources: Sequence[Path], *, leave_out: Path | None = None) -> list[ImageFile]:
     """Each named file, and the images in and below each named folder, once and in order.
 
     A named file is listed even if it is missing, so that it is reported like any unreadable one.
+    `leave_out` is a folder of earlier output, which is not taken for input when it lies inside a source.
     """
     files: dict[Path, ImageFile] = {}
     for source in sources:
         if source.is_dir():
             inside = [ImageFile(path, path.relative_to(source).as_posix()) for path in find_images(source)]
+            if leave_out and source.resolve() in leave_out.resolve().parents:
+                inside = [file for file in inside if leave_out.resolve() not in file.path.resolve().parents]
             if not inside:
                 kinds = ", ".join(sorted(IMAGE_SUFFIXES))
                 raise PartsightError(f"{source} holds no images. Give a folder with files ending in {kinds}.")
@@ -34,7 +37,9 @@ def list_images(sources: Sequence[Path]) -> list[ImageFile]:
             files.setdefault(Path(os.path.abspath(file.path)), file)  # noqa: PTH100, links keep their names
     if max(Counter(file.name.casefold() for file in files.values()).values(), default=1) == 1:
         return list(files.values())
-    return [ImageFile(file.path, name) for file, name in zip(files.values(), _tails(list(files)), strict=True)]
+    return [
+        ImageFile(file.path, name) for file, name in zip(files.values(), _tails(list(files)), strict=True)
+    ]
 
 
 def _tails(paths: list[Path]) -> list[str]:

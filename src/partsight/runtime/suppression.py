@@ -9,12 +9,12 @@ RIVAL_IOU = 0.8
 
 
 def suppress(
-    boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, max_iou: float
+    boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, max_iou: float, *, second_opinions: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Greedy non-maximum suppression within each class: the kept indices and their scores, best first.
 
-    A second opinion on one object is right only if the first is wrong, so its score is multiplied by
-    one minus the first's. It stays in the ranking, but the object is not counted twice.
+    A second opinion on one object is right only if the first is wrong. With `second_opinions` its score
+    is multiplied by one minus the first's: it stays in the ranking, but the object is not counted twice.
     """
     # A box can overlap another by `least` only if its centre is near, so each looks at one strip.
     middle = centres(boxes)[:, 0]
@@ -37,8 +37,9 @@ def suppress(
         if len(near):
             overlap = iou(boxes[index : index + 1], boxes[near])[0]
             undecided[near[(overlap > max_iou) & (labels[near] == labels[index])]] = False
-            rivals = near[overlap > RIVAL_IOU]
-            best_rival[rivals] = np.maximum(best_rival[rivals], scores[index])
+            if second_opinions:
+                rivals = near[overlap > RIVAL_IOU]
+                best_rival[rivals] = np.maximum(best_rival[rivals], scores[index])
 
     indices = np.array(kept, np.int64)
     final = scores[indices] * (1 - best_rival[indices])

@@ -1,0 +1,74 @@
+"""`partsight demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import partsight
+from partsight.cli.console import err, quoted, tracked
+from partsight.cli.console import out as console
+from partsight.cli.scores import print_scores
+from partsight.errors import PartsightError
+from partsight.extras import require_training
+from partsight.files import require_vacant, written_whole
+
+PICTURES = 8
+
+
+def demo(
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new folder for everything; partsight-demo if not given.")
+    ] = None,
+    minutes: Annotated[float, Option(metavar="M", help="Time for training.")] = 2,
+    seed: Annotated[int, Option(metavar="S", help="Decides the drawings and the training.")] = 0,
+    backbone_weights: Annotated[
+        Path | None, Option(metavar="FILE", help="The backbone's weights, in place of a download.")
+    ] = None,
+) -> None:
+    """Draw a synthetic workpiece set, train on it, evaluate, and write pictures."""
+    from partsight.cli.progress import TrainingDisplay
+    from partsight.data.reading import read_dataset
+    from partsight.data.synthetic import draw_workpiece_set
+    from partsight.images import save_image
+    from partsight.runtime.drawing import draw_detections
+
+    require_training()
+    if not minutes > 0:
+        raise PartsightError(f"--minutes must be a number above 0, not {minutes}.")
+    out = out or _first_free(Path("partsight-demo"))
+    require_vacant(out)
+    err.print("Drawing synthetic metal plates. They are computer-made, not photographs.")
+    with written_whole(out) as draft, TrainingDisplay() as display:
+        draw_workpiece_set(draft / "data", seed=seed)
+        detector = partsight.train(
+            draft / "data",
+            draft / "model",
+            minutes=minutes,
+            seed=seed,
+            backbone_weights=backbone_weights,
+            listener=display,
+        )
+        test = read_dataset(draft / "data", split="test")
+        scores = partsight.evaluate(detector, test, track=lambda samples: tracked(samples, "Evaluating"))
+        for sample in [sample for sample in test.samples if len(sample.labels)][:PICTURES]:
+            rgb = detector.read(sample.path)
+            save_image(draft / "pictures" / sample.name, draw_detections(rgb, detector.detect(rgb)))
+
+    console.print(f"\nOn {len(test)} synthetic plates that training never saw:")
+    print_scores(scores, console)
+    console.print(
+        f"Speed: {scores.fps:.1f} frames per second. Synthetic plates are easier than real ones.\n\n"
+        f"Look at the pictures in {out / 'pictures'}. Then try the model, or train on your own labels:\n"
+        f"  partsight detect {quoted(out / 'model')} {quoted(out / 'data' / 'JPEGImages')}\n"
+        "  partsight train YOUR_FOLDER --out my-model"
+    )
+
+
+def _first_free(folder: Path) -> Path:
+    """The folder, or else the first of folder-2, folder-3... that is not there yet."""
+    free, number = folder, 1
+    while free.exists():
+        number += 1
+        free = folder.with_name(f"{folder.name}-{number}")
+    return free

@@ -1,0 +1,33 @@
+"""The networks, by name."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from partsight.errors import ModelError
+from partsight.models.anchor_free.network import build_default
+from partsight.models.faster_rcnn.anchors import SMALL_PART_SCALES
+from partsight.models.faster_rcnn.network import build_faster_rcnn
+from partsight.models.network import Network
+from partsight.models.ssd.network import build_ssd
+
+MODELS: dict[str, Callable[..., Network]] = {
+    "default": build_default,
+    "ssd300": build_ssd,
+    "fpef-ssd300": partial(build_ssd, upsample="nearest"),
+    "faster-rcnn": build_faster_rcnn,
+    "ace-faster-rcnn": partial(build_faster_rcnn, anchor_scales=SMALL_PART_SCALES),
+}
+
+
+def build_model(
+    name: str, num_classes: int, *, pretrained: bool | Path = True, **architecture: Any
+) -> Network:
+    """Build a network for `num_classes` classes, background not counted.
+
+    Its backbone starts from ImageNet weights on Hugging Face, from a weights file, or at random.
+    """
+    if name not in MODELS:
+        raise ModelError(f"There is no model named {name!r}. Choose from: {', '.join(MODELS)}.")
+    return MODELS[name](num_classes, pretrained=pretrained, **architecture)

@@ -1,0 +1,1 @@
+"""The default detector: a cut backbone, the fusion neck and a head without anchors."""

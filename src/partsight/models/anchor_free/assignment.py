@@ -1,0 +1,68 @@
+"""Task-aligned assignment (Feng et al. 2021): each object is learnt by the cells that see it best.
+
+B: images. G: objects in the fullest image. N: cells. C: classes.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from partsight.models.anchor_free.head import Prediction
+from partsight.models.network import IGNORED, Targets
+
+CELLS_PER_OBJECT = 8
+SCORE_POWER = 0.5
+IOU_POWER = 6.0
+TINY = 1e-30
+
+
+class Assignment(NamedTuple):
+    scores: Tensor  # (B, N, C) soft targets: 0 for background, up to the object's best IoU
+    boxes: Tensor  # (B, N, 4) meaningful where a score is above 0
+    counted: Tensor  # (B, N) false for background cells inside an ignored region
+
+
+@torch.no_grad()
+def assign(prediction: Prediction, targets: Targets) -> Assignment:
+    logits, boxes, cells = prediction
+    if targets.labels.shape[1] == 0:
+        return Assignment(torch.zeros_like(logits), boxes, torch.ones_like(logits[..., 0], dtype=torch.bool))
+
+    inside = _inside(targets.boxes, cells)
+    candidate = inside & (targets.labels >= 0)[..., None]
+    labels = targets.labels.clamp(min=0)
+    scores = logits.sigmoid().transpose(1, 2).gather(1, labels[..., None].expand(-1, -1, len(cells)))
+    overlap = _iou(targets.boxes[:, :, None], boxes[:, None])
+    alignment = (scores**SCORE_POWER * overlap**IOU_POWER + TINY) * candidate  # (B, G, N)
+
+    best = alignment.topk(min(CELLS_PER_OBJECT, len(cells)), dim=2).indices
+    chosen = torch.zeros_like(candidate).scatter_(2, best, True) & candidate
+    # A cell that several objects chose goes to the one its box overlaps most.
+    owner = torch.where(chosen, overlap, -1).argmax(dim=1)
+    chosen &= owner[:, None] == torch.arange(labels.shape[1], device=owner.device)[:, None]
+
+    alignment, overlap = alignment * chosen, overlap * chosen
+    share = alignment / alignment.amax(dim=2, keepdim=True).clamp(min=TINY)
+    quality = (share * overlap.amax(dim=2, keepdim=True)).amax(dim=1)
+    ignored = (inside & (targets.labels == IGNORED)[..., None]).any(dim=1)
+    return Assignment(
+        scores=functional.one_hot(labels.gather(1, owner), logits.shape[2]) * quality[..., None],
+        boxes=targets.boxes.gather(1, owner[..., None].expand(-1, -1, 4)),
+        counted=chosen.any(dim=1) | ~ignored,
+    )
+
+
+def _inside(boxes: Tensor, cells: Tensor) -> Tensor:
+    """Which cells each box holds, (B, G, N). A box counts as at least one finest cell wide and high."""
+    middle = (boxes[..., None, :2] + boxes[..., None, 2:]) / 2
+    half = (boxes[..., None, 2:] - boxes[..., None, :2]).clamp(min=cells[:, 2].min()) / 2
+    return ((cells[:, :2] - middle).abs() <= half).all(dim=3)
+
+
+def _iou(first: Tensor, second: Tensor) -> Tensor:
+    near, far = torch.maximum(first[..., :2], second[..., :2]), torch.minimum(first[..., 2:], second[..., 2:])
+    shared = (far - near).clamp(min=0).prod(dim=-1)
+    areas = sum((box[..., 2:] - box[..., :2]).prod(dim=-1) for box in (first, second))
+    return shared / (areas - shared).clamp(min=1e-9)

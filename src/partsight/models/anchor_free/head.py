@@ -1,0 +1,59 @@
+"""One box and one score for each class at every cell of every level.
+
+B: images. N: cells over all levels. C: classes.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from partsight.models.grid import by_box, cell_centres
+from partsight.models.neck import convolution
+
+PRIOR_SCORE = 0.01  # so that the background's loss does not swamp the first steps
+PRIOR_SIDE = 4  # in strides
+MAX_LOG_SIDE = 6.0  # keeps exp finite
+
+
+class Prediction(NamedTuple):
+    logits: Tensor  # (B, N, C)
+    boxes: Tensor  # (B, N, 4) in input pixels
+    cells: Tensor  # (N, 3) the x and y of each cell's centre, and its stride
+
+
+class LevelHead(nn.Module):
+    def __init__(self, width: int, num_classes: int, stride: int) -> None:
+        super().__init__()
+        self.stride = stride
+        self.class_features = convolution(width, width, 3, batch_norm=True, relu=True)
+        self.box_features = convolution(width, width, 3, batch_norm=True, relu=True)
+        self.classes = nn.Conv2d(width, num_classes, 1)
+        self.boxes = nn.Conv2d(width, 4, 1)
+        for layer, bias in (self.classes, math.log(PRIOR_SCORE / (1 - PRIOR_SCORE))), (self.boxes, 0.0):
+            assert layer.bias is not None
+            nn.init.normal_(layer.weight, std=0.01)
+            nn.init.constant_(layer.bias, bias)
+
+    def forward(self, features: Tensor) -> Prediction:
+        logits = by_box(self.classes(self.class_features(features)), self.classes.out_channels)
+        offsets = by_box(self.boxes(self.box_features(features)), 4)
+        centres = cell_centres(features.shape[2], features.shape[3], self.stride, features.device)
+        # Centre and size, not distances to four sides: a tiny object need not hold its cell's centre.
+        middle = centres + self.stride * offsets[..., :2]
+        half = self.stride * PRIOR_SIDE / 2 * offsets[..., 2:].clamp(max=MAX_LOG_SIDE).exp()
+        cells = torch.cat([centres, torch.full_like(centres[:, :1], self.stride)], dim=1)
+        return Prediction(logits, torch.cat([middle - half, middle + half], dim=2), cells)
+
+
+class Head(nn.Module):
+    def __init__(self, width: int, num_classes: int, strides: Sequence[int]) -> None:
+        super().__init__()
+        self.levels = nn.ModuleList(LevelHead(width, num_classes, stride) for stride in strides)
+
+    def forward(self, maps: Sequence[Tensor]) -> Prediction:
+        levels = [level(features) for level, features in zip(self.levels, maps, strict=True)]
+        logits, boxes, cells = zip(*levels, strict=True)
+        return Prediction(torch.cat(logits, dim=1), torch.cat(boxes, dim=1), torch.cat(cells))

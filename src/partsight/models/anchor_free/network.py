@@ -1,0 +1,59 @@
+"""The default detector. It is fully convolutional, so it trains on crops and runs on whole frames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch import Tensor
+
+from partsight.models.anchor_free.head import Head, Prediction
+from partsight.models.anchor_free.loss import detection_loss
+from partsight.models.backbone import RESNET18, Backbone
+from partsight.models.neck import FusionNeck
+from partsight.models.network import Level, Network, Targets
+
+
+class AnchorFreeDetector(Network):
+    backbone: Backbone
+
+    def __init__(self, backbone: Backbone, num_classes: int, strides: Sequence[int], width: int) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.neck = FusionNeck(backbone.channels, width, [width] * len(strides), batch_norm=True)
+        self.head = Head(width, num_classes, strides)
+
+    def forward(self, images: Tensor) -> Prediction:
+        return self.head(self.neck(self.backbone(images)))
+
+    def loss(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:
+        return detection_loss(self(images), targets)
+
+    def candidates(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        prediction = self(image)
+        return prediction.boxes, prediction.logits.sigmoid()
+
+    def levels(self, image: Tensor) -> list[Level]:
+        sources = self.backbone(image)
+        parts = self.backbone.names, sources, self.neck(sources), self.backbone.source_weights()
+        levels = []
+        for head, name, source, fused, weights in zip(self.head.levels, *parts, strict=True):
+            logits, boxes, _ = head(fused)
+            levels.append(Level(name, source[0], fused[0], weights, boxes[0], logits[0].sigmoid()))
+        return levels
+
+    def class_weights(self) -> dict[str, Tensor]:
+        return {name: weights for name, weights in self.state_dict().items() if ".classes." in name}
+
+
+def build_default(
+    num_classes: int,
+    *,
+    pretrained: bool | Path,
+    backbone: str = RESNET18,
+    strides: Sequence[int] = (8, 16),
+    width: int = 64,
+) -> Network:
+    network = AnchorFreeDetector(
+        Backbone(backbone, strides, pretrained=pretrained), num_classes, strides, width
+    )
+    network.architecture = {"backbone": backbone, "strides": list(strides), "width": width}
+    return network

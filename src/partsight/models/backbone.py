@@ -1,0 +1,129 @@
+"""ImageNet backbones from timm. Fetching their weights is Partsight's only use of the network."""
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from timm.models import get_pretrained_cfg
+from torch import Tensor, nn
+
+from partsight.errors import ModelError
+
+HUB_FILE = "model.safetensors"
+RESNET18, VGG16 = "resnet18.tv_in1k", "vgg16.tv_in1k"
+SHORT_NAMES = {"resnet18": RESNET18, "vgg16": VGG16}
+
+
+class Normalise(nn.Module):
+    """From (B, H, W, 3) uint8 to the (B, 3, H, W) floats that a backbone was trained on."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, backbone: str) -> None:
+        super().__init__()
+        settings = get_pretrained_cfg(backbone)
+        assert settings is not None
+        self.register_buffer("mean", 255 * torch.tensor(settings.mean).view(3, 1, 1))
+        self.register_buffer("deviation", 255 * torch.tensor(settings.std).view(3, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images.permute(0, 3, 1, 2).float() - self.mean) / self.deviation
+
+
+class Backbone(nn.Module):
+    """A classifier cut after the last of `strides`. Turns uint8 images into one map for each stride."""
+
+    def __init__(self, name: str, strides: Sequence[int], *, pretrained: bool | Path) -> None:
+        super().__init__()
+        name = full_name(name)
+        self.normalise = Normalise(name)
+        self.stages: Any = _cut(name, strides, weights_file(name, pretrained))
+        self.channels: list[int] = self.stages.feature_info.channels()
+        self.names = [f"stride {stride}" for stride in strides]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return self.stages(self.normalise(images))
+
+    def source_weights(self) -> list[Tensor]:
+        """The weights of the last convolution before each map."""
+        before, last = {}, None
+        for name, module in self.stages.named_modules():
+            last = module.weight if isinstance(module, nn.Conv2d) else last
+            # timm writes a stage's path with either separator.
+            path = name.replace("_", ".") + "."
+            for stage in self.stages.feature_info.module_name():
+                if path.startswith(stage.replace("_", ".") + "."):
+                    before[stage] = last
+        return [weights for weights in before.values() if weights is not None]
+
+
+def weights_file(name: str, pretrained: bool | Path) -> Path | None:
+    return fetch_weights(name) if pretrained is True else pretrained or None
+
+
+def unfit_weights(file: Path, name: str) -> ModelError:
+    cause = "cannot be read as" if file.is_file() else "does not exist, so it cannot give"
+    return ModelError(
+        f"{file} {cause} weights for {name}. "
+        f"Give that backbone's {HUB_FILE}, or name the right one with --backbone."
+    )
+
+
+def fetch_weights(name: str) -> Path:
+    """The file of a backbone's ImageNet weights. Only the first call on a machine goes online."""
+    settings = get_pretrained_cfg(full_name(name))
+    if settings is None or not settings.hf_hub_id:
+        raise ModelError(f"timm lists no weights for {name!r}. Give a file with --backbone-weights.")
+    repository = settings.hf_hub_id
+    if isinstance(cached := try_to_load_from_cache(repository, HUB_FILE), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, HUB_FILE))
+    except Exception as error:  # the hub's, its HTTP client's and the file system's share no base
+        raise ModelError(
+            f"The backbone {repository} could not be downloaded ({type(error).__name__}). Connect this "
+            f"machine once, or fetch https://huggingface.co/{repository}/resolve/main/{HUB_FILE} on "
+            "another and add --backbone-weights FILE."
+        ) from error
+
+
+def full_name(name: str) -> str:
+    """The name by which timm knows a backbone."""
+    name = name.removeprefix("timm/")
+    name = SHORT_NAMES.get(name, name)
+    names = timm.list_pretrained()
+    if name not in names and name not in timm.list_models():
+        near = difflib.get_close_matches(name, names) or ["resnet18.tv_in1k"]
+        raise ModelError(
+            f"timm has no backbone named {name!r}. Try {' or '.join(near)}; "
+            "a file of weights goes in --backbone-weights."
+        )
+    return name
+
+
+def _cut(name: str, strides: Sequence[int], file: Path | None) -> nn.Module:
+    try:
+        with torch.device("meta"):
+            stages: Any = timm.create_model(name, features_only=True)
+        reductions = stages.feature_info.reduction()
+        indices = [reductions.index(stride) for stride in strides]
+    except (RuntimeError, ValueError) as error:
+        raise ModelError(
+            f"{name} gives no maps at strides {list(strides)}. Choose a convolutional backbone."
+        ) from error
+    if file is None:
+        return timm.create_model(name, features_only=True, out_indices=indices)
+    source = {"file": str(file), "custom_load": False}
+    try:
+        # Whole first: cut short, some of timm's families would take a foreign file and load nothing.
+        timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source)
+    except Exception as error:  # each file type fails in its own way
+        raise unfit_weights(file, name) from error
+    return timm.create_model(
+        name, pretrained=True, pretrained_cfg_overlay=source, features_only=True, out_indices=indices
+    )

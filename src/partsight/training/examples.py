@@ -1,0 +1,61 @@
+"""A picture with its labels, and batches of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from partsight.models.network import PADDING, Targets
+
+MEAN_COLOUR = (124, 116, 104)  # of ImageNet
+
+
+class Example(NamedTuple):
+    pixels: np.ndarray  # (H, W, 3) uint8
+    boxes: np.ndarray  # (G, 4)
+    labels: np.ndarray  # (G,)
+    name: str  # of the photograph that it comes from
+
+
+class Batch(NamedTuple):
+    images: torch.Tensor  # (B, H, W, 3) uint8
+    targets: Targets
+    names: list[str]
+
+
+def collate(examples: Sequence[Example]) -> Batch:
+    """Stack examples of one size."""
+    most = max(len(example.labels) for example in examples)
+    boxes = np.zeros((len(examples), most, 4), np.float32)
+    labels = np.full((len(examples), most), PADDING, np.int64)
+    for row, example in enumerate(examples):
+        boxes[row, : len(example.labels)] = example.boxes
+        labels[row, : len(example.labels)] = example.labels
+    return Batch(
+        images=torch.from_numpy(np.stack([example.pixels for example in examples])),
+        targets=Targets(torch.from_numpy(boxes), torch.from_numpy(labels)),
+        names=[example.name for example in examples],
+    )
+
+
+def region(
+    pixels: np.ndarray, corner: Sequence[int] | np.ndarray, size: Sequence[int] | np.ndarray
+) -> np.ndarray:
+    """The rectangle of this (width, height) at `corner`, in the mean colour where it overhangs."""
+    (left, top), (right, bottom) = corner, np.add(corner, size)
+    inside = pixels[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
+    if inside.size == 0:
+        return np.full((size[1], size[0], 3), MEAN_COLOUR, np.uint8)
+    above, below, before, after = (
+        max(0, int(gap)) for gap in (-top, bottom - pixels.shape[0], -left, right - pixels.shape[1])
+    )
+    return cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_CONSTANT, value=MEAN_COLOUR)
+
+
+def in_epochs(images: int, seed: int, start: int, count: int) -> list[int]:
+    """`count` places from `start` on in an endless run of shuffles, each of which has every image once."""
+    epochs = range(start // images, (start + count - 1) // images + 1)
+    order = np.concatenate([np.random.default_rng([seed, epoch, 1]).permutation(images) for epoch in epochs])
+    return order[start % images :][:count].tolist()

@@ -1,0 +1,27 @@
+"""What the papers' models share in training."""
+
+from collections.abc import Callable
+from functools import partial
+
+from partsight.models.vgg import is_vgg
+from partsight.training.examples import Batch
+from partsight.training.optimisers import adamw, papers_sgd, warm_up
+from partsight.training.recipe import Moment, Recipe
+
+
+def papers_recipe(
+    backbone: str,
+    passes: Callable[[Moment], list[Batch]],
+    schedule: Callable[[float], float],
+    remarks: tuple[str, ...],
+) -> Recipe:
+    """The paper's SGD on VGG-16. The light variant keeps the schedule, but takes AdamW to need fewer steps."""
+    if is_vgg(backbone):
+        return Recipe(passes, papers_sgd, lambda moment: schedule(moment.progress), remarks=remarks)
+    return Recipe(
+        passes,
+        partial(adamw, backbone_rate=1e-4, new_rate=4e-4),
+        lambda moment: warm_up(moment.step) * schedule(moment.progress),
+        max_gradient_norm=10,
+        remarks=remarks,
+    )

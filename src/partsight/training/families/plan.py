@@ -1,0 +1,71 @@
+"""Everything that is decided about a run before it starts. A checkpoint stores it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel
+
+from partsight.data.dataset import Dataset
+from partsight.errors import TrainingError
+from partsight.runtime.card import Caps, ModelCard, Suppression
+from partsight.runtime.preprocessing import Preprocessing
+from partsight.training.frames import Frames
+from partsight.training.options import Options
+from partsight.training.recipe import Recipe
+from partsight.training.symmetry import Move, safe_moves
+
+ACE_SLOPE = 5.0
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a plan is made from."""
+
+    model: str
+    train: Dataset
+    options: Options
+    earlier: ModelCard | None = None  # of the model that training starts from
+
+    def refuse(self, *options: str) -> None:
+        if given := self.options.given(*options):
+            raise TrainingError(
+                f"{self.model} does not take {given}. Leave that out, or choose another --model."
+            )
+
+    def architecture(self, **new: Any) -> dict[str, Any]:
+        return self.earlier.architecture if self.earlier else new
+
+    def preprocessing(self, resizing: Preprocessing, *, ace: bool = False) -> Preprocessing:
+        inherited = self.earlier.preprocessing.ace_slope if self.earlier else None
+        slope = inherited or (ACE_SLOPE if ace or self.options.ace else None)
+        return resizing.model_copy(update={"bit_depth": self.train.bit_depth, "ace_slope": slope})
+
+
+class Plan(BaseModel, ABC):
+    SUPPRESSION: ClassVar[Suppression]
+    CAPS: ClassVar[Caps] = Caps()
+
+    preprocessing: Preprocessing
+    architecture: dict[str, Any]
+    batch: int
+    augment: bool
+    paper_steps: int | None = None  # the length of a run for which neither minutes nor steps are given
+
+    @classmethod
+    @abstractmethod
+    def make(cls, brief: Brief) -> Self: ...
+
+    @abstractmethod
+    def in_words(self, train: Dataset) -> list[str]: ...
+
+    @abstractmethod
+    def recipe(self, train: Dataset, seed: int) -> Recipe: ...
+
+    def moves(self, frames: Frames, usual: tuple[Move, ...]) -> tuple[tuple[Move, ...], tuple[str, ...]]:
+        """The flips and turns to augment with, and a remark if some had to go."""
+        if not self.augment:
+            return (Move(),), ()
+        safe = safe_moves(frames, usual)
+        remark = "Some classes differ only in direction, so no flip or turn that would swap them is used."
+        return safe, () if safe == usual else (remark,)

@@ -1,0 +1,63 @@
+"""Training SSD300 and FPEF-SSD as their papers do."""
+
+from functools import partial
+from typing import Self
+
+from partsight.data.dataset import Dataset
+from partsight.models.backbone import VGG16
+from partsight.models.ssd.default_boxes import INPUT_SIDE
+from partsight.runtime.card import Caps, Suppression
+from partsight.runtime.preprocessing import Preprocessing
+from partsight.training.examples import Batch, collate, in_epochs
+from partsight.training.families.papers import papers_recipe
+from partsight.training.families.plan import Brief, Plan
+from partsight.training.frames import Frames
+from partsight.training.optimisers import tenths
+from partsight.training.recipe import Moment, Recipe
+from partsight.training.scaling import Objects
+from partsight.training.ssd_augmentation import augment
+from partsight.training.symmetry import MIRRORING
+
+STEPS = 120_000
+DROPS = (80_000 / STEPS, 100_000 / STEPS)
+MOST_CACHED_SIDE = 1000  # the smallest crop of a larger image would still be shrunk to 300 px
+
+
+class SsdPlan(Plan):
+    SUPPRESSION = Suppression(iou=0.45)
+    CAPS = Caps(min_score=0.01, per_class=400, per_image=200)
+
+    @classmethod
+    def make(cls, brief: Brief) -> Self:
+        options, fused = brief.options, brief.model == "fpef-ssd300"
+        brief.refuse("size", "anchor_scales", "alternating", *(() if fused else ["upsample"]))
+        return cls(
+            preprocessing=brief.preprocessing(Preprocessing(square=INPUT_SIDE, smooth=False)),
+            architecture=brief.architecture(
+                backbone=options.backbone or VGG16,
+                upsample=(options.upsample or "nearest") if fused else None,
+            ),
+            batch=options.batch or (16 if fused else 32),
+            augment=options.augment,
+            paper_steps=STEPS,
+        )
+
+    def in_words(self, train: Dataset) -> list[str]:
+        size = Objects(train, self.preprocessing).median
+        return [
+            f"Images are warped to {INPUT_SIDE}x{INPUT_SIDE}, which makes the typical object {size:.0f} px across.",
+            f"Each step learns from {self.batch} images, on {self.architecture['backbone']}.",
+        ]
+
+    def recipe(self, train: Dataset, seed: int) -> Recipe:
+        unwarped = self.preprocessing.model_copy(update={"square": None, "long_side": MOST_CACHED_SIDE})
+        frames = Frames(train, unwarped if self.augment else self.preprocessing)
+        moves, remarks = self.moves(frames, MIRRORING)
+
+        def passes(moment: Moment) -> list[Batch]:
+            rng = moment.rng
+            wholes = frames.examples(in_epochs(len(frames), seed, moment.step * self.batch, self.batch))
+            squares = (augment(whole, INPUT_SIDE, rng) if self.augment else whole for whole in wholes)
+            return [collate([moves[rng.integers(len(moves))].apply(square) for square in squares])]
+
+        return papers_recipe(self.architecture["backbone"], passes, partial(tenths, drops=DROPS), remarks)

@@ -1,0 +1,22 @@
+"""How a caller follows a training run."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Status:
+    step: int
+    progress: float  # from 0 to 1
+    seconds_left: float
+    loss: float
+    ap50: float | None  # at the last look at validation images
+
+
+class Listener:
+    """Hears nothing. Override what you want to hear."""
+
+    def say(self, sentence: str) -> None:
+        """A fact about the data, the plan or the stage reached."""
+
+    def show(self, status: Status) -> None:
+        """Called after every step."""

@@ -1,0 +1,46 @@
+"""Optimisers and schedules. A schedule follows the share of the budget spent, so it fits any budget."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import nn
+
+WARM_UP_STEPS = 30
+FLAT_SHARE = 0.4
+
+
+def adamw(module: nn.Module, backbone_rate: float, new_rate: float) -> torch.optim.Optimizer:
+    backbone, new = _partition(module, lambda name: "backbone." in name)
+    groups = [{"params": backbone, "lr": backbone_rate}, {"params": new, "lr": new_rate}]
+    return torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
+
+
+def papers_sgd(module: nn.Module) -> torch.optim.Optimizer:
+    """As in both reference programs, biases have double the rate and no decay."""
+    biases, weights = _partition(module, lambda name: name.endswith(".bias"))
+    groups = [{"params": weights, "lr": 0.001, "weight_decay": 0.0005}, {"params": biases, "lr": 0.002}]
+    return torch.optim.SGD(groups, momentum=0.9)
+
+
+def _partition(
+    module: nn.Module, first: Callable[[str], bool]
+) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+    learning = [
+        (first(name), weights) for name, weights in module.named_parameters() if weights.requires_grad
+    ]
+    return [weights for chosen, weights in learning if chosen], [
+        weights for chosen, weights in learning if not chosen
+    ]
+
+
+def warm_up(step: int) -> float:
+    return min(1, (step + 1) / WARM_UP_STEPS)
+
+
+def flat_then_linear(progress: float) -> float:
+    return min(1, (1 - progress) / (1 - FLAT_SHARE))
+
+
+def tenths(progress: float, drops: Sequence[float]) -> float:
+    """Divided by ten at each of `drops`."""
+    return 0.1 ** sum(progress >= drop for drop in drops)

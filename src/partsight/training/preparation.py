@@ -1,0 +1,117 @@
+"""Everything that is settled before the first step: the destination, the plan and the starting weights."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from torch import Tensor
+
+from partsight.data.splitting import TrainingSplit
+from partsight.errors import ImageError, TrainingError
+from partsight.files import written_whole
+from partsight.models import build_model
+from partsight.models.backbone import fetch_weights
+from partsight.models.network import Network
+from partsight.models.restoring import inherit
+from partsight.runtime.card import ModelCard
+from partsight.runtime.model_folder import CARD, check_destination, read_card
+from partsight.training.checkpoint import RunState, checkpoint_path, fingerprint, read_checkpoint
+from partsight.training.families import PLANS
+from partsight.training.families.plan import Brief, Plan
+from partsight.training.listener import Listener
+from partsight.training.options import DataOptions, Options
+
+
+@dataclass(frozen=True)
+class Start:
+    network: Network
+    plan: Plan
+    state: RunState
+    tensors: dict[str, Tensor] | None = None  # of the checkpoint that is resumed
+    download_seconds: float = 0.0
+
+
+def claim_destination(data: DataOptions, options: Options) -> bool:
+    """Refuse now what would fail or lose work at the end. Returns whether a model there may be replaced."""
+    out, checkpoint = options.out, checkpoint_path(options.out)
+    for source in filter(None, (*data.sources, data.images, data.val, data.good)):
+        if out.resolve().is_relative_to(source.resolve()):
+            raise TrainingError(f"{out} is inside the data set {source}. Choose an --out outside it.")
+    if checkpoint.exists() and not (options.resume or options.overwrite):
+        raise TrainingError(
+            f"{checkpoint} holds an unfinished run. Add --resume to go on, or --overwrite to start again."
+        )
+    # A run that was stopped early left a model, which the rest of that run improves on.
+    goes_on = options.resume and checkpoint.exists() and (out / CARD).is_file()
+    replace = options.overwrite or (goes_on and read_card(out).training.get("finished") is False)
+    check_destination(out, overwrite=replace)
+    probe = checkpoint.with_name(f"{checkpoint.name}.probe")
+    with written_whole(probe) as draft:
+        draft.touch()
+    probe.unlink()
+    return replace
+
+
+def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start:
+    classes, request, checkpoint = split.train.classes, _request(split, options), checkpoint_path(options.out)
+    if options.resume and checkpoint.exists():
+        state, tensors = read_checkpoint(checkpoint, request)
+        listener.say(f"Resuming at step {int(tensors['steps'])}, {state.progress:.0%} of the way.")
+        plan = PLANS[state.model].model_validate(state.plan)
+        return Start(
+            build_model(state.model, len(classes), pretrained=False, **plan.architecture),
+            plan,
+            state,
+            tensors,
+        )
+    if options.resume:
+        listener.say(f"There is no {checkpoint.name} to resume, so training starts from the beginning.")
+
+    earlier = read_card(options.start_from) if options.start_from else None
+    model = _model_name(options, earlier)
+    plan = PLANS[model].make(Brief(model, split.train, options, earlier))
+    for sample in (*split.train.samples, *split.val.samples):
+        try:
+            plan.preprocessing.require_room(sample.width, sample.height)
+        except ImageError as error:
+            raise ImageError(f"{sample.path}: {error} Or give a smaller --size.") from error
+    state = RunState(request=request, model=model, plan=plan.model_dump())
+
+    if options.start_from and earlier:
+        listener.say(f"Starting from {options.start_from}.")
+        if added := [name for name in classes if name not in earlier.classes]:
+            listener.say(f"  New classes: {', '.join(added)}.")
+        if dropped := [name for name in earlier.classes if name not in classes]:
+            listener.say(f"  Dropped, as they would be forgotten without examples: {', '.join(dropped)}.")
+        return Start(inherit(options.start_from, earlier, classes), plan, state)
+
+    began = time.monotonic()
+    weights = options.backbone_weights or fetch_weights(plan.architecture["backbone"])
+    waited = time.monotonic() - began
+    return Start(
+        build_model(model, len(classes), pretrained=weights, **plan.architecture), plan, state, None, waited
+    )
+
+
+def _model_name(options: Options, earlier: ModelCard | None) -> str:
+    name = options.model or (earlier.model if earlier else "default")
+    if name not in PLANS:
+        raise TrainingError(f"There is no model named {name!r}. Choose from: {', '.join(PLANS)}.")
+    if earlier and earlier.model != name:
+        raise TrainingError(
+            f"{options.start_from} is a {earlier.model} model, not {name}. Leave out --model."
+        )
+    return name
+
+
+def _request(split: TrainingSplit, options: Options) -> dict[str, Any]:
+    settings = "model minutes steps seed batch augment size ace backbone upsample anchor_scales alternating"
+    return {
+        "training images or labels": fingerprint(split.train),
+        "validation images or labels": fingerprint(split.val),
+        **{
+            f"--{name.replace('_', '-')}": to_jsonable_python(getattr(options, name))
+            for name in settings.split()
+        },
+    }

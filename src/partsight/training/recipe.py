@@ -1,0 +1,40 @@
+"""What a family of models hands to the one training loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from partsight.models.network import Network, Targets
+from partsight.training.examples import Batch
+
+
+class Moment(NamedTuple):
+    step: int
+    progress: float  # the share of the budget that is spent
+    rng: np.random.Generator  # made from the seed and the step alone, so that a resumed run repeats it
+
+
+class Objective(nn.Module):
+    """Makes the loss a `forward`, which is what accelerate wraps in mixed precision."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor, targets: Targets, progress: float) -> dict[str, Tensor]:
+        return self.network.loss(images, targets)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    passes: Callable[[Moment], list[Batch]]  # the batches whose mean gradient makes one step
+    optimiser: Callable[[nn.Module], torch.optim.Optimizer]
+    rate: Callable[[Moment], float]  # the factor on the optimiser's rates
+    objective: Callable[..., nn.Module] = Objective  # made from the network
+    max_gradient_norm: float | None = None
+    averaging: bool = False  # the result is an average of recent weights, not the last
+    remarks: tuple[str, ...] = ()  # for the printed plan
