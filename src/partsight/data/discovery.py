@@ -1,61 +1,69 @@
 """Recognising the label files among all the files, and their format."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from partsight.data.choices import several_sets
 from partsight.data.formats import coco, cvat, labelme, voc, yolo
 from partsight.data.formats.class_lists import ClassList, agreed_list, may_list_classes
-from partsight.data.formats.parsing import read_json, read_xml
+from partsight.data.formats.parsing import read_json, read_text, read_xml
 from partsight.data.formats.records import Labels, Record, Unreadable
 from partsight.data.layout import IMAGE_FOLDERS, LABEL_FOLDERS, Layout, files_in
 from partsight.data.pairing import ImageIndex
-from partsight.data.split_names import split_mentioned
+from partsight.data.split_names import split_named
 from partsight.errors import DatasetError
 
 SUFFIXES = {"VOC": ".xml", "CVAT": ".xml", "COCO": ".json", "LabelMe": ".json", "YOLO": ".txt"}
+FOREIGN = "it is named after an image, but holds no labels of a known format. Export it again."
 
 
 def find_labels(layout: Layout, index: ImageIndex) -> Labels:
     """Read the one set of labels that the source holds."""
     found: dict[str, Labels] = {}
-    doubtful: list[Record] = []  # damaged or foreign files, which matter only among others of their kind
+    damaged, foreign = [], []  # these matter only among label files of their own kind
     for path in [] if layout.chosen_list else _documents(layout.label_files):
-        record = Record(path)
-        with record.reading():
+        try:
             if labels := _read_document(path):
                 whole = found.setdefault(labels.format, Labels(labels.format, []))
                 whole.records += labels.records
                 whole.classes += labels.classes
             elif index.shares_stem(path):
-                raise Unreadable("it is named after an image, but holds no labels of a known format.")
-        if record.faults:
-            doubtful.append(record)
+                foreign.append(Record(path, faults=[("", FOREIGN)]))
+        except Unreadable as fault:
+            damaged.append(Record(path, faults=[("", str(fault))]))
 
-    texts = _yolo_files(layout, index, alone=not found and not doubtful)
-    sets = {
-        name: {record.file for record in labels.records} for name, labels in found.items() if labels.records
-    }
-    if texts:
+    sets = {name: {each.file for each in found[name].records} for name in found if found[name].records}
+    if texts := _yolo_files(layout, index, alone=not sets and not damaged):
         sets["YOLO"] = set(texts)
     if len(sets) > 1:
         raise several_sets(layout, sets)
     if texts:
         return _read_yolo(layout, texts)
-    if not sets and not doubtful:
+    if not sets and not damaged and not foreign:
         raise DatasetError(
             f"{layout.source} holds no labels in a format that can be read: VOC or CVAT XML, COCO or "
             "LabelMe JSON, or YOLO text. Give the folder that holds both the images and their labels."
         )
     if not sets:
-        return Labels("unknown", doubtful)
+        return Labels("unknown", damaged + foreign)
     labels = found[next(iter(sets))]
-    labels.records += [record for record in doubtful if record.file.suffix.lower() == SUFFIXES[labels.format]]
+    if labels.format in ("VOC", "LabelMe"):
+        damaged = [_good_if_empty(record, index) for record in damaged] + foreign
+    labels.records += [record for record in damaged if record.file.suffix.lower() == SUFFIXES[labels.format]]
     _refuse_several_years(layout, labels)
     return labels
+
+
+def _good_if_empty(record: Record, index: ImageIndex) -> Record:
+    with suppress(Unreadable):
+        if index.shares_stem(record.file) and not read_text(record.file).strip():
+            notes = [("", "empty XML or JSON files taken as good parts")]
+            return Record(record.file, in_fractions=True, notes=notes)
+    return record
 
 
 def _documents(files: list[Path]) -> list[Path]:
@@ -83,34 +91,38 @@ def _read_document(path: Path) -> Labels | None:
 
 def _yolo_files(layout: Layout, index: ImageIndex, *, alone: bool) -> list[Path]:
     """The text files that are labels. Notes named after images do not make a second set of labels."""
-    texts = [
-        path
-        for path in layout.label_files
-        if path.suffix.lower() == ".txt"
-        and not may_list_classes(path)
-        and "imagesets" not in (path.parent.name.lower(), path.parent.parent.name.lower())
-    ]
-    labels = [path for path in texts if index.shares_stem(path) or yolo.holds_rows(path)]
+
+    def is_label_file(path: Path) -> bool:
+        if may_list_classes(path):  # unless it is for an image that is called classes.jpg
+            return index.shares_stem(path) and (yolo.holds_rows(path) or not path.stat().st_size)
+        in_image_sets = "imagesets" in (path.parent.name.lower(), path.parent.parent.name.lower())
+        return not in_image_sets and (index.shares_stem(path) or yolo.holds_rows(path))
+
+    labels = [path for path in layout.label_files if path.suffix.lower() == ".txt" and is_label_file(path)]
     return labels if alone or any(map(yolo.holds_rows, labels)) else []
 
 
 def _read_yolo(layout: Layout, files: list[Path]) -> Labels:
+    label_files = set(files)
+
+    def list_among(paths: Sequence[Path]) -> ClassList | None:
+        return agreed_list(path for path in paths if path not in label_files)
+
     @cache
     def nearest_list(folder: Path) -> ClassList | None:
-        if found := agreed_list(files_in(folder)):
+        if found := list_among(files_in(folder)):
+            return found
+        if folder == layout.root and (found := list_among(layout.context)):
             return found
         # The list of a whole set also serves its train/ or labels/ folder, given alone.
         inside = folder != layout.root and folder.is_relative_to(layout.root)
-        name = folder.name.lower()
-        part_of_set = name in LABEL_FOLDERS | IMAGE_FOLDERS | {"obj"} or split_mentioned(name)
+        part_of_set = folder.name.lower() in {"obj", *LABEL_FOLDERS, *IMAGE_FOLDERS} or split_named(
+            folder.name
+        )
         return nearest_list(folder.parent) if inside or part_of_set else None
 
-    @cache
-    def any_list() -> ClassList | None:
-        return agreed_list(layout.context)
-
     chosen = agreed_list([layout.chosen_list]) if layout.chosen_list else None
-    lists = [chosen or nearest_list(path.parent) or any_list() for path in files]
+    lists = [chosen or nearest_list(path.parent) for path in files]
     records = [yolo.read(path, classes) for path, classes in zip(files, lists, strict=True)]
     classes = [name for each in dict.fromkeys(lists) if each for name in each.names.values()]
     if not classes:
@@ -128,40 +140,3 @@ def _refuse_several_years(layout: Layout, labels: Labels) -> None:
             years[year].add(record.file)
     if len(years) > 1:
         raise several_sets(layout, years)
-
-
-def several_sets(layout: Layout, sets: Mapping[str, Collection[Path]]) -> DatasetError:
-    """A refusal that gives, for each set of label files, a path that selects it."""
-    lines = []
-    for name, files in sets.items():
-        others = [path for other in sets if other != name for path in sets[other]]
-        choices = _choices(layout, sorted(files), {folder for path in others for folder in path.parents})
-        lines += [f"  {choice}  ({name})" for choice in choices]
-    return DatasetError(
-        "\n".join([f"{layout.source} holds several sets of labels. Give one of these:", *lines])
-    )
-
-
-def _choices(layout: Layout, files: Sequence[Path], shared: set[Path]) -> list[str]:
-    """The widest folders that hold these files and none of another set."""
-    widest: dict[Path, list[Path]] = defaultdict(list)
-    for path in files:
-        widest[
-            next((folder for folder in reversed(path.parents) if folder not in shared), path.parent)
-        ].append(path)
-    choices = []
-    for folder, held in widest.items():
-        lists = [
-            path for path in layout.context if may_list_classes(path) and folder.is_relative_to(path.parent)
-        ]
-        if folder not in shared:
-            choices.append(str(folder))
-        elif held[0].suffix.lower() == ".txt" and lists:
-            choices.append(str(lists[-1]))
-        elif len(held) == 1 or all(split_mentioned(path.stem) for path in held):
-            choices += map(str, held)
-        else:
-            choices.append(
-                f"{folder}{os.sep}*{held[0].suffix}, moved to a folder of their own, with --images"
-            )
-    return choices

@@ -1,6 +1,8 @@
 """Which pixels a record's boxes were drawn on, where its stated size is not the image's."""
 
+import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -33,9 +35,12 @@ class Mismatch:
 
 
 def exif_orientation(path: Path) -> int:
-    with Image.open(path) as image:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-    return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
+    """From 1, upright, to 8. An image with broken EXIF is shown as it is stored."""
+    broken = (OSError, SyntaxError, ValueError, struct.error, Image.DecompressionBombError)
+    with suppress(*broken), Image.open(path) as image:
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in range(1, 9):
+            return int(orientation)
+    return 1
 
 
 def hair(size: Size) -> np.ndarray:

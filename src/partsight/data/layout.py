@@ -9,14 +9,15 @@ from partsight.data.formats.class_lists import YAML_SUFFIXES, may_list_classes
 from partsight.data.formats.parsing import read_yaml
 from partsight.data.formats.records import Unreadable
 from partsight.data.limits import MAX_FILES, MAX_FOLDER_DEPTH
+from partsight.data.split_names import split_named
 from partsight.errors import DatasetError
 from partsight.images import IMAGE_SUFFIXES
 
 LABEL_FOLDERS = {"labels", "label", "annotations", "annotation", "ann", "anns", "xml", "xmls", "json", "txt"}
 IMAGE_FOLDERS = {"images", "image", "jpegimages", "img", "imgs", "photos", "pictures"}
 LABEL_SUFFIXES = (".xml", ".json", ".txt")
-# The litter of archives and file servers, and VOC's masks, which are not photographs.
-IGNORED_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "segmentationclass", "segmentationobject"}
+SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+MASK_FOLDERS = {"segmentationclass", "segmentationobject"}  # VOC's; these are not photographs
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def walk(root: Path) -> list[Path]:
         for entry in _entries(folder):
             if _is_file(entry):
                 files.append(folder / entry.name)
-            elif entry.is_dir() and entry.name.lower() not in IGNORED_FOLDERS:
+            elif entry.is_dir() and entry.name.lower() not in SYSTEM_FOLDERS | MASK_FOLDERS:
                 # Links wait, so that a folder is known by its own name where it has two.
                 (waiting.append if entry.is_symlink() else waiting.appendleft)(
                     (folder / entry.name, depth + 1)
@@ -150,7 +151,8 @@ def _described_folder(description: Path) -> Path:
 
 def _set_of_labels(folder: Path) -> Path | None:
     """The set's folder, given its Annotations, labels or labels/train."""
-    return next((each.parent for each in (folder, folder.parent) if each.name.lower() in LABEL_FOLDERS), None)
+    labels = folder.parent if split_named(folder.name) else folder
+    return labels.parent if labels.name.lower() in LABEL_FOLDERS else None
 
 
 def _labels_of_images(folder: Path) -> Path | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from partsight.boxes import areas, clip, sides
 from partsight.data.dataset import Sample
@@ -68,7 +69,7 @@ def mend(record: Record, photograph: Photograph, frame: Frame, labels: Mapping[s
     shapes = [shape for _, shape in record.shapes]
     stated = np.array([shape.box for shape in shapes], float).reshape(-1, 4)
 
-    def note(which: np.ndarray, kind: str) -> None:
+    def note(which: ArrayLike, kind: str) -> None:
         record.notes += [(record.shapes[row][0], kind) for row in np.flatnonzero(which)]
 
     note((sides(stated) < 0).any(axis=1), "boxes with swapped corners put right")

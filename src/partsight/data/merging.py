@@ -1,14 +1,15 @@
 """Joining data sets, whose classes are matched by name."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from partsight.data.dataset import Dataset
+from partsight.data.dataset import Dataset, Sample
 from partsight.data.layout import absolute
 from partsight.data.pairing import unique_names
+from partsight.data.split_names import latest
 from partsight.errors import DatasetError
 
 
@@ -23,18 +24,21 @@ def with_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:
 
 
 def merge(datasets: Sequence[Dataset]) -> Dataset:
-    """All the samples in order. The first set's classes keep their numbers."""
+    """All the samples in order, each image once. The first set's classes keep their numbers."""
     classes = tuple(dict.fromkeys(name for dataset in datasets for name in dataset.classes))
-    samples = [sample for dataset in datasets for sample in with_classes(dataset, classes).samples]
-    paths = [absolute(sample.path) for sample in samples]
-    if repeated := [path for path, count in Counter(paths).items() if count > 1]:
-        raise DatasetError(
-            f"{len(repeated)} images, such as {repeated[0]}, are in two of the sets given. "
-            "Give sets that share no image."
-        )
+    samples: dict[Path, Sample] = {}
+    for sample in (sample for dataset in datasets for sample in with_classes(dataset, classes).samples):
+        first = samples.setdefault(absolute(sample.path), sample)
+        if not (
+            np.array_equal(first.labels, sample.labels) and np.allclose(first.boxes, sample.boxes, atol=1)
+        ):
+            raise DatasetError(f"{sample.path} is in two of the sets, with different labels. Keep it in one.")
+        if first is not sample:
+            samples[absolute(sample.path)] = replace(first, split=latest([first.split, sample.split]))
+    names = unique_names(list(samples))
     return Dataset(
         classes,
-        tuple(replace(sample, name=name) for sample, name in zip(samples, unique_names(paths), strict=True)),
+        tuple(replace(sample, name=name) for sample, name in zip(samples.values(), names, strict=True)),
         format=" + ".join(dict.fromkeys(dataset.format for dataset in datasets)),
         bit_depth=max(dataset.bit_depth for dataset in datasets),
         notes=tuple(note for dataset in datasets for note in dataset.notes),

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import eq
@@ -37,8 +37,8 @@ def stated_path(text: str) -> PurePosixPath:
 class Reference:
     """One way in which a file points at an image."""
 
-    stem: str
-    file_name: str  # as stated, which may be stale: it only breaks ties
+    names: tuple[str, ...]  # what the image may be called, with or without its suffix, likeliest first
+    stated: PurePosixPath  # may be stale, so it only breaks ties
     folders: Folders  # of the pointing file below the root, and then of the stated path
     origin: Path
     split: str | None = None
@@ -69,17 +69,17 @@ class ImageIndex:
         path = stated_path(name)
         stem = path.stem if path.suffix.lower() in IMAGE_SUFFIXES else path.name
         folders = _below(self._layout.root, origin) + tuple(fold(part) for part in path.parent.parts)
-        return Reference(stem, path.name, folders, origin, split)
+        return Reference((path.name, stem), path, folders, origin, split)
 
     def reference(self, record: Record) -> Reference:
         if record.listed:
             return self.by_name(record.image, record.file, record.split)
         folders = _below(self._layout.root, record.file)
-        return Reference(record.file.stem, stated_path(record.image).name, folders, record.file)
+        return Reference((record.file.stem,), stated_path(record.image), folders, record.file)
 
     def best(self, wanted: Reference, labelled_lots: frozenset[Folders] = frozenset()) -> list[Path]:
         """The images that fit a reference best: none, one, or several that nothing tells apart."""
-        for stem in _spellings(wanted.stem):
+        for stem in _spellings(*wanted.names):
             near = self._images.get((stem, wanted.lot[-1:])) if wanted.lot else None
             candidates = near or self._images.get((stem, None), [])
             if wanted.lot in self._lots:
@@ -90,6 +90,8 @@ class ImageIndex:
                     if (lot := _lot(self._folders[path])) == wanted.lot or lot not in labelled_lots
                 ]
             if candidates:
+                if len(candidates) == 1:
+                    return candidates
                 fits = [self._fit(wanted, path) for path in candidates]
                 best = max(fits)
                 return [path for path, fit in zip(candidates, fits, strict=True) if fit == best]
@@ -102,11 +104,13 @@ class ImageIndex:
         return (
             _shared_start(wanted.lot[::-1], lot[::-1]),
             same_split,
+            bool(lot) and fold(wanted.origin.stem).endswith(lot[-1]),  # instances_default.json and default/
             lot == wanted.lot,
             _shared_start(wanted.origin.parent.parts, image.parent.parts),
             folders == wanted.folders,
-            image.stem == wanted.stem,
-            fold(image.name) == fold(wanted.file_name),
+            image.stem in wanted.names,
+            image == absolute(wanted.origin.parent / wanted.stated),
+            fold(image.name) == fold(wanted.stated.name),
         )
 
 
@@ -147,9 +151,12 @@ def unique_names(paths: Sequence[Path]) -> list[str]:
     return names
 
 
-def _spellings(stem: str) -> Iterable[str]:
-    plain = stated_path(unquote(stem)).name
-    return dict.fromkeys(fold(each) for each in (stem, plain, UPLOAD_PREFIX.sub("", plain)))
+def _spellings(*names: str) -> Iterator[str]:
+    """The names as they are, and only then without what a web tool has added to them."""
+    yield from map(fold, names)
+    plain = [stated_path(unquote(name)).name for name in names]
+    yield from map(fold, plain)
+    yield from (fold(UPLOAD_PREFIX.sub("", name)) for name in plain)
 
 
 def _below(root: Path, path: Path) -> Folders:

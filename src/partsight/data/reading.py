@@ -5,16 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from partsight.data.choices import several_sets
 from partsight.data.dataset import Dataset, Note
-from partsight.data.discovery import find_labels, several_sets
+from partsight.data.discovery import find_labels
 from partsight.data.formats.labelme import embedded_image
 from partsight.data.formats.records import POINTS_DROPPED, Labels, Record
-from partsight.data.layout import Layout, absolute, lay_out, walk
+from partsight.data.layout import Layout, lay_out
 from partsight.data.mending import decide_frames, mend, open_photographs
 from partsight.data.pairing import ImageIndex, image_outside, pair, unique_names
 from partsight.data.stated_splits import stated_splits
 from partsight.errors import DatasetError
-from partsight.images import IMAGE_SUFFIXES
+
+MISSING_IMAGE = "its image is missing, or is not JPEG, PNG, BMP, TIFF or WebP. Add it, or remove its labels."
 
 
 def read_dataset(
@@ -51,7 +53,8 @@ def read_dataset(
     notes = noted("images in two splits kept in the later of train, val and test", splits.contested & wanted)
     notes += noted("labelled images left out, as no split lists them", () if split else splits.unlisted)
     # A damaged file of unknown contents may hold these images' labels, so they cannot pass as good.
-    if unlabelled_good and not (imageless and labels.format in ("COCO", "CVAT", "unknown")):
+    in_doubt = labels.format in ("COCO", "CVAT", "unknown") and any(not each.image for each in imageless)
+    if unlabelled_good and not in_doubt:
         records |= {image: Record(image, in_fractions=True) for image in unlabelled}
         notes += noted("images without labels taken as good parts", unlabelled)
     else:
@@ -67,15 +70,21 @@ def read_dataset(
 
 def read_good_parts(folder: Path, classes: tuple[str, ...], *, skip_bad: bool = False) -> Dataset:
     """Read a folder of photographs without label files, each as a part with no objects."""
-    folder = absolute(Path(folder))
-    images = (
-        [path for path in walk(folder) if path.suffix.lower() in IMAGE_SUFFIXES] if folder.is_dir() else []
-    )
-    if not images:
+    layout = lay_out(Path(folder), images=Path(folder)) if Path(folder).is_dir() else None
+    if layout is None or not (images := layout.images):
         raise DatasetError(f"{folder} is not a folder with images in it. Give a folder of good parts.")
-    layout = Layout(folder, folder, folder, label_files=[], context=[], images=images)
+    if marked := _file_with_objects(layout):
+        raise DatasetError(f"{marked} marks objects, so {folder} holds more than good parts. Move those out.")
     records = {image: Record(image, in_fractions=True) for image in images}
     return _assemble(layout, Dataset(classes, (), "good parts"), records, [], skip_bad)
+
+
+def _file_with_objects(layout: Layout) -> Path | None:
+    try:
+        records = find_labels(layout, ImageIndex(layout)).records
+    except DatasetError:
+        return None
+    return next((record.file for record in records if record.shapes), None)
 
 
 def _with_images(
@@ -99,11 +108,11 @@ def _with_images(
     if missing and not claims:
         raise DatasetError(
             f"None of the images that {layout.source} labels, such as "
-            f"{index.reference(missing[0]).stem!r}, is in {layout.image_root}. "
+            f"{index.reference(missing[0]).names[0]!r}, is in {layout.image_root}. "
             "Name their folder with --images."
         )
     for record in missing:
-        record.faults.append(("", "its image is missing. Add the image, or remove its labels."))
+        record.faults.append(("", MISSING_IMAGE))
     _refuse_rivals(layout, labels, claims)
     return {image: claims[image][0] for image in sorted(claims, key=lambda path: path.parts)}
 
@@ -160,7 +169,11 @@ def _assemble(
         samples.append(sample)
         bit_depth = max(bit_depth, photograph.facts.bit_depth)
 
-    bad = [faults for record in (*records.values(), *imageless) if (faults := _faults(layout, record))]
+    bad = [
+        faults
+        for record in dict.fromkeys([*records.values(), *imageless])
+        if (faults := _faults(layout, record))
+    ]
     if bad and not (skip_bad and samples):
         lines = [f"  {fault}" for faults in bad for fault in faults]
         count = f"{len(lines)} faults" if len(lines) > 1 else "1 fault"
@@ -179,7 +192,7 @@ def _assemble(
 
 
 def _place(layout: Layout, record: Record, place: str) -> str:
-    return ", ".join(filter(None, (layout.shown(record.file), record.listed and record.image, place)))
+    return ", ".join(filter(None, (layout.shown(record.file), record.image if record.listed else "", place)))
 
 
 def _faults(layout: Layout, record: Record) -> list[str]:

@@ -1,9 +1,10 @@
 """The many spellings of train, val and test."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
-SPLITS = ("train", "val", "test")  # where two claim an image, the later wins, so that nothing leaks
+SPLITS = ("train", "val", "test")
 SPELLINGS = {
     **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "validate", "valset", "minival"), "val"),
@@ -16,13 +17,16 @@ def _words(name: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
+def latest(splits: Iterable[str | None]) -> str | None:
+    """Where several splits claim an image, test beats val and val beats train, so that nothing leaks."""
+    return max(filter(None, splits), key=SPLITS.index, default=None)
+
+
 @lru_cache(maxsize=4096)
 def split_mentioned(name: str) -> str | None:
     """The split that a name such as instances_val2017 or bolts_test speaks of."""
     splits = {SPELLINGS[word] for word in _words(name) if word in SPELLINGS}
-    if splits == {"train", "val"}:
-        return "train"
-    return max(splits, key=SPLITS.index, default=None)
+    return "train" if splits == {"train", "val"} else latest(splits)
 
 
 @lru_cache(maxsize=4096)

@@ -41,6 +41,11 @@ def agreed_list(paths: Iterable[Path]) -> ClassList | None:
     lists = [found for path in paths if may_list_classes(path) and (found := _read(path))]
     if not lists:
         return None
+    # Label Studio's classes.txt is not always in the order of the numbers, which its notes.json gives.
+    numbered = [set(each.names.values()) for each in lists if each.file.suffix.lower() == ".json"]
+    lists = [
+        each for each in lists if each.file.name != "classes.txt" or set(each.names.values()) not in numbered
+    ]
     fullest = max(lists, key=lambda each: (len(each.names), each.keypoint_values))
     for other in lists:
         if differing := sorted(other.names.items() - fullest.names.items()):

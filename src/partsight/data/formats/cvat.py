@@ -27,8 +27,11 @@ def read(path: Path, root: Element) -> Labels:
 
 def _image(path: Path, image: Element) -> Record:
     size = stated_size(image.get("width"), image.get("height"))
-    split = split_mentioned(image.get("subset", "")) or split_mentioned(path.stem)
-    record = Record(path, image.get("name", ""), listed=True, size=size, split=split)
+    subset = image.get("subset", "")  # a project's images are exported to a folder for each subset
+    name = "/".join(filter(None, (subset, image.get("name"))))
+    record = Record(
+        path, name, listed=True, size=size, split=split_mentioned(subset) or split_mentioned(path.stem)
+    )
     for element in image:
         _add(record, element, element.get("label"))
     return record

@@ -82,8 +82,8 @@ def embedded_image(path: Path) -> Path | None:
     except (TypeError, ValueError):
         raise Unreadable("its image is missing, and its imageData is damaged. Add the image.") from None
     suffix = ".png" if data.startswith(b"\x89PNG") else ".jpg"  # LabelMe embeds these two
-    image = Path(tempfile.mkdtemp(dir=_scratch_folder()), path.parent.name, path.stem + suffix)
-    image.parent.mkdir(exist_ok=True)
+    image = Path(_scratch_folder(), *path.parts[1:]).with_suffix(suffix)
+    image.parent.mkdir(parents=True, exist_ok=True)
     image.write_bytes(data)
     return image
 

@@ -76,11 +76,13 @@ def read_xml(path: Path) -> Element:
         root = etree.fromstring(read_bytes(path, limits.MAX_DOCUMENT_BYTES).lstrip(), parser)
     except etree.XMLSyntaxError as error:
         raise Unreadable(f"damaged XML ({error.msg}). Mend it, or save it again as UTF-8.") from None
-    entities = root.getroottree().docinfo.internalDTD  # type: ignore[attr-defined]
-    if (entities is not None and entities.entities()) or next(root.iter(etree.Entity), None) is not None:
+    declarations: Any = root.getroottree().docinfo.internalDTD
+    if (declarations is not None and declarations.entities()) or any(True for _ in root.iter(etree.Entity)):
         raise Unreadable("XML entities are not expanded. Write their text out in full.")
     for element in root.iter():
-        element.tag = etree.QName(element).localname.lower()
+        tag = element.tag.rpartition("}")[2].lower()
+        if tag != element.tag and tag.isalpha():
+            element.tag = tag
         for name, value in element.items():
             if not name.islower() and name.isalnum():
                 element.set(name.lower(), value)

@@ -29,6 +29,8 @@ def read(path: Path, classes: ClassList | None) -> Record:
             place = f"line {line_number}"
             with record.reading(place):
                 if fields := _fields(line.partition("#")[0]):
+                    if len(fields) % 10 == 0 and all(map(str.isdigit, fields[::5])):
+                        raise Unreadable("several rows seem to have run together. Put each on its own line.")
                     box, scored = _box(fields[1:], classes.keypoint_values if classes else 0)
                     record.add(place, Shape(_class(fields[0], classes), box, enclosing=len(fields) > 6))
                     if scored:
@@ -38,7 +40,7 @@ def read(path: Path, classes: ClassList | None) -> Record:
 
 def _fields(line: str) -> list[str]:
     """A comma separates values, unless something else does: then it is a decimal comma."""
-    fields = re.sub(r"(?<=\s),|,(?=\s|$)|[;\"]", " ", line).split()
+    fields = re.sub(r"(?<=\s),|,(?=\s)|;", " ", line.replace('"', " ").rstrip(", \t")).split()
     return fields[0].split(",") if len(fields) == 1 else fields
 
 
