@@ -38,7 +38,8 @@ def look_at(samples: Sequence[Sample], bit_depths: Sequence[int]) -> list[Look]:
 
 
 def _look_at(sample: Sample, bit_depth: int) -> Look:
-    rgb = read_reduced(sample.path, THUMBNAIL_SIDE, bit_depth)
+    # From any smaller a picture, fine lines would alias differently in each resized copy.
+    rgb = read_reduced(sample.path, 2 * THUMBNAIL_SIDE, bit_depth)
     small = cv2.resize(rgb, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
     return Look(
         sample,
