@@ -187,3 +187,10 @@ def test_good_parts(tmp_path):
 def test_labelled_objects_do_not_pass_as_good_parts(tmp_path):
     with pytest.raises(DatasetError, match=r"a\.txt marks objects"):
         read_good_parts(write(tmp_path, ONE_GOOD_FILE), ("nut",))
+
+
+def test_a_name_in_very_many_folders_needs_its_path(tmp_path):
+    images = {f"lot{number}/camera/a.jpg": PHOTO for number in range(101)}
+    dataset = read(tmp_path, images | {"all.json": coco({"D:/shots/lot7/camera/a.jpg": [NUT]})})
+    assert dataset.samples[0].path == tmp_path / "lot7/camera/a.jpg"
+    assert "more than 100 images" in refusal(tmp_path, {"all.json": coco({"a.jpg": [NUT]})})

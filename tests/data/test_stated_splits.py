@@ -108,3 +108,9 @@ def test_faults_in_another_split_do_not_stop_this_one(tmp_path):
     }
     assert splits(read(tmp_path, files, split="test")) == {"c.jpg": "test"}
     assert "2 faults" in refusal(tmp_path, {}, split="train")
+
+
+def test_a_listed_name_without_an_image_is_counted(tmp_path):
+    dataset = read(tmp_path, voc_files(".", ["007", "008"], train="007", test="8"))
+    assert splits(dataset) == {"007.jpg": "train"}
+    assert "ImageSets/Main/test.txt, line 1" in [note.place for note in dataset.notes]

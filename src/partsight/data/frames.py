@@ -38,7 +38,7 @@ def exif_orientation(path: Path) -> int:
     """From 1, upright, to 8. An image with broken EXIF is shown as it is stored."""
     broken = (OSError, SyntaxError, ValueError, struct.error, Image.DecompressionBombError)
     with suppress(*broken), Image.open(path) as image:
-        if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in range(1, 9):
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9):
             return int(orientation)
     return 1
 

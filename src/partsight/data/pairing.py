@@ -13,12 +13,15 @@ from urllib.parse import unquote
 
 from partsight.data.formats.records import Record
 from partsight.data.layout import IMAGE_FOLDERS, LABEL_FOLDERS, Layout, absolute
+from partsight.data.limits import MAX_FOLDER_DEPTH, MAX_NAMESAKES
 from partsight.data.split_names import split_mentioned
+from partsight.errors import DatasetError
 from partsight.images import IMAGE_SUFFIXES
 
 Folders = tuple[str, ...]
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's, before the original name
+ROOT = "/"  # stands before the folders, so that the whole of them differs from a tail
 ROLES = LABEL_FOLDERS | IMAGE_FOLDERS
 
 
@@ -55,20 +58,22 @@ class ImageIndex:
         self._layout = layout
         self._folders = {path: _below(layout.image_root, path) for path in layout.images}
         self._lots = {_lot(folders) for folders in self._folders.values()}
-        # Also by innermost folder, which keeps a thousand folders that each hold 001.jpg quick.
-        self._images: dict[tuple[str, Folders | None], list[Path]] = defaultdict(list)
+        # By each tail of the folders too, which keeps a thousand folders that each hold 001.jpg quick.
+        self._images: dict[tuple[str, Folders], list[Path]] = defaultdict(list)
         for path, folders in self._folders.items():
-            for key in (fold(path.stem), fold(path.name)):  # some tools write a.jpg.xml
-                self._images[key, None].append(path)
-                self._images[key, _lot(folders)[-1:]].append(path)
+            for name in (fold(path.stem), fold(path.name)):  # some tools write a.jpg.xml
+                for tail in _tails((ROOT, *_lot(folders))):
+                    self._images[name, tail].append(path)
 
     def shares_stem(self, label_file: Path) -> bool:
-        return any((stem, None) in self._images for stem in _spellings(label_file.stem))
+        return any((stem, ()) in self._images for stem in _spellings(label_file.stem))
 
     def by_name(self, name: str, origin: Path, split: str | None = None) -> Reference:
         path = stated_path(name)
         stem = path.stem if path.suffix.lower() in IMAGE_SUFFIXES else path.name
-        folders = _below(self._layout.root, origin) + tuple(fold(part) for part in path.parent.parts)
+        folders = _below(self._layout.root, origin) + tuple(
+            fold(part) for part in path.parent.parts[-MAX_FOLDER_DEPTH:]
+        )
         return Reference((path.name, stem), path, folders, origin, split)
 
     def reference(self, record: Record) -> Reference:
@@ -79,9 +84,8 @@ class ImageIndex:
 
     def best(self, wanted: Reference, labelled_lots: frozenset[Folders] = frozenset()) -> list[Path]:
         """The images that fit a reference best: none, one, or several that nothing tells apart."""
-        for stem in _spellings(*wanted.names):
-            near = self._images.get((stem, wanted.lot[-1:])) if wanted.lot else None
-            candidates = near or self._images.get((stem, None), [])
+        for name in _spellings(*wanted.names):
+            candidates = self._namesakes(name, wanted)
             if wanted.lot in self._lots:
                 # Where two folders each have images and labels, one's labels are not for the other's images.
                 candidates = [
@@ -89,20 +93,32 @@ class ImageIndex:
                     for path in candidates
                     if (lot := _lot(self._folders[path])) == wanted.lot or lot not in labelled_lots
                 ]
-            if candidates:
-                if len(candidates) == 1:
-                    return candidates
+            if len(candidates) > 1:
                 fits = [self._fit(wanted, path) for path in candidates]
                 best = max(fits)
                 return [path for path, fit in zip(candidates, fits, strict=True) if fit == best]
+            if candidates:
+                return candidates
         return []
+
+    def _namesakes(self, name: str, wanted: Reference) -> list[Path]:
+        """The images of that name whose folders end most like the reference's."""
+        keys = ((name, tail) for tail in _tails(wanted.lot))
+        images = next((self._images[key] for key in keys if key in self._images), [])
+        if len(images) <= MAX_NAMESAKES:
+            return images
+        if exact := self._images.get((name, (ROOT, *wanted.lot))):
+            return exact
+        raise DatasetError(
+            f"{wanted.origin} names {name!r}, and more than {MAX_NAMESAKES} images are called that. "
+            "Keep the labels in folders like those of their images."
+        )
 
     def _fit(self, wanted: Reference, image: Path) -> tuple[int, ...]:
         folders = self._folders[image]
         lot = _lot(folders)
         same_split = wanted.split is not None and wanted.split in map(split_mentioned, folders)
         return (
-            _shared_start(wanted.lot[::-1], lot[::-1]),
             same_split,
             bool(lot) and fold(wanted.origin.stem).endswith(lot[-1]),  # instances_default.json and default/
             lot == wanted.lot,
@@ -166,6 +182,11 @@ def _below(root: Path, path: Path) -> Folders:
 def _lot(folders: Folders) -> Folders:
     """Folders without those that only say what they hold, so that images/a and labels/a are alike."""
     return tuple(folder for folder in folders if folder not in ROLES and folder != "..")
+
+
+def _tails(folders: Folders) -> Iterator[Folders]:
+    """Longest first, down to none."""
+    return (folders[start:] for start in range(len(folders) + 1))
 
 
 def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:

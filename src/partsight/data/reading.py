@@ -52,6 +52,7 @@ def read_dataset(
 
     notes = noted("images in two splits kept in the later of train, val and test", splits.contested & wanted)
     notes += noted("labelled images left out, as no split lists them", () if split else splits.unlisted)
+    notes += [Note("names in split lists that match no image", place) for place in splits.missing]
     # A damaged file of unknown contents may hold these images' labels, so they cannot pass as good.
     in_doubt = labels.format in ("COCO", "CVAT", "unknown") and any(not each.image for each in imageless)
     if unlabelled_good and not in_doubt:
@@ -131,8 +132,9 @@ def _refuse_rivals(layout: Layout, labels: Labels, claims: Mapping[Path, list[Re
     if any(count > sizes[place] / 2 for place, count in repeats.items()):
         sets = defaultdict(set)
         for record in labels.records:
-            if origin(record) in repeats:
-                sets[f"{sizes[origin(record)]} images in {layout.shown(origin(record))}"].add(record.file)
+            place = origin(record)
+            name = f"{sizes[place]} images in {layout.shown(place)}" if place in repeats else labels.format
+            sets[name].add(record.file)
         raise several_sets(layout, sets)
 
 

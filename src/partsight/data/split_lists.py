@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from partsight.data.formats.class_lists import YAML_SUFFIXES
@@ -16,21 +17,28 @@ from partsight.errors import DatasetError
 PER_CLASS_ROW = re.compile(r".+\s(-1|0|1)")
 
 
-def split_lists(
-    layout: Layout, index: ImageIndex, label_files: set[Path]
-) -> Iterator[tuple[str, Path, set[Path]]]:
-    """Each list's name, the folder that it speaks for, and its images."""
+@dataclass
+class SplitList:
+    name: str  # such as trainval
+    owner: Path  # the folder that it speaks for
+    images: set[Path] = field(default_factory=set)
+    missing: list[str] = field(default_factory=list)  # the places that name an image that is not there
+
+
+def split_lists(layout: Layout, index: ImageIndex, label_files: set[Path]) -> Iterator[SplitList]:
     chosen = layout.chosen_list
     only = chosen if chosen and chosen.suffix.lower() in YAML_SUFFIXES else None
     for path in [only] if only else layout.context:
         suffix = path.suffix.lower()
         try:
             if suffix in (*YAML_SUFFIXES, ".data"):
-                owner = layout.root if only else path.parent
                 for split, entry in _described(path):
-                    yield split, owner, _images_at(entry, owner, layout, index)
-            elif suffix == ".txt" and path not in label_files and (folder := _list_owner(path)):
-                yield path.stem.lower(), folder, _listed_images(path, folder, index)
+                    yield _follow(entry, split, layout.root if only else path.parent, layout, index)
+            elif suffix == ".txt" and path not in label_files and (owner := _list_owner(path)):
+                found = _read_list(path, path.stem.lower(), owner, layout, index)
+                # A file that only has "test" somewhere in its name, and names no image, is something else.
+                if found.images or split_named(path.stem):
+                    yield found
         except Unreadable as fault:
             raise DatasetError(f"{path}: {fault}") from None
 
@@ -44,19 +52,22 @@ def _list_owner(path: Path) -> Path | None:
     return parent if split_mentioned(path.stem) and "readme" not in path.stem.lower() else None
 
 
-def _listed_images(path: Path, owner: Path, index: ImageIndex) -> set[Path]:
-    lines = [line.strip('"') for _, line in read_lines(path)]
-    if "_" in path.stem and all(map(PER_CLASS_ROW.fullmatch, lines)):  # VOC's aeroplane_train.txt
-        return set()
+def _read_list(path: Path, name: str, owner: Path, layout: Layout, index: ImageIndex) -> SplitList:
+    found = SplitList(name, owner)
+    lines = read_lines(path)
+    if "_" in path.stem and all(PER_CLASS_ROW.fullmatch(line) for _, line in lines):  # aeroplane_train.txt
+        return found
 
-    def find(name: str) -> list[Path]:
-        return index.best(index.by_name(name, owner / path.name, split_mentioned(path.stem)))
+    def find(image: str) -> list[Path]:
+        return index.best(index.by_name(image.strip('"'), owner / path.name, split_mentioned(name)))
 
-    images = set()
-    for line in lines:
+    for number, line in lines:
         fields = line.split()  # the name may be followed by a flag, or by the path of its label file
-        images.update(find(line) or (find(fields[0]) if len(fields) == 2 else ()))
-    return images
+        if images := find(line) or (find(fields[0]) if len(fields) == 2 else []):
+            found.images.update(images)
+        else:
+            found.missing.append(f"{layout.shown(path)}, line {number}")
+    return found
 
 
 def _described(path: Path) -> Iterator[tuple[str, str]]:
@@ -76,7 +87,7 @@ def _described(path: Path) -> Iterator[tuple[str, str]]:
             yield from ((split, entry) for entry in entries if isinstance(entry, str) and entry.strip())
 
 
-def _images_at(entry: str, owner: Path, layout: Layout, index: ImageIndex) -> set[Path]:
+def _follow(entry: str, split: str, owner: Path, layout: Layout, index: ImageIndex) -> SplitList:
     """The images of a folder or list. Its path is often another machine's, so the longest tail counts."""
     parts = [part for part in stated_path(entry).parts if part not in ("/", "..")]
     # Cut down to "images", a missing test/images would claim the whole set.
@@ -84,12 +95,10 @@ def _images_at(entry: str, owner: Path, layout: Layout, index: ImageIndex) -> se
     for start in range(len(parts) - shortest + 1):
         target = absolute(owner.joinpath(*parts[start:]))
         if os.path.isdir(target):  # noqa: PTH112 (Path.is_dir raises on a name too long)
-            inside = {
-                folder
-                for folder in {path.parent for path in layout.images}
-                if folder.resolve().is_relative_to(target.resolve())
-            }
-            return {path for path in layout.images if path.parent in inside}
+            real = target.resolve()
+            folders = {path.parent for path in layout.images}
+            inside = {folder for folder in folders if folder.resolve().is_relative_to(real)}
+            return SplitList(split, owner, {path for path in layout.images if path.parent in inside})
         if target.suffix.lower() == ".txt" and os.path.isfile(target):  # noqa: PTH113
-            return _listed_images(target, owner, index)
-    return set()
+            return _read_list(target, split, owner, layout, index)
+    return SplitList(split, owner)

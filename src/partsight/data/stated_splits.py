@@ -20,6 +20,7 @@ class StatedSplits:
     lists: dict[str, set[Path]]  # the images of each list, by its name
     unlisted: set[Path]  # labelled images that the set's lists pass over
     contested: set[Path]  # images that the lists put in two splits
+    missing: list[str]  # the places in the lists that name no image
 
     def chosen(self, name: str, source: Path) -> set[Path]:
         """The images of a split, in any spelling, or of a list such as trainval."""
@@ -50,17 +51,16 @@ class StatedSplits:
 
 def stated_splits(layout: Layout, index: ImageIndex, records: Mapping[Path, Record | None]) -> StatedSplits:
     """`records` has every image, with its labels if it has any."""
+    found = list(split_lists(layout, index, {record.file for record in records.values() if record}))
     lists: dict[str, set[Path]] = {}
-    governed = set()  # folders that have a list of their training images
-    for name, owner, images in split_lists(layout, index, {each.file for each in records.values() if each}):
-        lists.setdefault(name, set()).update(images)
-        if images and split_mentioned(name) == "train":
-            governed.add(owner)
+    for each in found:
+        lists.setdefault(each.name, set()).update(each.images)
+    governed = {each.owner for each in found if each.images and split_mentioned(each.name) == "train"}
     members = _members(lists)
     by_folder = _by_folder(layout, records)
     of = {
         image: latest(
-            [by_folder[image], record and record.split, *(s for s in members if image in members[s])]
+            [by_folder[image], record.split if record else None, *(s for s in members if image in members[s])]
         )
         for image, record in records.items()
     }
@@ -76,7 +76,8 @@ def stated_splits(layout: Layout, index: ImageIndex, records: Mapping[Path, Reco
         of = {image: latest([split, _own_split(layout)]) for image, split in of.items()}
     train, val, test = (members.get(split, set()) for split in SPLITS)
     contested = (test & (train | val)) | (val & lists.get("train", set()))
-    return StatedSplits(of, lists, unlisted, contested)
+    missing = list(dict.fromkeys(place for each in found for place in each.missing))
+    return StatedSplits(of, lists, unlisted, contested, missing)
 
 
 def _members(lists: Mapping[str, set[Path]]) -> dict[str, set[Path]]:

@@ -85,3 +85,9 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, content, words):
     assert "b.xml" in message
     assert words in message
     assert "a.xml" not in message
+
+
+def test_names_that_look_the_same_are_one_class(tmp_path):
+    names = ["écrou M6", " écrou\N{NO-BREAK SPACE}M6", "e\N{COMBINING ACUTE ACCENT}crou M6"]
+    dataset = read(tmp_path, {"a.jpg": PHOTO, "a.xml": voc(*[(name, NUT[1]) for name in names])})
+    assert dataset.classes == ("écrou M6",)

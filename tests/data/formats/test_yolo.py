@@ -104,7 +104,7 @@ def test_an_image_may_be_called_labels(tmp_path):
         ("7 0.5 0.5 0.1 0.1", "class 7 is not in classes.txt"),
         ("-1 0.5 0.5 0.1 0.1", "not a class number"),
         ("0.5 0.5 0.1 0.1 1", "not a class number"),
-        ("0 0.5 0.5 0.1", "4 values"),
+        ("0 0.5 0.5 0.1", "4 of the five values"),
         ("0 0.5 nan 0.1 0.1", "'nan'"),
         ("0 0.5 0.5 0.1 0.1 45", "45, is not a confidence"),
         ("0 1.5 0.5 0.1 0.1", "far outside"),

@@ -121,7 +121,7 @@ def flag(value: object, what: str) -> bool:
 def class_name(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
         raise Unreadable(f"the class name is {'missing' if value is None else shown(value)}. Give it one.")
-    name = unicodedata.normalize("NFC", str(value).strip())
+    name = unicodedata.normalize("NFC", str(value).strip()).replace("\N{NO-BREAK SPACE}", " ")
     if len(name) > limits.MAX_NAME_LENGTH or UNPRINTABLE.search(name):
         raise Unreadable(
             f"the class name {shown(name)} is not one line of at most {limits.MAX_NAME_LENGTH} characters. "

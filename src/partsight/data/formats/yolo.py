@@ -67,7 +67,7 @@ def _class(text: str, classes: ClassList | None) -> str:
 def _box(fields: list[str], keypoint_values: int) -> tuple[Box, bool]:
     """The box of a row after its class, and whether the row ends with a detector's confidence."""
     if len(fields) < 4:
-        raise Unreadable(f"the row has {len(fields) + 1} values. It needs five: {ROW}.")
+        raise Unreadable(f"the row has {len(fields) + 1} of the five values that it needs: {ROW}.")
     values = [_number(field, "a value") for field in fields]
     if _is_pose(values[4:], keypoint_values):
         values = values[:4]
