@@ -105,6 +105,9 @@ def test_speed_is_of_detect_at_the_stored_thresholds_on_a_few_decoded_images(mod
 
     monkeypatch.setattr(Detector, "read", slow_read)
     monkeypatch.setattr(Detector, "detect", slow_detect)
+    monkeypatch.setattr(
+        Detector, "detect_for_scoring", lambda self, rgb, low: self.detect(rgb, min_score=low)
+    )
     monkeypatch.setattr(evaluating, "perf_counter", lambda: clock[0])
     monkeypatch.setattr(evaluating, "TIMED_IMAGES", 2)
     assert evaluating.evaluate(load(model), str(data)).fps == 4

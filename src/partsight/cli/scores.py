@@ -17,9 +17,9 @@ def print_scores(scores: "Scores", console: Console) -> None:
         (
             row.name,
             row.objects,
-            *map(_figure, (row.ap, row.ap50, row.voc_ap)),
-            _figure(row.threshold, digits=3),
-            *map(_figure, (row.precision, row.recall)),
+            *map(figure, (row.ap, row.ap50, row.voc_ap)),
+            figure(row.threshold, digits=3),
+            *map(figure, (row.precision, row.recall)),
         )
         for row in scores.classes
     ]
@@ -28,20 +28,20 @@ def print_scores(scores: "Scores", console: Console) -> None:
     classes.add_row(
         "all",
         str(scores.objects),
-        *map(_figure, (scores.ap, scores.ap50, scores.voc_map)),
+        *map(figure, (scores.ap, scores.ap50, scores.voc_map)),
         "",
-        *map(_figure, (scores.precision, scores.recall)),
+        *map(figure, (scores.precision, scores.recall)),
         style="bold",
     )
     console.print(classes)
     console.print(
-        f"COCO AP {_figure(scores.ap)}, AP50 {_figure(scores.ap50)}, AP75 {_figure(scores.ap75)}; "
-        f"small {_figure(scores.ap_small)}, medium {_figure(scores.ap_medium)}, "
-        f"large {_figure(scores.ap_large)}"
+        f"COCO AP {figure(scores.ap)}, AP50 {figure(scores.ap50)}, AP75 {figure(scores.ap75)}; "
+        f"small {figure(scores.ap_small)}, medium {figure(scores.ap_medium)}, "
+        f"large {figure(scores.ap_large)}"
     )
     console.print(
-        f"VOC mAP {_figure(scores.voc07_map, digits=2)} (11-point), "
-        f"{_figure(scores.voc_map, digits=2)} (all-point)"
+        f"VOC mAP {figure(scores.voc07_map, digits=2)} (11-point), "
+        f"{figure(scores.voc_map, digits=2)} (all-point)"
     )
     console.print(
         f"Images: {scores.images}. Objects found: {scores.hits}, missed: {scores.objects - scores.hits}. "
@@ -51,5 +51,5 @@ def print_scores(scores: "Scores", console: Console) -> None:
         console.print(note)
 
 
-def _figure(figure: float | None, digits: int = 1) -> str:
-    return "-" if figure is None else f"{figure:.{digits}f}"
+def figure(value: float | None, digits: int = 1) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"

@@ -33,6 +33,15 @@ class Evaluation(Scores):
     fps: float | None  # of `detect` on decoded images; None for a detections file
 
 
+@dataclass(frozen=True)
+class Truth:
+    """The labelled images to score against."""
+
+    dataset: Dataset
+    source: Path | None = None  # where the ids of a COCO results list are looked up
+    notes: tuple[str, ...] = ()
+
+
 def evaluate(
     model_or_detections: str | os.PathLike[str] | Detector,
     data: str | os.PathLike[str] | Dataset,
@@ -52,42 +61,63 @@ def evaluate(
     Precision and recall are taken at `min_score`; without it, at a model's own thresholds, or over all of
     a file's detections. A model's images pass through `track`, which may show progress.
     """
+    require_score(min_score)
+    subject = open_subject(model_or_detections)
+    truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
+    result, _ = assess(subject, truth, min_score, track)
+    return replace(result, notes=(*truth.notes, *result.notes))
+
+
+def require_score(min_score: float | None) -> None:
     if min_score is not None and not 0 <= min_score <= 1:
         raise PartsightError(f"The least score must be from 0 to 1, not {min_score}.")
-    subject = _open(model_or_detections)
-    notes: list[str] = []
-    if isinstance(data, Dataset):
-        dataset, annotations = data, None
-    else:
-        annotations = Path(data)
-        whole = read_dataset(
-            annotations,
-            images=None if images is None else Path(images),
-            split=split,
-            skip_bad=skip_bad,
-            unlabelled_good=unlabelled_good,
-        )
-        dataset, notes = (whole, []) if split else _held_out_part(whole)
-        kinds = Counter(note.kind for note in whole.notes)
-        notes += [f"In the labels, {kind}: {count}." for kind, count in kinds.items()]
 
+
+def read_truth(
+    data: str | os.PathLike[str] | Dataset,
+    *,
+    images: str | os.PathLike[str] | None = None,
+    split: str | None = None,
+    skip_bad: bool = False,
+    unlabelled_good: bool = False,
+) -> Truth:
+    if isinstance(data, Dataset):
+        return Truth(data)
+    whole = read_dataset(
+        Path(data),
+        images=None if images is None else Path(images),
+        split=split,
+        skip_bad=skip_bad,
+        unlabelled_good=unlabelled_good,
+    )
+    dataset, notes = (whole, []) if split else _held_out_part(whole)
+    kinds = Counter(note.kind for note in whole.notes)
+    notes += [f"In the labels, {kind}: {count}." for kind, count in kinds.items()]
+    return Truth(dataset, Path(data), tuple(notes))
+
+
+def assess(
+    subject: Detector | Path, truth: Truth, min_score: float | None, track: Track
+) -> tuple[Evaluation, list[Detections]]:
+    """A subject's figures, and the detections in each image that they come from."""
+    dataset = truth.dataset
+    notes: list[str] = []
     if isinstance(subject, Detector):
         require_shared_class(dataset.classes, subject.classes)
         found, fps = _run(subject, dataset, min_score, track)
         thresholds = subject.thresholds if min_score is None else dict.fromkeys(subject.classes, min_score)
     else:
-        found, unmatched = align(read_entries(subject, annotations), dataset, subject)
-        notes += unmatched
+        found, notes = align(read_entries(subject, truth.source), dataset, subject)
         classes = dataset.classes + detector_classes(found)
         fps, thresholds = None, {} if min_score is None else dict.fromkeys(classes, min_score)
 
     scores = score(dataset, found, thresholds)
     scores = replace(scores, notes=(*notes, *scores.notes))
     splits = {sample.split for sample in dataset.samples}
-    return Evaluation(**vars(scores), split=splits.pop() if len(splits) == 1 else None, fps=fps)
+    return Evaluation(**vars(scores), split=splits.pop() if len(splits) == 1 else None, fps=fps), found
 
 
-def _open(subject: str | os.PathLike[str] | Detector) -> Detector | Path:
+def open_subject(subject: str | os.PathLike[str] | Detector) -> Detector | Path:
     """The model, or the path of the detections file."""
     if isinstance(subject, Detector):
         return subject
