@@ -7,9 +7,9 @@ from partsight.errors import PartsightError
 TRAINING_PACKAGES = ("torch", "torchvision", "timm", "accelerate", "safetensors", "onnx")
 
 
-def require_training() -> None:
+def require_training(purpose: str = "Training") -> None:
     if missing := [name for name in TRAINING_PACKAGES if find_spec(name) is None]:
         raise PartsightError(
-            f"Training needs the `train` extra ({', '.join(missing)} not installed). "
+            f"{purpose} needs the `train` extra ({', '.join(missing)} not installed). "
             'In the Partsight checkout, run: pip install ".[train]"'
         )

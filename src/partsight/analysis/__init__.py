@@ -1,0 +1,1 @@
+"""Comparing detectors, and looking inside one."""

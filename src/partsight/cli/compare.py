@@ -1,0 +1,119 @@
+"""`partsight compare`."""
+
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from rich.console import Console
+from rich.markup import escape
+from typer import Argument, Option
+
+from partsight.cli import options
+from partsight.cli.console import for_summary, json_lines, table, tracked
+from partsight.cli.scores import figure
+from partsight.errors import PartsightError
+from partsight.files import require_vacant
+from partsight.wording import counted
+
+if TYPE_CHECKING:
+    from partsight.analysis.comparing import Comparison
+
+
+class Metric(StrEnum):
+    VOC = "voc"
+    VOC07 = "voc07"
+    AP50 = "ap50"
+    COCO = "coco"
+
+
+# Its description, its field for a class, and its field for the mean.
+METRICS = {
+    Metric.VOC: ("VOC all-point AP at IoU 0.5", "voc_ap", "voc_map"),
+    Metric.VOC07: ("VOC 2007 11-point AP at IoU 0.5", "voc07_ap", "voc07_map"),
+    Metric.AP50: ("COCO AP at IoU 0.5", "ap50", "ap50"),
+    Metric.COCO: ("COCO AP over IoU 0.5 to 0.95", "ap", "ap"),
+}
+ALSO = {"COCO AP": "ap", "COCO AP small": "ap_small", "frames per second": "fps"}
+
+
+def compare(
+    subjects: Annotated[
+        list[Path],
+        Argument(
+            metavar="MODEL_OR_DETECTIONS...",
+            help="Models' folders, outputs of `detect --json`, and COCO results lists.",
+        ),
+    ],
+    data: Annotated[Path, Option("--data", metavar="DATA", help="The labelled images to score on.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new or empty folder for loss curves and pictures.")
+    ] = None,
+    json_file: options.Json = None,
+    metric: Annotated[Metric, Option(help="The AP that the table gives for each class.")] = Metric.VOC,
+    min_score: Annotated[
+        float | None,
+        Option(metavar="S", help="Draw from this score, not from a model's thresholds or a file's 0.25."),
+    ] = None,
+    images: options.Images = None,
+    split: options.Split = None,
+    skip_bad: options.SkipBad = False,
+    unlabelled_good: options.UnlabelledGood = False,
+) -> None:
+    """Score several models, or anyone's detections, side by side.
+
+    If DATA has several splits, its test split is scored, or else its val split.
+    """
+    from partsight.analysis import comparing
+    from partsight.evaluation.evaluating import read_truth
+    from partsight.runtime.model_folder import CARD, GRAPH, HISTORY, WEIGHTS
+    from partsight.runtime.sources import refuse_to_overwrite
+
+    if json_file:
+        if json_file.is_dir() or (out and json_file.resolve() == out.resolve()):
+            raise PartsightError(f"{json_file} is a folder. Give --json the name of a file.")
+        parts = [subject / part for subject in subjects for part in (CARD, GRAPH, HISTORY, WEIGHTS)]
+        refuse_to_overwrite([json_file], [*subjects, *parts, data])
+    opened = comparing.open_subjects(subjects)
+    if out:  # a table alone need not wait for Matplotlib
+        from partsight.analysis.loss_curves import read_curves
+        from partsight.analysis.side_by_side import write_comparison
+
+        require_vacant(out)
+        runs = {name: read_curves(path) for name, path in zip(opened, subjects, strict=True) if path.is_dir()}
+
+    truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
+    comparison = comparing.compare(
+        opened, truth, min_score=min_score, track=lambda name: partial(tracked, description=escape(name))
+    )
+    console = for_summary(json_file)
+    _print(comparison, metric, console)
+    if out:
+        write_comparison(comparison, runs, out)
+        for name in (name for name, curves in runs.items() if not curves):
+            console.print(f"{name}: No training history, so no curves.")
+        console.print(f"The pictures are in {out}.")
+    with json_lines(json_file) as write:  # last, so that the file may lie in the new folder
+        write(comparison.to_json())
+
+
+def _print(comparison: "Comparison", metric: Metric, console: Console) -> None:
+    description, of_class, mean = METRICS[metric]
+    results = [entrant.scores for entrant in comparison.entrants]
+    by_name = [{row.name: getattr(row, of_class) for row in result.classes} for result in results]
+    figures = table(
+        ["class", *(entrant.name for entrant in comparison.entrants)],
+        [(name, *(figure(aps[name]) for aps in by_name)) for name in comparison.truth.dataset.classes],
+    )
+    figures.add_section()
+    figures.add_row("mAP", *(figure(getattr(result, mean)) for result in results), style="bold")
+    for title, field in ALSO.items():
+        if field != mean:
+            figures.add_row(title, *(figure(getattr(result, field)) for result in results))
+    console.print(figures)
+    console.print(f"Classes and mAP: {description}, on {counted(results[0].images, 'image')}.")
+    for note in comparison.truth.notes:
+        console.print(note)
+    for entrant in comparison.entrants:
+        for note in entrant.scores.notes:
+            console.print(f"{entrant.name}: {note}")

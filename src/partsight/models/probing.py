@@ -1,0 +1,31 @@
+"""A model folder's levels for one image, taken out of torch."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from partsight.analysis.levels import LevelArrays
+from partsight.errors import ModelError
+from partsight.models.restoring import restore
+from partsight.runtime.card import ModelCard
+
+
+def probe_levels(folder: Path, card: ModelCard, rgb: np.ndarray) -> list[LevelArrays]:
+    frame = torch.from_numpy(card.preprocessing.apply(rgb))
+    network = restore(folder, card)
+    with torch.no_grad():
+        levels = network.levels(frame[None])
+    if not all(part.isfinite().all() for _, *parts in levels for part in parts if part is not None):
+        raise ModelError(f"{folder} gave values that are not numbers. Train it again.")
+    return [
+        LevelArrays(
+            level.name,
+            level.source.numpy(),
+            None if level.fused is None else level.fused.numpy(),
+            level.weights.detach().numpy(),
+            level.boxes.numpy(),
+            level.scores.numpy(),
+        )
+        for level in levels
+    ]
