@@ -43,6 +43,7 @@ def load_vgg16(pretrained: bool | Path) -> tuple[nn.Sequential, FullyConnected |
 
 def is_vgg(backbone: str) -> bool:
     """Tells the papers' backbone from its light variant, and refuses any other."""
-    if full_name(backbone) not in (VGG16, RESNET18):
+    name = full_name(backbone)
+    if name not in (VGG16, RESNET18):
         raise ModelError(f"The papers' models take --backbone vgg16 or resnet18, not {backbone}.")
-    return full_name(backbone) == VGG16
+    return name == VGG16

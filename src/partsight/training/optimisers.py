@@ -25,12 +25,12 @@ def papers_sgd(module: nn.Module) -> torch.optim.Optimizer:
 def _partition(
     module: nn.Module, first: Callable[[str], bool]
 ) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
-    learning = [
-        (first(name), weights) for name, weights in module.named_parameters() if weights.requires_grad
-    ]
-    return [weights for chosen, weights in learning if chosen], [
-        weights for chosen, weights in learning if not chosen
-    ]
+    chosen: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
+    for name, weights in module.named_parameters():
+        if weights.requires_grad:
+            (chosen if first(name) else others).append(weights)
+    return chosen, others
 
 
 def warm_up(step: int) -> float:

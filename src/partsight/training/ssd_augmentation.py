@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from partsight.boxes import centres, clip, iou
+from partsight.boxes import areas, centres, clip, iou
+from partsight.models.network import IGNORED
 from partsight.training.examples import Example, region
 
 WHOLE, FREE = -1.0, 0.0
@@ -21,9 +22,11 @@ def augment(example: Example, side: int, rng: np.random.Generator) -> Example:
 
     width, height = window[2:] - window[:2]
     boxes = example.boxes - np.tile(window[:2], 2)
-    kept = ((centres(boxes) > 0) & (centres(boxes) < (width, height))).all(axis=1)
+    clipped = clip(boxes, width, height)
+    centred = ((centres(boxes) > 0) & (centres(boxes) < (width, height))).all(axis=1)
+    kept = np.where(example.labels == IGNORED, areas(clipped) > 0, centred)  # any part of a crowd is one
     pixels = region(distort_colours(example.pixels, rng), window[:2], (width, height))
-    crop = Example(pixels, clip(boxes[kept], width, height), example.labels[kept], example.name)
+    crop = Example(pixels, clipped[kept], example.labels[kept], example.name)
     return warp(crop, side, INTERPOLATIONS[rng.integers(len(INTERPOLATIONS))])
 
 

@@ -6,6 +6,7 @@ from enum import IntEnum
 import torch
 from torch import Tensor, nn
 
+from partsight.models.crowds import crowds_of
 from partsight.models.faster_rcnn.network import FasterRcnn
 from partsight.models.faster_rcnn.proposals import TRAINING_COUNTS, proposal_loss
 from partsight.models.faster_rcnn.regions import SAMPLED_REGIONS
@@ -36,7 +37,7 @@ class Alternation(nn.Module):
 
     def loss(self, image: Tensor, targets: Targets, stage: Stage) -> dict[str, Tensor]:
         """For a batch of one image."""
-        objects, labels = targets.of(0)
+        (objects, labels), crowds = targets.of(0), crowds_of(targets, 0)
         network, early = self.network, stage <= Stage.DETECTOR
         trunk, proposer = (
             (self.first_backbone, self.first_proposer) if early else (network.backbone, network.proposer)
@@ -45,12 +46,12 @@ class Alternation(nn.Module):
         with torch.set_grad_enabled(stage == Stage.FIRST_PROPOSER):
             (features,) = trunk(image)
         if stage in (Stage.FIRST_PROPOSER, Stage.PROPOSER):
-            return proposal_loss(proposer(features, image), objects)
+            return proposal_loss(proposer(features, image), objects, crowds)
 
         with torch.no_grad():
             proposals = proposer.propose(proposer(features, image), TRAINING_COUNTS)
         if stage == Stage.DETECTOR:
             (features,) = network.backbone(image)
         return network.head_loss(
-            features, proposals, objects, labels, SAMPLED_REGIONS // stage.images_per_step
+            features, proposals, objects, labels, crowds, SAMPLED_REGIONS // stage.images_per_step
         )

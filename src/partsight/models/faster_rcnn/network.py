@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from partsight.models.backbone import VGG16, Backbone, Normalise
 from partsight.models.coding import VARIANCES, decode
+from partsight.models.crowds import crowds_of
 from partsight.models.faster_rcnn.anchors import BASELINE_SCALES, STRIDE
 from partsight.models.faster_rcnn.proposals import (
     TEST_COUNTS,
@@ -47,17 +48,19 @@ class FasterRcnn(Network):
         """The proposed regions, with the head's logits and offsets for each."""
         (features,) = self.backbone(image)
         regions = self.proposer.propose(self.proposer(features, image), TEST_COUNTS)
-        return regions, *self.head(features, regions)
+        logits, offsets = self.head(features, regions)
+        return regions, logits, offsets
 
     def loss(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:
         """All four losses of approximate joint training, as a mean over the images."""
         losses: dict[str, Tensor] = {}
         for index, image in enumerate(images.split(1)):
-            objects, labels = targets.of(index)
+            (objects, labels), crowds = targets.of(index), crowds_of(targets, index)
             (features,) = self.backbone(image)
             objectness = self.proposer(features, image)
             proposals = self.proposer.propose(objectness, TRAINING_COUNTS)
-            parts = proposal_loss(objectness, objects) | self.head_loss(features, proposals, objects, labels)
+            parts = proposal_loss(objectness, objects, crowds)
+            parts |= self.head_loss(features, proposals, objects, labels, crowds)
             losses = {name: losses.get(name, 0) + part / len(images) for name, part in parts.items()}
         return losses
 
@@ -67,9 +70,10 @@ class FasterRcnn(Network):
         proposals: Tensor,
         objects: Tensor,
         labels: Tensor,
+        crowds: Tensor,
         count: int = SAMPLED_REGIONS,
     ) -> dict[str, Tensor]:
-        regions, outputs, wanted = sample_regions(proposals, objects, labels, count)
+        regions, outputs, wanted = sample_regions(proposals, objects, labels, crowds, count)
         logits, offsets = self.head(features, regions)
         return region_loss(logits, offsets, outputs, wanted)
 

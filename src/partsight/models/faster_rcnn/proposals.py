@@ -12,6 +12,7 @@ from torch.nn import functional
 from torchvision.ops import box_iou, nms
 
 from partsight.models.coding import NO_VARIANCES, decode, encode
+from partsight.models.crowds import in_crowds
 from partsight.models.faster_rcnn.anchors import STRIDE, anchor_shapes
 from partsight.models.faster_rcnn.sampling import sample
 from partsight.models.grid import boxes_around, by_box, cell_centres
@@ -93,9 +94,10 @@ def label_anchors(anchors: Tensor, objects: Tensor, limits: Tensor) -> tuple[Ten
     return positive, inside & ~positive & (best_overlap < NEGATIVE_IOU), owners
 
 
-def proposal_loss(objectness: Objectness, objects: Tensor) -> dict[str, Tensor]:
+def proposal_loss(objectness: Objectness, objects: Tensor, crowds: Tensor) -> dict[str, Tensor]:
     logits, offsets, anchors, limits = objectness
     positive, negative, owners = label_anchors(anchors, objects, limits)
+    negative = negative & ~in_crowds(anchors, crowds)
     positives, negatives = sample(positive, negative, SAMPLED_ANCHORS, positive_share=0.5)
     sampled = torch.cat([positives, negatives])
     wanted = encode(objects[owners[positives]], anchors[positives], NO_VARIANCES)

@@ -9,6 +9,7 @@ from torch.nn import functional
 from torchvision.ops import box_iou, roi_pool
 
 from partsight.models.coding import VARIANCES, encode
+from partsight.models.crowds import in_crowds
 from partsight.models.faster_rcnn.anchors import STRIDE
 from partsight.models.faster_rcnn.proposals import initialise
 from partsight.models.faster_rcnn.sampling import sample
@@ -39,13 +40,15 @@ class RegionHead(nn.Module):
 
 
 def sample_regions(
-    proposals: Tensor, objects: Tensor, labels: Tensor, count: int = SAMPLED_REGIONS
+    proposals: Tensor, objects: Tensor, labels: Tensor, crowds: Tensor, count: int = SAMPLED_REGIONS
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Regions, foreground first; the output that each should give; and the foreground's wanted offsets."""
     regions = torch.cat([proposals, objects])
     # A row of zeros gives an image without objects something to take the maximum of.
     overlap, owners = torch.cat([box_iou(objects, regions), regions.new_zeros(1, len(regions))]).max(dim=0)
-    foreground, background = sample(overlap >= FOREGROUND_IOU, overlap < FOREGROUND_IOU, count, 0.25)
+    positive = overlap >= FOREGROUND_IOU
+    negative = ~positive & ~in_crowds(regions, crowds)
+    foreground, background = sample(positive, negative, count, positive_share=0.25)
     outputs = torch.cat([labels[owners[foreground]] + 1, torch.zeros_like(background)])
     wanted = encode(objects[owners[foreground]], regions[foreground], VARIANCES)
     return regions[torch.cat([foreground, background])], outputs, wanted

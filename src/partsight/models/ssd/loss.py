@@ -9,6 +9,7 @@ from torch.nn import functional
 from torchvision.ops import box_iou
 
 from partsight.models.coding import VARIANCES, encode
+from partsight.models.crowds import crowds_of, in_crowds
 from partsight.models.network import Targets
 
 MATCH_IOU = 0.5
@@ -52,7 +53,7 @@ def multibox_loss(
         entropy = functional.cross_entropy(image_logits, classes, reduction="none")
 
         count = int(positive.sum()) or empty_image_positives
-        negatives = entropy[~positive]
+        negatives = entropy[~positive & ~in_crowds(defaults, crowds_of(targets, image))]
         hardest = negatives.topk(min(NEGATIVES_PER_POSITIVE * count, len(negatives))).values
         wanted = encode(boxes[owners[positive]], defaults[positive], VARIANCES)
         confidence = confidence + entropy[positive].sum() + hardest.sum()

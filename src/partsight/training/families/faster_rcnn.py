@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from partsight.data.dataset import Dataset
-from partsight.models.backbone import VGG16
+from partsight.errors import TrainingError
 from partsight.models.faster_rcnn import anchors
 from partsight.models.faster_rcnn.alternating import Alternation, Stage
 from partsight.models.faster_rcnn.proposals import POSITIVE_IOU, TEST_COUNTS
@@ -15,7 +15,7 @@ from partsight.models.network import Targets
 from partsight.runtime.card import Caps, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.examples import Batch, collate, in_epochs
-from partsight.training.families.papers import papers_recipe
+from partsight.training.families.papers import papers_backbone, papers_recipe
 from partsight.training.families.plan import Brief, Plan
 from partsight.training.frames import Frames
 from partsight.training.optimisers import tenths
@@ -61,10 +61,11 @@ class FasterRcnnPlan(Plan):
     def make(cls, brief: Brief) -> Self:
         options, workpiece = brief.options, brief.model == "ace-faster-rcnn"
         brief.refuse("upsample")
-        if options.alternating:
-            brief.refuse("batch")
+        if options.alternating and options.batch:
+            raise TrainingError("With --alternating, each stage has its own batch size. Leave out --batch.")
         side = options.size or (brief.earlier and brief.earlier.preprocessing.short_side) or SHORT_SIDE
         resizing = Preprocessing(short_side=side, long_side=side * LONG_SIDE // SHORT_SIDE, smooth=False)
+        _require_one_cell(brief.train, resizing)
         joint_steps = WORKPIECE_STEPS if workpiece else JOINT_STEPS
         return cls(
             preprocessing=brief.preprocessing(resizing, ace=workpiece),
@@ -78,15 +79,16 @@ class FasterRcnnPlan(Plan):
     def in_words(self, train: Dataset) -> list[str]:
         objects, scales = Objects(train, self.preprocessing), self.architecture["anchor_scales"]
         overlaps = anchors.coverage(objects.sides, scales)
+        listed = ", ".join(f"{scale:g}" for scale in scales)
         how = "in four alternating stages" if self.alternating else f"jointly, {self.batch} image(s) a step"
         return [
             f"Images are resized to a short side of {self.preprocessing.short_side} px, which makes the "
             f"typical object {objects.median:.0f} px across.",
-            f"{len(anchors.anchor_shapes(scales))} anchors of scales {', '.join(f'{s:g}' for s in scales)}: the best "
-            f"one overlaps an object by {overlaps.mean():.2f} IoU on average, and by {POSITIVE_IOU} or more for "
+            f"{len(anchors.anchor_shapes(scales))} anchors of scales {listed}: the best one overlaps an "
+            f"object by {overlaps.mean():.2f} IoU on average, and by {POSITIVE_IOU} or more for "
             f"{np.mean(overlaps >= POSITIVE_IOU):.0%} of the objects.",
             f"Proposals and head are trained {how}, on {self.architecture['backbone']}.",
-            f"This model looks at {TEST_COUNTS[1]} regions of an image, and can find no more objects than that.",
+            f"This model looks at {TEST_COUNTS[1]} regions of an image, and finds no more objects than that.",
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
@@ -112,6 +114,16 @@ class FasterRcnnPlan(Plan):
         return replace(recipe, objective=AlternatingObjective) if self.alternating else recipe
 
 
+def _require_one_cell(train: Dataset, resizing: Preprocessing) -> None:
+    for sample in train.samples:
+        width, height = resizing.frame_size(sample.width, sample.height)
+        if min(width, height) < anchors.STRIDE:
+            raise TrainingError(
+                f"{sample.path} would be resized to {width}x{height} pixels, and Faster R-CNN needs "
+                f"{anchors.STRIDE} each way. Give a larger --size, or choose another --model."
+            )
+
+
 def _architecture(brief: Brief, resizing: Preprocessing, *, workpiece: bool) -> dict[str, Any]:
     options, sides = brief.options, Objects(brief.train, resizing).sides
     scales = anchors.fit_scales(sides) if options.anchor_scales == "auto" else options.anchor_scales
@@ -121,7 +133,7 @@ def _architecture(brief: Brief, resizing: Preprocessing, *, workpiece: bool) -> 
     if options.size:
         least_side = min(least_side, np.percentile(sides.min(axis=1), 1) / 2)
     return {
-        "backbone": options.backbone or VGG16,
+        "backbone": papers_backbone(options.backbone),
         "anchor_scales": list(
             scales or (anchors.SMALL_PART_SCALES if workpiece else anchors.BASELINE_SCALES)
         ),

@@ -3,10 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 
+from partsight.models.backbone import VGG16
 from partsight.models.vgg import is_vgg
 from partsight.training.examples import Batch
 from partsight.training.optimisers import adamw, papers_sgd, warm_up
 from partsight.training.recipe import Moment, Recipe
+
+
+def papers_backbone(asked: str | None) -> str:
+    backbone = asked or VGG16
+    is_vgg(backbone)  # refuses any other now, before its weights are downloaded
+    return backbone
 
 
 def papers_recipe(
@@ -15,7 +22,7 @@ def papers_recipe(
     schedule: Callable[[float], float],
     remarks: tuple[str, ...],
 ) -> Recipe:
-    """The paper's SGD on VGG-16. The light variant keeps the schedule, but takes AdamW to need fewer steps."""
+    """The paper's SGD on VGG-16. The light variant keeps the schedule, with AdamW to need fewer steps."""
     if is_vgg(backbone):
         return Recipe(passes, papers_sgd, lambda moment: schedule(moment.progress), remarks=remarks)
     return Recipe(

@@ -4,12 +4,11 @@ from functools import partial
 from typing import Self
 
 from partsight.data.dataset import Dataset
-from partsight.models.backbone import VGG16
 from partsight.models.ssd.default_boxes import INPUT_SIDE
 from partsight.runtime.card import Caps, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.examples import Batch, collate, in_epochs
-from partsight.training.families.papers import papers_recipe
+from partsight.training.families.papers import papers_backbone, papers_recipe
 from partsight.training.families.plan import Brief, Plan
 from partsight.training.frames import Frames
 from partsight.training.optimisers import tenths
@@ -20,7 +19,7 @@ from partsight.training.symmetry import MIRRORING
 
 STEPS = 120_000
 DROPS = (80_000 / STEPS, 100_000 / STEPS)
-MOST_CACHED_SIDE = 1000  # the smallest crop of a larger image would still be shrunk to 300 px
+CACHED_LONG_SIDE = 1000  # at which the smallest crop is still 300 px long
 
 
 class SsdPlan(Plan):
@@ -34,7 +33,7 @@ class SsdPlan(Plan):
         return cls(
             preprocessing=brief.preprocessing(Preprocessing(square=INPUT_SIDE, smooth=False)),
             architecture=brief.architecture(
-                backbone=options.backbone or VGG16,
+                backbone=papers_backbone(options.backbone),
                 upsample=(options.upsample or "nearest") if fused else None,
             ),
             batch=options.batch or (16 if fused else 32),
@@ -45,12 +44,16 @@ class SsdPlan(Plan):
     def in_words(self, train: Dataset) -> list[str]:
         size = Objects(train, self.preprocessing).median
         return [
-            f"Images are warped to {INPUT_SIDE}x{INPUT_SIDE}, which makes the typical object {size:.0f} px across.",
+            f"Images are warped to {INPUT_SIDE}x{INPUT_SIDE}, "
+            f"which makes the typical object {size:.0f} px across.",
             f"Each step learns from {self.batch} images, on {self.architecture['backbone']}.",
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
-        unwarped = self.preprocessing.model_copy(update={"square": None, "long_side": MOST_CACHED_SIDE})
+        # A long strip stays longer, or training would see less across it than detection does.
+        aspect = max(max(s.width, s.height) / min(s.width, s.height) for s in train.samples)
+        long_side = max(CACHED_LONG_SIDE, round(INPUT_SIDE * aspect))
+        unwarped = self.preprocessing.model_copy(update={"square": None, "long_side": long_side})
         frames = Frames(train, unwarped if self.augment else self.preprocessing)
         moves, remarks = self.moves(frames, MIRRORING)
 
