@@ -1,23 +1,51 @@
 """The `partsight` command."""
 
-import importlib
+import os
 import sys
+from typing import Annotated
 
 import typer
 
-from partsight.cli.console import err
+from partsight.cli.check import check
+from partsight.cli.compare import compare
+from partsight.cli.console import err, out
+from partsight.cli.convert import convert
+from partsight.cli.demo import demo
+from partsight.cli.detect import detect
+from partsight.cli.enhance import enhance
+from partsight.cli.evaluate import evaluate
+from partsight.cli.explain import explain
+from partsight.cli.train import train
 from partsight.errors import PartsightError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.callback()(lambda: None)
-for name in ("demo", "check", "convert", "train", "detect", "evaluate", "compare", "explain", "enhance"):  # temporary wiring
-    try:
-        app.command()(getattr(importlib.import_module(f"partsight.cli.{name}"), name))
-    except ModuleNotFoundError:
-        pass
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (demo, check, convert, train, detect, evaluate, compare, explain, enhance):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        out.print(f"partsight {version('partsight')}")
+        raise typer.Exit
+
+
+@app.callback()
+def partsight(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find small parts and defects in photographs. Start with `partsight demo`."""
 
 
 def main() -> None:
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # a damaged file gets one message: ours
+    for stream in (sys.stdout, sys.stderr):  # a name that a Windows code page lacks must not end a run
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (PartsightError, OSError) as error:

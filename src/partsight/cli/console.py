@@ -5,7 +5,6 @@ import os
 import shlex
 import subprocess
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -74,9 +73,4 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
 
 
 def say_what_was_read(dataset: "Dataset") -> None:
-    err.print(
-        f"Read {len(dataset)} images with {dataset.class_counts().sum()} objects "
-        f"of {len(dataset.classes)} classes ({dataset.format})."
-    )
-    for kind, count in Counter(note.kind for note in dataset.notes).items():
-        err.print(f"  {kind}: {count}")
+    err.print("\n".join(dataset.in_words()))

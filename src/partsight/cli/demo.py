@@ -49,6 +49,7 @@ def demo(
             backbone_weights=backbone_weights,
             listener=display,
         )
+        (draft / "model.checkpoint").unlink(missing_ok=True)  # left by Ctrl-C
         test = read_dataset(draft / "data", split="test")
         scores = partsight.evaluate(detector, test, track=lambda samples: tracked(samples, "Evaluating"))
         for sample in [sample for sample in test.samples if len(sample.labels)][:PICTURES]:

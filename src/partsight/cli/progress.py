@@ -29,7 +29,8 @@ class TrainingDisplay(Listener):
         err.print(sentence)
 
     def show(self, status: Status) -> None:
-        text = f"{timedelta(seconds=round(status.seconds_left))} left, step {status.step}, loss {status.loss:.2f}"
+        left = timedelta(seconds=round(status.seconds_left))
+        text = f"{left} left, step {status.step}, loss {status.loss:.2f}"
         if status.ap50 is not None:
             text += f", val AP50 {status.ap50:.1f}"
         if err.is_terminal:

@@ -97,6 +97,8 @@ def train(
             listener=display,
         )
     print_validation(detector.card)
+    if not detector.card.training["finished"]:
+        console.print("Stopped early. The same command with --resume trains for the rest of the time.")
     console.print(f"The model is in {out}. Next: partsight detect {quoted(out)} PHOTOGRAPHS --draw pictures")
 
 
@@ -106,7 +108,8 @@ def print_validation(card: "ModelCard") -> None:
     from partsight.evaluation.scoring import Scores
 
     scores = TypeAdapter(Scores).validate_python(card.validation)
-    console.print("\nOn the validation images, which also chose the thresholds:")
+    seen = "also chose the thresholds" if card.validation["independent"] else "training has seen"
+    console.print(f"\nOn the validation images, which {seen}:")
     print_scores(scores, console)
     if scores.ap50 is None or scores.ap50 < WEAK_AP50:
         console.print(

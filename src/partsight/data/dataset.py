@@ -1,11 +1,14 @@
 """The one dataset type, which every format is read into and written from."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+
+from partsight.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,15 @@ class Dataset:
 
     def with_samples(self, samples: Iterable[Sample]) -> Self:
         return replace(self, samples=tuple(samples))
+
+    def in_words(self) -> list[str]:
+        """What was read, and how much was mended or left out."""
+        objects = counted(int(self.class_counts().sum()), "object")
+        kinds = Counter(note.kind for note in self.notes)
+        return [
+            f"Read {counted(len(self), 'image')} with {objects} ({self.format}).",
+            *(f"  {kind}: {count}" for kind, count in kinds.items()),
+        ]
 
     def class_counts(self) -> np.ndarray:
         """The number of objects of each class."""

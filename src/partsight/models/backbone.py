@@ -38,11 +38,13 @@ class Normalise(nn.Module):
 class Backbone(nn.Module):
     """A classifier cut after the last of `strides`. Turns uint8 images into one map for each stride."""
 
+    stages: Any  # timm's feature extractors share no type
+
     def __init__(self, name: str, strides: Sequence[int], *, pretrained: bool | Path) -> None:
         super().__init__()
         name = full_name(name)
         self.normalise = Normalise(name)
-        self.stages: Any = _cut(name, strides, weights_file(name, pretrained))
+        self.stages = _cut(name, strides, weights_file(name, pretrained))
         self.channels: list[int] = self.stages.feature_info.channels()
         self.names = [f"stride {stride}" for stride in strides]
 
@@ -106,7 +108,7 @@ def full_name(name: str) -> str:
     return name
 
 
-def _cut(name: str, strides: Sequence[int], file: Path | None) -> nn.Module:
+def _cut(name: str, strides: Sequence[int], file: Path | None) -> Any:
     try:
         with torch.device("meta"):
             stages: Any = timm.create_model(name, features_only=True)

@@ -77,7 +77,7 @@ class Detector:
         rows, labels = np.nonzero(scores >= max(min_score, LEAST_SCORE))
         boxes = clip(boxes[rows] / self.card.preprocessing.stretch(width, height), width, height)
         found = Detections(boxes, scores[rows, labels].astype(float), labels, self.classes)
-        return found[(sides(boxes) >= LEAST_SIDE).all(axis=1)]
+        return found[sides(boxes).min(axis=1) >= LEAST_SIDE]
 
     def _suppressed(self, found: Detections) -> Detections:
         rule = self.card.suppression

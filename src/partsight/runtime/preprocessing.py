@@ -38,9 +38,10 @@ class Preprocessing(BaseModel):
 
     def require_room(self, width: int, height: int) -> None:
         if math.prod(self.frame_size(width, height)) > MAX_FRAME_PIXELS:
+            scale, limit = self.scale_for(width, height), MAX_FRAME_PIXELS // 1_000_000
             raise ImageError(
-                f"{width}x{height} pixels at the model's scale of {self.scale_for(width, height):.2f} is past "
-                f"the limit of {MAX_FRAME_PIXELS // 1_000_000} megapixels for a frame. Cut the image into parts."
+                f"{width}x{height} pixels at the model's scale of {scale:.2f} is past the limit of "
+                f"{limit} megapixels for a frame. Cut the image into parts."
             )
 
     def stretch(self, width: int, height: int) -> np.ndarray:

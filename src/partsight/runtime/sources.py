@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from partsight.errors import PartsightError
@@ -45,8 +46,9 @@ def list_images(sources: Sequence[Path], *, leave_out: Path | None = None) -> li
 def _tails(paths: list[Path]) -> list[str]:
     """What is left of absolute paths without the folders that all of them share."""
     parts = [(path.drive.strip(":\\"), *path.parts[1:]) for path in paths]
-    shared = len(os.path.commonprefix([part[:-1] for part in parts]))
-    return ["/".join(part[shared:]) for part in parts]
+    folders = zip(*(part[:-1] for part in parts), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    return ["/".join(filter(None, part[shared:])) for part in parts]
 
 
 def output_paths(files: Sequence[ImageFile], folder: Path) -> list[Path]:

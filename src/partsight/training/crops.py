@@ -50,7 +50,7 @@ class CropSampler:
     def _crop(self, whole: Example, focus: np.ndarray | None, rng: np.random.Generator) -> Example:
         window = round(self.side / rng.uniform(1 - self.zoom, 1 + self.zoom))
         corner = _place(window, np.array(whole.pixels.shape[1::-1]), focus, rng)
-        crop = self.moves[rng.integers(len(self.moves))].apply(cut(whole, corner, window, self.side))
+        crop = self.moves[int(rng.integers(len(self.moves)))].apply(cut(whole, corner, window, self.side))
         return crop._replace(pixels=_relight(crop.pixels, rng)) if self.relight else crop
 
 

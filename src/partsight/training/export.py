@@ -68,10 +68,10 @@ def verify(network: Network, exported: Graph, frames: Iterable[np.ndarray]) -> N
     for frame in frames:
         ours, theirs = original(frame), exported(frame)
         if min(_share_found(ours, theirs), _share_found(theirs, ours)) < LEAST_AGREEMENT:
+            height, width = frame.shape[:2]
             raise TrainingError(
-                f"The ONNX export does not find what the network finds on a {frame.shape[1]}x{frame.shape[0]} "
-                "frame, so no model was written. Try the default backbone, or other versions of torch "
-                "and onnxruntime."
+                f"The ONNX export does not find what the network finds on a {width}x{height} frame, so no "
+                "model was written. Try the default backbone, or other versions of torch and onnxruntime."
             )
 
 

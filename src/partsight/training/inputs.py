@@ -1,6 +1,5 @@
 """Gather the images to train on and to validate on."""
 
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,19 +26,19 @@ def gather(options: DataOptions, seed: int) -> TrainingSplit:
         )
 
     parts = [read(source, options.images, options.split) for source in options.sources]
+    if options.split:
+        parts = list(map(_as_training_images, parts))
     if options.good:
         parts.append(read_good_parts(options.good, parts[0].classes, skip_bad=options.skip_bad))
     data = merge(parts)
-    val = _validation_part(read(options.val, options.images)) if options.val else None
+    val = read(options.val, options.images) if options.val else None
     both = merge([data, val]) if val else data
     data, val = with_classes(data, both.classes), val and with_classes(val, both.classes)
     if not data.class_counts().any():
         raise DatasetError(f"{options.sources[0]} has no labelled objects to learn. Label some first.")
 
     split = split_for_training(data, val=val, group=options.group, seed=seed)
-    account = [f"Read {len(both)} images with {both.class_counts().sum()} objects ({both.format})."]
-    account += [f"  {kind}: {count}" for kind, count in Counter(note.kind for note in both.notes).items()]
-    account += split.account
+    account = [*both.in_words(), *split.account]
 
     # A class that the model lists but has never seen would look inspected.
     seen = {data.classes[label] for s in split.train.samples for label in np.unique(s.labels[~s.crowd])}
@@ -48,12 +47,14 @@ def gather(options: DataOptions, seed: int) -> TrainingSplit:
     if unseen := [name for name in data.classes if name not in seen]:
         account.append(f"Left out of the model, with no objects to learn from: {', '.join(unseen)}.")
     train = _only(split.train, tuple(name for name in data.classes if name in seen))
-    return TrainingSplit(replace(train, bit_depth=both.bit_depth), split.val, account)
+    return replace(split, train=replace(train, bit_depth=both.bit_depth), account=account)
 
 
-def _validation_part(dataset: Dataset) -> Dataset:
-    own = [sample for sample in dataset.samples if sample.split == "val"]
-    return dataset.with_samples(own) if own else dataset
+def _as_training_images(dataset: Dataset) -> Dataset:
+    """A split asked for by name, such as VOC's trainval, is all there to learn from. A test split is not."""
+    return dataset.with_samples(
+        replace(sample, split=None) if sample.split == "val" else sample for sample in dataset.samples
+    )
 
 
 def _only(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:

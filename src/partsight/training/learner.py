@@ -25,7 +25,12 @@ class Learner:
         self.average = copy.deepcopy(network).requires_grad_(False) if recipe.averaging else None
         self.objective, self.optimiser = accelerator.prepare(self.module, recipe.optimiser(self.module))
         self.full_rates = [group["lr"] for group in self.optimiser.param_groups]
-        self.steps = 0
+        self.steps, self.progress = 0, 0.0
+
+    @property
+    def usable(self) -> bool:
+        """Whether every part of the result has had some training."""
+        return self.progress >= self.recipe.usable_from
 
     def result(self) -> Network:
         """The network as it would be delivered now."""
@@ -33,6 +38,7 @@ class Learner:
 
     def step(self, progress: float) -> dict[str, float]:
         """Learn from one step's batches, and return the parts of their loss."""
+        self.progress = progress
         moment = Moment(self.steps, progress, np.random.default_rng([self.seed, self.steps]))
         torch.manual_seed(moment.rng.integers(2**63))
         batches, device = self.recipe.passes(moment), self.accelerator.device

@@ -37,4 +37,5 @@ class Recipe:
     objective: Callable[..., nn.Module] = Objective  # made from the network
     max_gradient_norm: float | None = None
     averaging: bool = False  # the result is an average of recent weights, not the last
+    usable_from: float = 0.0  # the progress before which a run that is stopped has no model to give
     remarks: tuple[str, ...] = ()  # for the printed plan

@@ -4,13 +4,14 @@ import json
 import math
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 
 import torch
 
 from partsight.data.splitting import TrainingSplit
-from partsight.errors import TrainingError
+from partsight.errors import PartsightError, TrainingError
 from partsight.evaluation.scoring import score
 from partsight.evaluation.thresholds import choose_thresholds
 from partsight.runtime.card import ModelCard
@@ -49,17 +50,14 @@ def train(data: DataOptions, options: Options, listener: Listener, started: floa
         try:
             finished = run.fit()
         except NotFiniteError as error:
-            if run.learner.steps == 0:
-                raise TrainingError(f"{error} Check those images and the starting weights.") from error
-            run.write(finished=False, may_replace=may_replace)
+            raise TrainingError(f"{error} {run.rescue(may_replace=may_replace)}") from error
+        if not (finished or run.learner.usable):
             raise TrainingError(
-                f"{error} The model in {options.out} has the last good weights. Check those images' labels."
-            ) from error
+                "Stopped before there was a whole model. The same command with --resume goes on."
+            )
         detector = run.write(finished=finished, may_replace=may_replace)
     if finished:
         remove_checkpoint(checkpoint_path(options.out))
-    else:
-        listener.say("Stopped early. The same command with --resume trains for the rest of the time.")
     return detector
 
 
@@ -70,6 +68,7 @@ class Run:
         self.options, self.listener, self.started = options, listener, started
         self.plan, self.state, self.history = start.plan, start.state, History(list(start.state.history))
         self.train_images, self.val = len(split.train), validation.varied_first(split.val)
+        self.independent = split.independent
         self.minutes, self.steps = options.minutes, options.steps
         if not (self.minutes or self.steps):
             self.steps = self.plan.paper_steps
@@ -95,7 +94,7 @@ class Run:
             yield f"Pixel values are read as {depth}-bit, now and at run time."
         if self.plan.preprocessing.ace_slope:
             yield "ACE evens out the light first, now and at run time."
-        length = f"{self.steps:,} steps" if self.steps else f"{self.minutes:g} minutes in all"
+        length = f"{self.steps:,} steps" if self.steps else f"{self.minutes:g} min in all"
         yield f"Training for {length}, on {hardware.describe(self.learner.accelerator)}."
 
     def fit(self) -> bool:
@@ -135,6 +134,18 @@ class Run:
         state = self.state.model_copy(update={"progress": progress, "history": self.history.rows})
         write_checkpoint(checkpoint_path(self.options.out), state, self.learner.state())
 
+    def rescue(self, *, may_replace: bool) -> str:
+        """Keep the last good weights after a loss that is not finite, and say where they are."""
+        if self.learner.steps == 0:
+            return "Check those images and the starting weights."
+        self._save(self.learner.progress)
+        kept = checkpoint_path(self.options.out)
+        if self.learner.usable:
+            with suppress(PartsightError):  # weights on their way to infinity may not export
+                self.write(finished=False, may_replace=may_replace)
+                kept = self.options.out
+        return f"The last good weights are in {kept}. Check those images' labels, or try another --seed."
+
     def write(self, *, finished: bool, may_replace: bool) -> Detector:
         """Export, verify, choose thresholds through the export, and write the folder."""
         self.listener.say("Exporting to ONNX, checking the export and choosing thresholds.")
@@ -158,8 +169,9 @@ class Run:
             "hardware": hardware.describe(self.learner.accelerator),
             "versions": {name: version(name) for name in ("partsight", "torch", "timm")},
         }
+        figures = scores.to_json() | {"independent": self.independent}
         card = self.card.model_copy(
-            update={"thresholds": thresholds, "validation": scores.to_json(), "training": training}
+            update={"thresholds": thresholds, "validation": figures, "training": training}
         )
         parts = {
             GRAPH: graph,

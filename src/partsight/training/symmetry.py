@@ -16,6 +16,7 @@ from partsight.training.frames import Frames
 PATCH = 16
 EXAMPLES_PER_CLASS = 24
 LEAST_EXAMPLES = 4
+SLACK = 0.08  # in correlation, for boxes drawn a pixel or two off
 
 
 class Move(NamedTuple):
@@ -67,7 +68,7 @@ def safe_moves(frames: Frames, moves: tuple[Move, ...] = ALL_MOVES) -> tuple[Mov
             own = labels == label
             if own.sum() >= LEAST_EXAMPLES and np.mean(usual_class[own] == label) >= 0.75:
                 # Merely unlike its own class is no harm: it must fit the other as well as it fitted its own.
-                close = moved_distance[own] <= 2 * np.median(usual_distance[own]) + 0.01
+                close = moved_distance[own] <= 2 * np.median(usual_distance[own]) + SLACK
                 if np.mean(close & (moved_class[own] != label)) >= 0.5:
                     return True
         return False

@@ -52,11 +52,14 @@ class DefaultPlan(Plan):
         side, scale = self.preprocessing.short_side, self.preprocessing.scale
         resized = f"resized to a short side of {side} px" if side else f"scaled by {scale:g}"
         strides = " and ".join(map(str, self.architecture["strides"]))
-        steady = ", since the objects hardly vary in size" if 0 < self.zoom < 0.1 else ""
+        size = Objects(train, self.preprocessing).median
+        zoom = f"zoomed by up to {self.zoom:.0%}" if self.zoom else "at that scale"
+        if 0 < self.zoom < 0.1:
+            zoom += " as sizes hardly vary"
         return [
-            f"Images are {resized}, which makes the typical object {Objects(train, self.preprocessing).median:.0f} px across.",
+            f"Images are {resized}, which makes the typical object {size:.0f} px across.",
             f"The network looks for objects on grids of {strides} px.",
-            f"Each step learns from {self.batch} crops of {self.crop} px, zoomed by up to {self.zoom:.0%}{steady}.",
+            f"Each step learns from {self.batch} crops of {self.crop} px, {zoom}.",
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:

@@ -33,6 +33,7 @@ STAGE_STEPS = {
     Stage.HEAD: 40_000,
 }
 STAGE_DROP = 0.75
+LAST_STAGE = 1 - STAGE_STEPS[Stage.HEAD] / sum(STAGE_STEPS.values())  # only then are all parts trained
 
 
 def stage_at(progress: float) -> tuple[Stage, float]:
@@ -63,6 +64,8 @@ class FasterRcnnPlan(Plan):
         brief.refuse("upsample")
         if options.alternating and options.batch:
             raise TrainingError("With --alternating, each stage has its own batch size. Leave out --batch.")
+        if brief.earlier and options.size:
+            raise TrainingError("Faster R-CNN's anchors are tied to its size. With --from, leave out --size.")
         side = options.size or (brief.earlier and brief.earlier.preprocessing.short_side) or SHORT_SIDE
         resizing = Preprocessing(short_side=side, long_side=side * LONG_SIDE // SHORT_SIDE, smooth=False)
         _require_one_cell(brief.train, resizing)
@@ -111,7 +114,11 @@ class FasterRcnnPlan(Plan):
             return tenths(progress, [JOINT_DROP / self.paper_steps])
 
         recipe = papers_recipe(self.architecture["backbone"], passes, schedule, remarks)
-        return replace(recipe, objective=AlternatingObjective) if self.alternating else recipe
+        return (
+            replace(recipe, objective=AlternatingObjective, usable_from=LAST_STAGE)
+            if self.alternating
+            else recipe
+        )
 
 
 def _require_one_cell(train: Dataset, resizing: Preprocessing) -> None:

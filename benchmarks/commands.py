@@ -1,0 +1,55 @@
+"""Running Partsight as a user does, for the benchmarks. Needs Linux or macOS."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_gb: float
+
+
+def partsight(*arguments: object) -> Cost:
+    """Run one command, with all that it prints on standard error."""
+    started = time.monotonic()
+    process = subprocess.Popen([sys.executable, "-m", "partsight", *map(str, arguments)], stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"partsight {arguments[0]} failed")
+    return Cost(time.monotonic() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+
+
+def scores(model: Path, data: Path) -> dict[str, Any]:
+    file = model.with_name(f"{model.name}.scores.json")
+    partsight("evaluate", model, data, "--json", file)
+    return json.loads(file.read_bytes())
+
+
+def model_card(model: Path) -> dict[str, Any]:
+    return json.loads((model / "model.json").read_bytes())
+
+
+@contextmanager
+def workplace(keep: Path | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        yield folder
+
+
+def row(*cells: object) -> None:
+    """One row of a Markdown table."""
+    print(
+        "|",
+        " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells),
+        "|",
+        flush=True,
+    )

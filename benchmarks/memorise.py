@@ -1,0 +1,45 @@
+"""Show that each of the papers' models can learn: train on 8 photographs and score the export on them.
+
+    python benchmarks/memorise.py DATA [--runs ssd300 alternating]
+
+DATA holds voc100/voc and voc100/images. The photographs are the first eight by name.
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from commands import partsight, row, scores, workplace
+
+RUNS = {
+    "ssd300": "--model ssd300 --batch 2 --steps 400",
+    "fpef-ssd300": "--model fpef-ssd300 --batch 2 --steps 400",
+    "faster-rcnn": "--model faster-rcnn --size 300 --batch 1 --steps 500",
+    "ace-faster-rcnn": "--model ace-faster-rcnn --size 300 --steps 500",
+    "alternating": "--model ace-faster-rcnn --size 300 --backbone resnet18 --alternating --steps 1200",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
+    parser.add_argument("--keep", type=Path, help="a folder to keep the models in")
+    options = parser.parse_args()
+
+    row("Options", "VOC07 mAP", "Minutes", "Peak GB")
+    with workplace(options.keep) as folder:
+        eight = folder / "eight"
+        eight.mkdir(exist_ok=True)
+        for labels in sorted((options.data / "voc100" / "voc").glob("*.xml"))[:8]:
+            for file in (labels, options.data / "voc100" / "images" / f"{labels.stem}.jpg"):
+                shutil.copyfile(file, eight / file.name)
+        for name in options.runs:
+            cost = partsight(
+                "train", eight, "--val", eight, "--no-augment", "--out", folder / name, *RUNS[name].split()
+            )
+            row(f"`{RUNS[name]}`", scores(folder / name, eight)["voc07_map"], cost.seconds / 60, cost.peak_gb)
+
+
+if __name__ == "__main__":
+    main()

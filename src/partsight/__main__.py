@@ -1,0 +1,5 @@
+"""`python -m partsight`."""
+
+from partsight.cli.app import main
+
+main()

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+import partsight
+from partsight.errors import ImageError, ModelError, PartsightError
+from partsight.runtime.card import Caps
+from partsight.runtime.detector import Detector
+from partsight.runtime.preprocessing import Preprocessing
+from tests.runtime.fake_model import fake_card, picture, write_fake_model
+
+
+def test_boxes_are_in_pixels_of_the_original(tmp_path):
+    detector = partsight.load(write_fake_model(tmp_path / "m", scale=0.5))
+    doubled = picture({(3, 1): (255, 0)}).repeat(2, axis=0).repeat(2, axis=1)
+    assert detector.detect(doubled).to_records() == [{"label": "nut", "score": 1, "box": [96, 32, 128, 64]}]
+
+
+def test_a_warped_frame_maps_back_on_each_axis(tmp_path):
+    detector = partsight.load(write_fake_model(tmp_path / "m", square=96))
+    wide = picture({(3, 1): (255, 0)}, width=96).repeat(3, axis=1)
+    assert detector.detect(wide).boxes.tolist() == [[144, 16, 192, 32]]
+
+
+def test_each_class_has_its_own_threshold_unless_a_least_score_is_given(tmp_path):
+    detector = partsight.load(write_fake_model(tmp_path / "m", thresholds=(0.3, 0.7)))
+    rgb = picture({(0, 0): (128, 0), (2, 2): (0, 140)})
+    assert detector.detect(rgb).names == ["nut"]
+    assert detector.detect(rgb, min_score=0.4).names == ["bolt", "nut"]
+    with pytest.raises(PartsightError, match="from 0 to 1, not 50"):
+        detector.detect(rgb, min_score=50)
+
+
+def test_one_object_is_not_counted_as_two_classes(tmp_path):
+    detector = partsight.load(write_fake_model(tmp_path / "m"))
+    assert detector.detect(picture({(1, 1): (160, 200)})).names == ["bolt"]
+
+
+def test_an_image_without_objects_gives_zero_rows(tmp_path):
+    assert partsight.load(write_fake_model(tmp_path / "m")).detect(picture({})).boxes.shape == (0, 4)
+
+
+@pytest.mark.parametrize(
+    ("caps", "scored"), [(Caps(per_image=200), 200), (Caps(per_class=30), 30), (Caps(min_score=0.9), 0)]
+)
+def test_a_papers_caps_apply_to_scoring_and_never_to_detect(tmp_path, caps, scored):
+    graph = partsight.load(write_fake_model(tmp_path / "m")).graph
+    detector = Detector(fake_card().model_copy(update={"evaluation_caps": caps}), graph)
+    red = np.full((640, 800, 3), (200, 0, 0), np.uint8)
+    assert len(detector.detect(red)) == 2000
+    assert len(detector.detect_for_scoring(red, 0.001)) == scored
+
+
+@pytest.mark.parametrize("scores", [[[np.nan, 0]], [[0.9, 0, 0]]])
+def test_a_graph_that_does_not_fit_its_card_is_an_error_and_not_a_flawless_piece(scores):
+    detector = Detector(fake_card(), lambda frame: (np.array([[0, 0, 9, 9.0]]), np.array(scores)))
+    with pytest.raises(ModelError):
+        detector.detect(picture({}))
+
+
+def test_a_frame_past_the_limit_is_refused():
+    with pytest.raises(ImageError, match="32 megapixels"):
+        Preprocessing(scale=100).apply(picture({}))
+
+
+def test_shrinking_does_not_skip_a_one_pixel_defect():
+    for column in range(8):
+        rgb = np.zeros((8, 64, 3), np.uint8)
+        rgb[:, column] = 255
+        assert Preprocessing(scale=0.25).apply(rgb).max() == 64
+
+
+def test_the_long_side_limits_the_short():
+    resizing = Preprocessing(short_side=600, long_side=1000)
+    assert (resizing.frame_size(500, 375), resizing.frame_size(2000, 500)) == ((800, 600), (1000, 250))
+
+
+def test_ace_runs_before_resizing():
+    rgb = np.random.default_rng(0).integers(0, 90, (40, 60, 3), np.uint8)
+    assert (
+        Preprocessing(scale=0.5, ace_slope=5).apply(rgb) == Preprocessing(scale=0.5).apply(partsight.ace(rgb))
+    ).all()

@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from partsight.models.network import IGNORED
+from partsight.runtime.preprocessing import Preprocessing
+from partsight.training import frames as frames_module
+from partsight.training.crops import CropSampler, cut
+from partsight.training.examples import Example
+from partsight.training.frames import Frames
+from partsight.training.symmetry import ALL_MOVES, safe_moves
+from tests.training.shapes import draw_shapes
+
+
+def white_box(box, width=200, height=150):
+    pixels = np.zeros((height, width, 3), np.uint8)
+    pixels[box[1] : box[3], box[0] : box[2]] = 255
+    return Example(pixels, np.array([box], float), np.array([0]), "a.png")
+
+
+def sampler(dataset, near_objects=0.75):
+    frames = Frames(dataset, Preprocessing(scale=0.8))
+    return CropSampler(frames, side=64, zoom=0.25, near_objects=near_objects, moves=ALL_MOVES, relight=True)
+
+
+@given(st.integers(-30, 60), st.integers(-30, 40), st.integers(110, 190), st.sampled_from(ALL_MOVES))
+def test_boxes_follow_their_pixels_through_any_crop_zoom_and_turn(left, top, window, move):
+    crop = move.apply(cut(white_box((50, 45, 110, 70)), np.array([left, top]), window, 128))
+    rows, columns = np.nonzero(crop.pixels[..., 0] > 190)
+    assert crop.boxes[0] == pytest.approx(
+        [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=1.01
+    )
+
+
+@pytest.mark.parametrize(("left", "labels"), [(0, [0]), (70, [0]), (90, [IGNORED]), (100, [])])
+def test_a_sliver_of_an_object_is_neither_object_nor_background(left, labels):
+    assert cut(white_box((50, 20, 100, 60)), np.array([left, 0]), 100, 100).labels.tolist() == labels
+
+
+def test_an_object_longer_than_the_crop_is_still_learnt():
+    assert cut(white_box((0, 20, 200, 24)), np.array([80, 0]), 40, 40).labels.tolist() == [0]
+
+
+def test_a_crop_placed_on_an_object_holds_one(tmp_path):
+    batch = sampler(draw_shapes(tmp_path, 4), near_objects=1).batch(200, np.random.default_rng(0))
+    assert (batch.targets.labels >= 0).any(dim=1).all()
+
+
+def test_images_without_objects_are_sampled(tmp_path):
+    faulty, good = draw_shapes(tmp_path, 2), draw_shapes(tmp_path, 1, seed=1, objects=0)
+    batch = sampler(faulty.with_samples(faulty.samples + good.samples)).batch(100, np.random.default_rng(0))
+    assert good.samples[0].name in batch.names
+
+
+def test_crowds_are_ignored_regions(tmp_path):
+    drawn = draw_shapes(tmp_path, 4)
+    crowded = replace(drawn.samples[0], crowd=np.ones(4, bool))
+    (example,) = Frames(drawn.with_samples([crowded, *drawn.samples[1:]]), Preprocessing()).examples([0])
+    assert example.labels.tolist() == [IGNORED] * 4
+
+
+def test_a_full_cache_changes_no_pixel(tmp_path, monkeypatch):
+    drawn = draw_shapes(tmp_path, 6)
+    cached = sampler(drawn).batch(40, np.random.default_rng(0))
+    monkeypatch.setattr(frames_module, "CACHE_BYTES", 100_000)
+    assert sampler(drawn).batch(40, np.random.default_rng(0)).images.equal(cached.images)
+
+
+def test_no_move_turns_one_class_into_another(tmp_path):
+    arrows = Frames(draw_shapes(tmp_path, classes=("left", "right", "ring")), Preprocessing())
+    moves = safe_moves(arrows)
+    assert not [move for move in moves if move.mirror and not move.transpose]
+    assert ALL_MOVES[2] in moves  # upside down, an arrow still points the same way
+
+
+def test_classes_that_differ_otherwise_are_turned_every_way(tmp_path):
+    assert safe_moves(Frames(draw_shapes(tmp_path, classes=("left", "block")), Preprocessing())) == ALL_MOVES

@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import pytest
+
+from partsight.data.writing import write_dataset
+from partsight.errors import DatasetError
+from partsight.training.inputs import gather
+from partsight.training.options import DataOptions
+from tests.training.shapes import draw_shapes, write_shapes
+
+
+def names(dataset):
+    return {sample.path.name for sample in dataset.samples}
+
+
+@pytest.fixture
+def in_splits(tmp_path):
+    drawn = draw_shapes(tmp_path / "drawn", 30)
+    splits = ["train"] * 12 + ["val"] * 12 + ["test"] * 6
+    samples = [replace(sample, split=split) for sample, split in zip(drawn.samples, splits, strict=True)]
+    write_dataset(drawn.with_samples(samples), tmp_path / "voc", "voc")
+    return tmp_path / "voc", {split: {s.name for s in samples if s.split == split} for split in splits}
+
+
+def test_the_sets_own_splits_are_kept_and_test_is_never_used(in_splits):
+    folder, splits = in_splits
+    split = gather(DataOptions(sources=(folder,)), seed=0)
+    assert (names(split.train), names(split.val)) == (splits["train"], splits["val"])
+    with pytest.raises(DatasetError, match="test split"):
+        gather(DataOptions(sources=(folder,), split="test"), seed=0)
+
+
+def test_a_split_asked_for_by_name_is_trained_on_but_for_a_few_images(in_splits):
+    folder, splits = in_splits
+    split = gather(DataOptions(sources=(folder,), split="trainval"), seed=0)
+    assert names(split.train) | names(split.val) == splits["train"] | splits["val"]
+    assert len(split.train) == 18
+
+
+def test_several_sets_are_joined_by_class_name(tmp_path):
+    first = write_shapes(tmp_path / "a", classes=("ring", "block"))
+    second = write_shapes(tmp_path / "b", classes=("cross", "ring"), seed=1)
+    split = gather(DataOptions(sources=(first, second)), seed=0)
+    assert split.train.classes == ("ring", "block", "cross")
+    assert len(split.train) + len(split.val) == 32
+
+
+def test_a_class_with_nothing_to_learn_from_is_not_in_the_model(tmp_path):
+    drawn = draw_shapes(tmp_path / "drawn")
+    shifted = [replace(sample, labels=sample.labels + 1) for sample in drawn.samples]
+    write_dataset(
+        replace(drawn, classes=("crack", *drawn.classes), samples=shifted), tmp_path / "set", "yolo"
+    )
+    split = gather(DataOptions(sources=(tmp_path / "set",)), seed=0)
+    assert split.train.classes == ("ring", "block")
+    assert (split.train.class_counts() + split.val.class_counts()[1:] == drawn.class_counts()).all()
+    assert any("Left out of the model" in line and "crack" in line for line in split.account)
+
+
+def test_a_set_without_objects_is_refused(tmp_path):
+    with pytest.raises(DatasetError, match="no labelled objects"):
+        gather(DataOptions(sources=(write_shapes(tmp_path / "set", objects=0),)), seed=0)

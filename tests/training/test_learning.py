@@ -1,0 +1,66 @@
+"""Train, export and detect, as a user does."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import partsight
+from partsight.data.reading import read_dataset
+from partsight.images import read_rgb
+from tests.training.shapes import write_shapes
+
+
+@pytest.fixture(scope="module")
+def learnt(tmp_path_factory, random_weights):
+    folder = tmp_path_factory.mktemp("learnt")
+    data = write_shapes(folder / "data", 40)
+    partsight.train(
+        data, out=folder / "model", steps=140, batch=6, backbone_weights=random_weights("resnet18")
+    )
+    return folder / "model"
+
+
+@pytest.fixture(scope="module")
+def unseen(tmp_path_factory):
+    return write_shapes(tmp_path_factory.mktemp("unseen") / "data", 10, seed=1)
+
+
+def test_a_model_finds_the_objects_in_images_that_it_never_saw(learnt, unseen):
+    scores = partsight.evaluate(learnt, unseen)
+    assert scores.ap50 > 95
+    assert scores.ap > 55
+    assert min(scores.precision, scores.recall) >= 90
+
+
+def test_a_path_a_pil_image_and_an_array_give_the_same_objects(learnt, unseen):
+    detector, path = partsight.load(learnt), read_dataset(unseen).samples[0].path
+    with Image.open(path) as image:
+        records = [detector.detect(source).to_records() for source in (str(path), image, read_rgb(path))]
+    assert records[0]
+    assert records[0] == records[1] == records[2]
+
+
+def test_the_export_reads_a_far_larger_frame_with_no_cap_on_objects(learnt, unseen):
+    detector, rgb = partsight.load(learnt), read_rgb(read_dataset(unseen).samples[0].path)
+    assert len(detector.detect(np.tile(rgb, (10, 9, 1)))) == pytest.approx(90 * 4, rel=0.05)
+
+
+def test_the_folder_is_whole_and_names_no_place_on_this_machine(learnt):
+    names = sorted(path.name for path in learnt.iterdir())
+    assert names == ["history.json", "model.json", "model.onnx", "weights.safetensors"]
+    assert not any(str(learnt.parent).encode() in path.read_bytes() for path in learnt.iterdir())
+    assert not list(learnt.parent.glob("*model.*"))
+    losses = [
+        row["class_loss"] for row in json.loads((learnt / "history.json").read_bytes()) if "class_loss" in row
+    ]
+    assert len(losses) == 14
+    assert losses[-1] < losses[0] / 2
+
+
+def test_an_earlier_model_keeps_its_classes_when_one_is_added(learnt, unseen, tmp_path):
+    data = write_shapes(tmp_path / "data", classes=("cross", "block", "ring"))
+    later = partsight.train(data, out=tmp_path / "model", steps=1, batch=2, start_from=learnt)
+    assert later.classes == ("cross", "block", "ring")
+    assert partsight.evaluate(later, unseen).ap50 > 90

@@ -1,0 +1,278 @@
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+import partsight
+from partsight.errors import ModelError, PartsightError, TrainingError
+from partsight.models.anchor_free.network import AnchorFreeDetector
+from partsight.training import checkpoint, loop, run
+from partsight.training.listener import Listener
+from tests.runtime.fake_model import write_fake_model
+from tests.training.shapes import draw_shapes, write_shapes
+
+STEPS = 6
+
+
+class Witness(Listener):
+    def __init__(self, at_step=None, action=None):
+        self.heard, self.at_step, self.action = "", at_step, action
+
+    def say(self, sentence):
+        self.heard += sentence + "\n"
+
+    def show(self, status):
+        if status.step == self.at_step:
+            self.action()
+
+
+def ctrl_c_at(step):
+    return Witness(step, lambda: signal.raise_signal(signal.SIGINT))
+
+
+def weights(folder):
+    return (folder / "weights.safetensors").read_bytes()
+
+
+@pytest.fixture
+def train(shapes, tiny, tmp_path):
+    return lambda **options: partsight.train(
+        **{"data": shapes, "out": tmp_path / "m", "steps": STEPS} | tiny | options
+    )
+
+
+@pytest.fixture(scope="module")
+def unbroken(shapes, tiny, tmp_path_factory):
+    out = tmp_path_factory.mktemp("unbroken") / "m"
+    partsight.train(shapes, out, steps=STEPS, **tiny)
+    return out
+
+
+def test_steps_and_a_seed_repeat_exactly(train, unbroken, tmp_path):
+    train()
+    train(out=tmp_path / "other", seed=1)
+    for path in unbroken.iterdir():
+        assert (tmp_path / "m" / path.name).read_bytes() == path.read_bytes()
+    assert weights(tmp_path / "other") != weights(unbroken)
+
+
+def test_a_run_killed_and_resumed_ends_with_the_same_weights(cli, shapes, tiny_flags, unbroken, tmp_path):
+    arguments = ["train", str(shapes), "--out", str(tmp_path / "m"), "--steps", str(STEPS), *tiny_flags]
+    dies_after_step_four = """
+import os, signal
+from partsight.cli import app, progress
+from partsight.training import loop
+loop.CHECKPOINT_SECONDS = 0
+kill = getattr(signal, "SIGKILL", signal.SIGTERM)
+progress.TrainingDisplay.show = lambda self, status: status.step == 4 and os.kill(os.getpid(), kill)
+app.main()
+"""
+    assert subprocess.run(
+        [sys.executable, "-c", dies_after_step_four, *arguments], capture_output=True
+    ).returncode
+    assert [path.name for path in tmp_path.iterdir()] == ["m.checkpoint"]
+
+    refused = cli(*arguments)
+    assert (refused.status, "--resume" in refused.err) == (2, True)
+    resumed = cli(*arguments, "--resume")
+    assert (resumed.status, "Resuming at step 3" in resumed.err) == (0, True)
+    assert weights(tmp_path / "m") == weights(unbroken)
+    assert [path.name for path in tmp_path.iterdir()] == ["m"]
+
+
+def test_ctrl_c_leaves_a_usable_model_and_a_run_that_can_go_on(train, unbroken, tmp_path):
+    usual = signal.getsignal(signal.SIGINT)
+    train(listener=ctrl_c_at(2))
+    early = partsight.load(tmp_path / "m")
+    assert (early.card.training["steps"], early.card.training["finished"]) == (2, False)
+    assert len(early.detect(np.zeros((50, 70, 3), np.uint8), min_score=0))
+    assert signal.getsignal(signal.SIGINT) is usual
+    train(resume=True)
+    assert weights(tmp_path / "m") == weights(unbroken)
+
+
+def test_a_full_disk_keeps_the_last_checkpoint(train, unbroken, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "CHECKPOINT_SECONDS", -1)
+        with pytest.raises(TrainingError, match=r"No space left.*--resume"):
+            train(listener=Witness(3, lambda: patch.setattr(os, "fsync", full)))
+    assert [path.name for path in tmp_path.iterdir()] == ["m.checkpoint"]
+    train(resume=True)
+    assert weights(tmp_path / "m") == weights(unbroken)
+
+
+def test_a_checkpoint_of_another_run_or_a_damaged_or_newer_one_is_refused(train, tmp_path, monkeypatch):
+    train(listener=ctrl_c_at(1))
+    with pytest.raises(TrainingError, match="differs in: --steps"):
+        train(resume=True, steps=STEPS + 1)
+    with pytest.raises(TrainingError, match="training images or labels"):
+        train(resume=True, data=write_shapes(tmp_path / "other", seed=5))
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint, "FORMAT_VERSION", 0)
+        with pytest.raises(ModelError, match=r"m\.checkpoint has format version 1"):
+            train(resume=True)
+    path = tmp_path / "m.checkpoint"
+    whole = path.read_bytes()
+    for damaged in (whole[:-1] + bytes([whole[-1] ^ 1]), whole[: len(whole) // 2], b""):
+        path.write_bytes(damaged)
+        with pytest.raises(ModelError, match=r"m\.checkpoint is damaged"):
+            train(resume=True)
+
+
+def test_a_loss_that_is_not_finite_names_the_images_and_keeps_the_last_good_weights(
+    train, tmp_path, monkeypatch
+):
+    train(out=tmp_path / "good", listener=ctrl_c_at(3))
+    loss = AnchorFreeDetector.loss
+
+    def poison():
+        monkeypatch.setattr(
+            AnchorFreeDetector, "loss", lambda self, images, to: loss(self, images * torch.nan, to)
+        )
+
+    with pytest.raises(TrainingError, match=r"not finite at step 4, on these images: piece-\S+png"):
+        train(listener=Witness(3, poison))
+    assert weights(tmp_path / "m") == weights(tmp_path / "good")
+
+
+def test_an_export_that_differs_from_torch_is_never_delivered(train, tmp_path, monkeypatch):
+    open_graph = run.open_graph
+
+    def with_swapped_axes(content):
+        graph = open_graph(content)
+        return lambda frame: (graph(frame)[0][:, [1, 0, 3, 2]], graph(frame)[1])
+
+    monkeypatch.setattr(run, "open_graph", with_swapped_axes)
+    with pytest.raises(TrainingError, match="does not find what the network finds"):
+        train(steps=1)
+    assert not (tmp_path / "m").exists()
+
+
+def test_a_model_is_replaced_only_when_asked(train, tmp_path):
+    write_fake_model(tmp_path / "m")
+    for options in ({}, {"resume": True}):
+        with pytest.raises(ModelError, match="--overwrite"):
+            train(**options)
+    assert (
+        train(steps=1, overwrite=True).classes == partsight.load(tmp_path / "m").classes == ("ring", "block")
+    )
+
+
+def test_nothing_is_written_into_the_data_set(train, shapes):
+    with pytest.raises(TrainingError, match="inside the data set"):
+        train(out=shapes / "model")
+
+
+def test_a_budget_too_short_for_anything_still_gives_a_model_and_says_that_it_is_weak(
+    cli, shapes, tiny_flags, tmp_path
+):
+    ran = cli("train", shapes, "--out", tmp_path / "m", "--minutes", 0.001, *tiny_flags)
+    assert ran.status == 0
+    assert "Images are scaled by" in ran.err
+    assert "has not been shown to work" in ran.out
+    assert partsight.load(tmp_path / "m").card.training["steps"] == 1
+
+
+def test_good_parts_are_trained_on(train, unbroken, tmp_path):
+    draw_shapes(tmp_path / "good", 8, seed=3, objects=0)
+    with_good, without = train(steps=1, good=tmp_path / "good").card, partsight.load(unbroken).card
+    assert with_good.training["images"] > without.training["images"]
+    assert with_good.training["images"] + with_good.validation["images"] == 16 + 8
+
+
+def test_bit_depth_and_ace_are_stored_with_the_model(train, shapes, tmp_path):
+    data = Path(shutil.copytree(shapes, tmp_path / "deep"))
+    for path in data.rglob("*.png"):
+        cv2.imwrite(str(path), cv2.imread(str(path)).astype(np.uint16) * 16)
+    train(data=data, steps=1, ace=True, size=96)
+    stored = json.loads((tmp_path / "m" / "model.json").read_bytes())["preprocessing"]
+    assert (stored["bit_depth"], stored["ace_slope"], stored["short_side"]) == (12, 5, 96)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"minutes": float("nan")}, "--minutes must be a number above 0"),
+        ({"steps": 0}, "--steps must be"),
+        ({"seed": -1}, "--seed must be"),
+        ({"model": "yolo"}, "Choose from: default, ssd300"),
+        ({"alternating": True}, "default does not take --alternating"),
+        ({"start_from": "earlier"}, "--from brings its own network"),
+        ({"backbone": "resnet81"}, "no backbone named 'resnet81'"),
+        ({"backbone": "resnet18"}, "cannot be read as weights for resnet18"),
+        ({"backbone_weights": "missing.safetensors"}, "missing.safetensors does not exist"),
+        ({"size": 50_000}, "past the limit"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(train, tmp_path, options, message):
+    with pytest.raises(PartsightError, match=message):
+        train(**options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_download_says_what_to_do(shapes, tmp_path):
+    environment = os.environ | {
+        "HF_HUB_OFFLINE": "1",
+        "HF_HOME": str(tmp_path),
+        "HF_HUB_CACHE": str(tmp_path),
+    }
+    command = [sys.executable, "-m", "partsight", "train", shapes, "--out", tmp_path / "m"]
+    ran = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert ran.returncode == 2
+    assert "huggingface.co/timm/resnet18.tv_in1k" in ran.stderr
+    assert "--backbone-weights" in ran.stderr
+    assert "Traceback" not in ran.stderr
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model": "fpef-ssd300", "upsample": "learned", "batch": 2},
+        {
+            "model": "ace-faster-rcnn",
+            "size": 144,
+            "anchor_scales": "auto",
+            "alternating": True,
+            "batch": None,
+        },
+    ],
+    ids=lambda options: options["model"],
+)
+def test_the_papers_models_resume_exactly_too(train, random_weights, tmp_path, options):
+    options = options | {"backbone": "resnet18", "backbone_weights": random_weights("resnet18")}
+    train(out=tmp_path / "whole", **options)
+    # Half-way through alternating training, the proposal network that is kept has learnt nothing yet.
+    with pytest.raises(TrainingError, match="--resume") if options.get("alternating") else nullcontext():
+        train(listener=ctrl_c_at(3), **options)
+    train(resume=True, **options)
+    assert weights(tmp_path / "m") == weights(tmp_path / "whole")
+
+
+def test_the_demo_draws_trains_evaluates_and_says_that_it_is_synthetic(
+    cli, random_weights, tmp_path, monkeypatch
+):
+    from partsight.data import synthetic
+
+    draw = synthetic.draw_workpiece_set
+    monkeypatch.setattr(synthetic, "draw_workpiece_set", lambda out, seed: draw(out, count=10, seed=seed))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "partsight-demo").mkdir()
+    ran = cli("demo", "--minutes", 0.001, "--backbone-weights", random_weights("resnet18"))
+    assert ran.status == 0
+    assert "synthetic plates" in ran.out
+    assert "VOC mAP" in ran.out
+    assert "rivet" in partsight.load("partsight-demo-2/model").classes
+    assert list(Path("partsight-demo-2/pictures").glob("*.jpg"))
