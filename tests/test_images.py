@@ -14,7 +14,15 @@ from PIL import Image, ImageFile, ImageOps
 
 from partsight import decoding
 from partsight.errors import ImageError
-from partsight.images import ImageFacts, find_images, probe, read_reduced, read_rgb, save_image
+from partsight.images import (
+    ImageFacts,
+    find_images,
+    probe,
+    read_reduced,
+    read_rgb,
+    save_image,
+    written_by_partsight,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::PIL.Image.DecompressionBombWarning")
 
@@ -142,7 +150,7 @@ def test_exif_rotation_is_applied_once(tmp_path, name, orientation):
     expected = np.asarray(ImageOps.exif_transpose(stored))
 
     assert np.array_equal(read_rgb(path), expected)
-    assert probe(path) == ImageFacts(expected.shape[1], expected.shape[0], 8)
+    assert probe(path) == ImageFacts(expected.shape[1], expected.shape[0], 8, orientation)
     with Image.open(path) as opened:
         assert np.array_equal(read_rgb(opened), expected)
         assert np.array_equal(read_rgb(opened.convert("RGB")), expected)
@@ -155,6 +163,7 @@ def test_deep_colour_is_turned_like_any_other(tmp_path, orientation):
     rows = [row.astype(">u2").tobytes() for row in deep]
     exif = png_chunk(b"eXIf", exif_of(orientation).tobytes()[6:])
     (tmp_path / "deep.png").write_bytes(png(40, 24, 16, 2, rows, exif))
+    assert probe(tmp_path / "deep.png").orientation == orientation
     (tmp_path / "deep.tif").write_bytes(deep_tiff(deep, {274: orientation}))
     Image.fromarray(RGB).save(tmp_path / "plain.png", exif=exif_of(orientation))
     for name in ("deep.png", "deep.tif"):
@@ -368,6 +377,18 @@ def test_find_images_follows_links_but_not_in_circles(tmp_path):
     (tmp_path / "set/images").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "set/again").symlink_to(tmp_path / "set")
     assert find_images(tmp_path / "set") == [tmp_path / "set/images/a.png"]
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+def test_our_own_pictures_are_told_from_photographs(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    assert not written_by_partsight(path)
+    for software, ours in [(None, False), ("Camera 2", False), ("Partsight contact sheet", True)]:
+        save_image(path, RGB, software=software)
+        assert written_by_partsight(path) == ours
+    path.write_bytes(path.read_bytes()[:9])
+    assert not written_by_partsight(path)
 
 
 def test_saving_is_whole_or_not_at_all(tmp_path):

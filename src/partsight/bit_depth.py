@@ -4,6 +4,9 @@ Cameras store 10, 12 or 14 bits in 16 and seldom say which. The depth is therefo
 whole training set. Stretching each image by itself would make a part's brightness depend on its neighbours.
 """
 
+from collections.abc import Iterable
+from statistics import median_low
+
 import numpy as np
 
 from partsight.errors import ImageError
@@ -18,6 +21,19 @@ def depth_of(pixels: np.ndarray) -> int:
     brightest = int(pixels.max())
     depth = next(depth for depth in DEEP if brightest < 2**depth)
     return 16 if depth < 16 and _widened(pixels, brightest) else depth
+
+
+def shared_depth(depths: Iterable[int]) -> int:
+    """The depth of the camera that took most of these images.
+
+    One camera's dark and bright images shade into each other. Those beyond a gap were saved in another
+    way, and making room for them would leave the rest nearly black.
+    """
+    deep = [depth for depth in depths if depth > 8]
+    depth = median_low(deep or [8])
+    while depth + 2 in deep:
+        depth += 2
+    return depth
 
 
 def to_8_bits(pixels: np.ndarray, bit_depth: int, name: str) -> np.ndarray:

@@ -4,7 +4,7 @@ import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from typing import IO, NamedTuple
 
 import cv2
 import numpy as np
@@ -32,6 +32,12 @@ _READERS: dict[tuple[bytes, ...], type[ImageFile]] = {
 _Tag = ExifTags.Base
 
 
+class Decoded(NamedTuple):
+    pixels: np.ndarray  # as `pixels_of` gives them
+    size: tuple[int, int]  # upright width and height, of the whole image
+    orientation: int  # EXIF's, which has been applied
+
+
 class _WholeFile(io.BufferedReader):
     """Fails at a read past its end, which Pillow overlooks once anyone sets LOAD_TRUNCATED_IMAGES."""
 
@@ -44,27 +50,29 @@ class _WholeFile(io.BufferedReader):
         return data
 
 
-def decode(file: IO[bytes], name: str, least_side: int | None = None) -> tuple[np.ndarray, tuple[int, int]]:
-    """The upright pixels of a file, as `pixels_of` gives them, and its upright width and height.
-
-    With `least_side`, a JPEG is decoded at down to an eighth of its size, which still reads all of it.
-    """
+def decode(file: IO[bytes], name: str, least_side: int | None = None) -> Decoded:
+    """With `least_side`, a JPEG is decoded at down to an eighth of its size, which still reads all of it."""
     whole = _WholeFile(file)  # type: ignore[arg-type]
     try:
         with _failing_as(name):
             image = _open(whole, name)
             if _has_deep_colour(image):
                 pixels = _deep_colour(image, whole)
-                return pixels, (pixels.shape[1], pixels.shape[0])
+                return Decoded(
+                    pixels, (pixels.shape[1], pixels.shape[0]), _orientation(image, in_header=True)
+                )
             width, height = image.size
             reduced = least_side and image.draft(None, (least_side, least_side))
+            # Pillow turns a TIFF while it loads it, and then forgets that it did.
+            applied = _orientation(image) if isinstance(image, TiffImageFile) else None
             _load(image, whole)
+            orientation = applied or _orientation(image)
             if not reduced:
                 pixels = pixels_of(image, name)
-                return pixels, (pixels.shape[1], pixels.shape[0])
+                return Decoded(pixels, (pixels.shape[1], pixels.shape[0]), orientation)
             # The last row and column of a reduced JPEG may stand for less than the others.
             pixels = pixels_of(image.resize(image.size, Image.Resampling.BILINEAR, box=reduced[1]), name)
-            return pixels, (height, width) if _orientation(image) > 4 else (width, height)
+            return Decoded(pixels, (height, width) if orientation > 4 else (width, height), orientation)
     finally:
         whole.detach()  # the file is the caller's to close
 
@@ -73,6 +81,12 @@ def holds_deep_colour(file: IO[bytes], name: str) -> bool:
     """Whether the header promises colour of more than 8 bits, of which Pillow keeps only the high byte."""
     with _failing_as(name):
         return _has_deep_colour(_open(file, name))
+
+
+def software_of(file: IO[bytes], name: str) -> str:
+    """The program that the header's EXIF names, or nothing."""
+    with _failing_as(name):
+        return str(_header_exif(_open(file, name)).get(_Tag.Software, ""))
 
 
 def pixels_of(image: Image.Image, name: str) -> np.ndarray:
@@ -196,10 +210,15 @@ def _as_uint16(pixels: np.ndarray, name: str) -> np.ndarray:
     return pixels.astype(np.uint16, copy=False)
 
 
-def _orientation(image: Image.Image) -> int:
+def _header_exif(image: Image.Image) -> Image.Exif:
+    # A PNG's own getexif would decode all of it, in search of EXIF behind the pixels.
+    return Image.Image.getexif(image)
+
+
+def _orientation(image: Image.Image, *, in_header: bool = False) -> int:
     # Viewers and labelling tools show a picture with broken EXIF as it is stored.
     with suppress(SyntaxError, ValueError, struct.error):
-        orientation = image.getexif().get(_Tag.Orientation, 1)
+        orientation = (_header_exif(image) if in_header else image.getexif()).get(_Tag.Orientation, 1)
         if orientation in range(1, 9):
             return int(orientation)
     return 1

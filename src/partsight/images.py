@@ -12,9 +12,10 @@ from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
 
 from partsight.bit_depth import depth_of, to_8_bits
-from partsight.decoding import check_size, decode, holds_deep_colour, pixels_of
+from partsight.decoding import check_size, decode, holds_deep_colour, pixels_of, software_of
 from partsight.errors import ImageError
 from partsight.files import written_whole
+from partsight.folders import walk
 
 ImageSource = str | os.PathLike | Image.Image | np.ndarray
 
@@ -36,15 +37,13 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
 }
 IMAGE_SUFFIXES = frozenset(_FORMATS)
 
-# What macOS, Windows and Synology drives leave among people's photographs.
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir"})
-
 
 @dataclass(frozen=True)
 class ImageFacts:
     width: int  # upright
     height: int
     bit_depth: int  # 8 for an 8-bit file, or else the least of 10, 12, 14 and 16 that holds its values
+    orientation: int = 1  # EXIF's, from 1 (stored upright) to 8
 
 
 def read_rgb(source: ImageSource, bit_depth: int = 8) -> np.ndarray:
@@ -62,7 +61,7 @@ def read_rgb(source: ImageSource, bit_depth: int = 8) -> np.ndarray:
     elif isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
         with _opened(name) as file:
-            pixels, _ = decode(file, name)
+            pixels = decode(file, name).pixels
     else:
         raise ImageError(f"Expected a path, a PIL image or a NumPy array, not {type(source).__name__}.")
     return _as_rgb(to_8_bits(pixels, bit_depth, name))
@@ -71,20 +70,20 @@ def read_rgb(source: ImageSource, bit_depth: int = 8) -> np.ndarray:
 def read_reduced(path: Path, least_side: int, bit_depth: int = 8) -> np.ndarray:
     """Like `read_rgb`, but smaller where that is quicker, down to `least_side` pixels on each side."""
     with _opened(path) as file:
-        pixels, _ = decode(file, str(path), least_side)
+        pixels = decode(file, str(path), least_side).pixels
     return _as_rgb(to_8_bits(pixels, bit_depth, str(path)))
 
 
 def probe(path: Path) -> ImageFacts:
     """Check that a file decodes to its end, and measure it."""
     with _opened(path) as file:
-        pixels, (width, height) = decode(file, str(path), least_side=1)
-    return ImageFacts(width, height, depth_of(pixels))
+        pixels, (width, height), orientation = decode(file, str(path), least_side=1)
+    return ImageFacts(width, height, depth_of(pixels), orientation)
 
 
 def find_images(folder: Path) -> list[Path]:
     """Every image under a folder, sorted. Links are followed; hidden and system files are passed over."""
-    return sorted(_images_under(folder, frozenset()), key=lambda path: path.parts)
+    return [path for path in walk(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def save_image(path: Path, rgb: np.ndarray, *, software: str | None = None) -> None:
@@ -105,21 +104,13 @@ def save_image(path: Path, rgb: np.ndarray, *, software: str | None = None) -> N
             raise ImageError(f"{path}: cannot be saved as {format} ({error}). Use .png.") from error
 
 
-def _images_under(folder: Path, parents: frozenset[Path]) -> list[Path]:
-    real = folder.resolve()
-    if real in parents:  # a link back to a folder above
-        return []
-    found = []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            path = folder / entry.name
-            if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
-                continue
-            if entry.is_dir():
-                found += _images_under(path, parents | {real})
-            elif path.suffix.lower() in IMAGE_SUFFIXES:
-                found.append(path)
-    return found
+def written_by_partsight(path: Path) -> bool:
+    """Whether the file's header names Partsight as its maker. False for a file that cannot be read."""
+    try:
+        with _opened(path) as file:
+            return software_of(file, str(path)).startswith("Partsight")
+    except ImageError:
+        return False
 
 
 def _opened(name: str | Path) -> IO[bytes]:
@@ -157,12 +148,12 @@ def _from_pillow(image: Image.Image, name: str) -> np.ndarray:
         return pixels_of(image, name)
     drafted = bool(image.decoderconfig) and image.format == "JPEG"
     if image.tile and image.fp and not image.fp.closed and not drafted:  # opened, but not yet decoded
-        return decode(image.fp, name)[0]
+        return decode(image.fp, name).pixels
     pixels = pixels_of(image, name)
     if image.format in ("PNG", "TIFF") and image.filename and Path(name).is_file():
         with _opened(name) as file:
             if holds_deep_colour(file, name):
-                deep, _ = decode(file, name)
+                deep = decode(file, name).pixels
                 if np.array_equal(deep >> 8, pixels):  # or else it has been drawn on since
                     return deep
     return pixels

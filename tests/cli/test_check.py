@@ -61,7 +61,7 @@ def test_files_are_written_outside_the_data_set(cli, data, tmp_path):
     assert contents(data) == before
 
 
-@pytest.mark.parametrize("source", ["", "data.yaml"])
+@pytest.mark.parametrize("source", ["", "data.yaml", "labels"])
 @pytest.mark.parametrize(
     ("option", "name"),
     [("--sheet", "images/train/sheet.png"), ("--json", "data.yaml"), ("--json", "labels/train/a.txt")],

@@ -93,6 +93,8 @@ def test_a_class_keeps_its_colour_whatever_its_number_in_a_model(tmp_path):
         (["--json", "[red]yolo.json"], "is an input"),
         (["--json", "wrong/best/model.json"], "is an input"),
         (["--json", "data"], "is a folder"),
+        (["--json", "data/labels.json"], "inside the data set"),
+        (["--out", "data/out"], "inside the data set"),
         (["--min-score", "2"], "from 0 to 1"),
         (["nowhere"], "does not exist"),
         (["pets"], "pets cannot be compared. No class is shared"),

@@ -1,7 +1,7 @@
 import pytest
 
 from partsight.data.reading import read_dataset
-from tests.data.label_sets import CLASSES, NUT, NUT_ROW, PHOTO, objects, splits, write
+from tests.data.label_sets import CLASSES, NUT, NUT_ROW, PHOTO, coco, objects, splits, write
 
 FILES = {"classes.txt": CLASSES, "train/a.jpg": PHOTO, "train/a.txt": NUT_ROW}
 FILES |= {"test/b.jpg": PHOTO, "test/b.txt": "", "test/c.jpg": PHOTO}
@@ -21,6 +21,19 @@ def test_converting_keeps_boxes_and_splits_and_leaves_the_source_alone(cli, tmp_
     assert objects(again) == {"a.jpg": [NUT], "b.jpg": []}
     assert splits(again) == {"a.jpg": "train", "b.jpg": "test"}
     assert contents(data) == before
+
+
+def outlined_coco():
+    document = coco({"a.jpg": [NUT, NUT]})
+    document["annotations"][0]["segmentation"] = [[10, 20, 50, 20, 50, 60]]
+    return {"all.json": document}
+
+
+@pytest.mark.parametrize("labels", [{"a.txt": NUT_ROW + "0 0.1 0.2 0.3 0.3 0.1 0.6"}, outlined_coco()])
+def test_it_says_that_outlines_are_lost(cli, tmp_path, labels):
+    data = write(tmp_path / "data", {"a.jpg": PHOTO, **labels})
+    ran = cli("convert", data, tmp_path / "out", "--format", "coco")
+    assert "key points of 1 object are lost" in " ".join(ran.out.split())
 
 
 def test_the_shared_options(cli, tmp_path):

@@ -169,6 +169,17 @@ def test_a_pattern_finds_lots_by_its_groups_or_its_whole_match(album):
 
 
 @pytest.mark.parametrize(
+    ("pattern", "lots"),
+    [(r"lot\d", ["lot1", "lot1", "lot2"]), ("^[^/]+", ["lot1", "lot1", "lot2"]), ("^.", list("aba"))],
+)
+def test_a_pattern_sees_the_folders_below_the_common_one(album, pattern, lots):
+    for seed, name in enumerate(["lot1/a1.jpg", "lot1/b2.jpg", "lot2/a3.jpg"]):
+        album.add_photograph(f"lot9/{name}", seed)
+    dataset = album.dataset().with_samples(replace(it, name=it.path.name) for it in album.samples)
+    assert find_groups(dataset, pattern=pattern).lot == lots
+
+
+@pytest.mark.parametrize(
     ("pattern", "cause"), [("lot(", "not a regular expression"), (r"\d*", r"such as a\.jpg")]
 )
 def test_a_useless_pattern_is_refused(album, pattern, cause):

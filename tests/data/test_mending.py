@@ -30,9 +30,16 @@ from tests.data.label_sets import (
     ],
 )
 def test_what_has_one_reading_is_mended_and_counted(tmp_path, box, mended, kind):
-    dataset = read(tmp_path, {"a.jpg": PHOTO, "all.json": coco({"a.jpg": [("nut", box)]})})
-    assert dataset.samples[0].boxes.tolist() == mended
+    dataset = read(tmp_path, {"a.jpg": PHOTO, "all.json": coco({"a.jpg": [("nut", box), BOLT]})})
+    assert dataset.samples[0].boxes.tolist() == [*mended, BOLT[1]]
     assert [(note.kind, note.place) for note in dataset.notes] == [(kind, "all.json, a.jpg, annotations[0]")]
+
+
+def test_an_image_that_lost_all_its_marks_is_not_a_good_part(tmp_path):
+    document = coco({"a.jpg": [NUT], "b.jpg": [("nut", [10, 20, 10, 60])]})
+    dataset = read(tmp_path, {"a.jpg": PHOTO, "b.jpg": PHOTO, "all.json": document}, unlabelled_good=True)
+    assert objects(dataset) == {"a.jpg": [NUT]}
+    assert notes(dataset)["images left out, as all their marks were dropped"] == 1
 
 
 @pytest.mark.parametrize("box", [[168, 20, 172, 60], [100, 20, 240, 60], [-90, -50, -10, -10]])
@@ -45,6 +52,21 @@ def test_a_wrong_size_tag_is_corrected(tmp_path, size):
     dataset = read(tmp_path, {"a.jpg": PHOTO, "a.xml": voc(NUT, BOLT, NUT, size=size)})
     assert objects(dataset) == {"a.jpg": [NUT, BOLT, NUT]}
     assert notes(dataset) == {"wrong or missing image sizes corrected": 1}
+
+
+def test_a_plainly_wrong_tag_needs_few_boxes_to_show_it(tmp_path):
+    dataset = read(tmp_path, {"a.jpg": PHOTO, "a.xml": voc(NUT, BOLT, size=(1600, 1000))})
+    assert objects(dataset) == {"a.jpg": [NUT, BOLT]}
+
+
+def test_a_stray_box_does_not_rescale_the_others(tmp_path):
+    def files(right):
+        labels = {"a.jpg": [NUT] * 9, "b.jpg": [("bolt", [80, 30, right, 50])]}
+        return {"a.jpg": PHOTO, "b.jpg": PHOTO, "all.json": coco(labels, (320, 200))}
+
+    assert objects(read(tmp_path, files(164))) == {"a.jpg": [NUT] * 9, "b.jpg": [("bolt", [80, 30, 160, 50])]}
+    assert "1 fault" in refusal(tmp_path, files(240))
+    assert objects(read(tmp_path, {}, skip_bad=True)) == {"a.jpg": [NUT] * 9}
 
 
 def test_labels_for_a_larger_copy_are_scaled_even_where_they_happen_to_fit(tmp_path):
@@ -81,6 +103,19 @@ def test_boxes_on_unrotated_pixels_end_up_on_their_object(tmp_path, orientation,
     (sample,) = read(tmp_path, files).samples
     rows, columns = np.nonzero(read_rgb(sample.path)[..., 0] > 127)
     assert sample.boxes.tolist() == [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]
+
+
+@pytest.mark.parametrize(("orientation", "width"), [(2, 160), (3, 160), (4, 160), (6, 100)])
+def test_other_photographs_show_whether_the_tool_ignored_exif(tmp_path, orientation, width):
+    stored = np.zeros((100, width), np.uint8)
+    stored[20:60, 10:40] = 255
+    drawn = [10, 20, 40, 60]
+    files = {"a.jpg": encoded(Image.fromarray(stored), "JPEG", orientation), "b.jpg": photo(orientation=6)}
+    files |= {"a.xml": voc(("nut", drawn), size=(width, 100)), "b.xml": voc(NUT, size=(160, 100))}
+    sample = read(tmp_path, files).samples[0]
+    rows, columns = np.nonzero(read_rgb(sample.path)[..., 0] > 127)
+    assert sample.boxes.tolist() == [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]
+    assert read(tmp_path, {"b.xml": voc(NUT, size=(100, 160))}).samples[0].boxes.tolist() == [drawn]
 
 
 @pytest.mark.parametrize("size", [(160, 100), (100, 160), (0, 0)])

@@ -26,6 +26,12 @@ def test_merging_joins_classes_and_tells_namesakes_apart(tmp_path, nuts):
     assert (merged.classes, merged.bit_depth) == (("nut", "bolt"), 12)
 
 
+def test_a_full_range_set_does_not_darken_another(tmp_path, nuts):
+    others = read(tmp_path / "tue", {"a.jpg": PHOTO, "a.xml": voc(BOLT)})
+    with pytest.raises(DatasetError, match="16 bits and the others 12"):
+        merge([replace(nuts, bit_depth=12), replace(others, bit_depth=16)])
+
+
 def test_an_image_given_twice_counts_once_unless_its_labels_differ(tmp_path, nuts):
     held_out = nuts.with_samples([replace(nuts.samples[0], split="test")])
     assert [sample.split for sample in merge([nuts, held_out]).samples] == ["test"]

@@ -21,6 +21,7 @@ from tests.data.label_sets import (
     photo,
     read,
     refusal,
+    splits,
     voc,
     write,
 )
@@ -58,6 +59,15 @@ def test_images_of_a_skipped_coco_file_are_not_good_parts(tmp_path):
     files = {"a.jpg": PHOTO, "b.jpg": PHOTO, "one.json": coco({"a.jpg": [NUT]}), "two.json": '{"images": ['}
     assert "two.json" in refusal(tmp_path, files)
     assert list(objects(read(tmp_path, files, skip_bad=True, unlabelled_good=True))) == ["a.jpg"]
+
+
+@pytest.mark.parametrize("images", [None, "images"])
+def test_images_of_the_other_annotation_files_are_not_good_parts(tmp_path, images):
+    files = {f"images/{stem}.jpg": PHOTO for stem in "abc"}
+    files |= {"ann/one.json": coco({"a.jpg": [NUT]}), "ann/two.json": coco({"b.jpg": [BOLT]})}
+    options = {"source": "ann/one.json", "images": images and tmp_path / images, "unlabelled_good": True}
+    assert objects(read(tmp_path, files, **options)) == {"a.jpg": [NUT], "c.jpg": []}
+    assert objects(read(tmp_path, {"ann/two.json": '{"images": ['}, **options)) == {"a.jpg": [NUT]}
 
 
 def test_an_empty_file_is_a_good_part_and_a_missing_one_only_when_told(tmp_path):
@@ -111,6 +121,36 @@ def test_labels_that_lost_their_image_do_not_take_a_namesake(tmp_path):
     assert "mon/a.xml: its image is missing" in refusal(tmp_path, files)
 
 
+@pytest.mark.parametrize(
+    ("labels", "images"), [("defect/", "defect/"), ("", ""), ("Annotations/defect/", "images/defect/")]
+)
+def test_nor_do_they_take_an_unlabelled_good_part(tmp_path, labels, images):
+    files = {f"{labels}1.xml": voc(NUT), f"{labels}2.xml": voc(NUT), f"{images}2.jpg": PHOTO}
+    assert "1.xml: its image is missing" in refusal(tmp_path, files | {"good/1.jpg": PHOTO})
+
+
+@pytest.mark.parametrize(("images", "labels"), [("_images", "_labels"), ("Images", "Labels"), ("", "_truth")])
+def test_folders_named_after_split_and_contents_are_paired(tmp_path, images, labels):
+    files = {"classes.txt": CLASSES}
+    for split, row in [("train", NUT_ROW), ("test", BOLT_ROW)]:
+        files |= {f"{split}{images}/001.jpg": PHOTO, f"{split}{labels}/001.txt": row}
+    dataset = read(tmp_path, files)
+    assert dict(zip(splits(dataset).values(), objects(dataset).values(), strict=True)) == {
+        "train": [NUT],
+        "test": [BOLT],
+    }
+
+
+@pytest.mark.parametrize(
+    "labels", [{"Annotations/a.xml": voc(NUT)}, {"labels/a.txt": NUT_ROW, "obj.names": "nut"}]
+)
+def test_a_cameras_calibration_is_not_labels(tmp_path, labels):
+    files = {"images/a.jpg": PHOTO, "calibration.txt": "-0.28 0.07 0.001 0.002 0.0", **labels}
+    files["camera.yml"] = "%YAML:1.0\n---\nmatrix: !!opencv-matrix\n  rows: 3"
+    dataset = read(tmp_path, files)
+    assert (objects(dataset), dataset.notes) == ({"a.jpg": [NUT]}, ())
+
+
 def test_litter_is_passed_over(tmp_path):
     litter = {
         "._a.xml": b"\0\5",
@@ -158,6 +198,23 @@ def test_several_sets_are_refused_with_choices_that_work(tmp_path, others):
         assert objects(read_dataset(source, images=images or None)) == {"a.jpg": [NUT], "b.jpg": []}
 
 
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"a.txt": NUT_ROW, "b.txt": ""},
+        {"a.json": labelme(NUT), "b.json": labelme(), "all.json": coco({"a.jpg": [NUT], "b.jpg": []})},
+    ],
+)
+def test_sets_side_by_side_in_one_folder_can_each_be_chosen(tmp_path, others):
+    files = {"a.jpg": PHOTO, "b.jpg": PHOTO, "a.xml": voc(NUT), "b.xml": voc(), **others}
+    choices = [line.strip().rpartition("  (") for line in refusal(tmp_path, files).splitlines()[1:]]
+    assert len(choices) == len(others)
+    for source, _, format in choices:
+        dataset = read_dataset(source)
+        assert [each.boxes.round(2).tolist() for each in dataset.samples] == [[NUT[1]], []]
+        assert f"{dataset.format})" == format
+
+
 def test_images_elsewhere(tmp_path):
     files = {"shots/a.jpg": PHOTO, "marked/a.xml": voc(NUT)}
     assert "--images" in refusal(tmp_path, files, "marked")
@@ -176,6 +233,28 @@ def test_the_bit_depth_is_the_deepest_images(tmp_path):
     assert read(tmp_path, ONE_GOOD_FILE | {"b.png": deep, "b.txt": ""}).bit_depth == 12
 
 
+def deep_files(*brightest):
+    images = (encoded(Image.fromarray(np.full((100, 160), value, np.uint16)), "PNG") for value in brightest)
+    return {
+        f"{number}{suffix}": data
+        for number, image in enumerate(images)
+        for suffix, data in [(".png", image), (".txt", NUT_ROW)]
+    }
+
+
+def test_one_full_range_image_does_not_darken_the_rest(tmp_path):
+    assert "3.png: it uses 16 bits and the other images 12" in refusal(
+        tmp_path, deep_files(900, 3000, 4000, 60000)
+    )
+    dataset = read(tmp_path, {}, skip_bad=True)
+    assert (len(dataset), dataset.bit_depth) == (3, 12)
+
+
+@pytest.mark.parametrize("brightest", [(900, 50000, 60000), (3000, 3000, 3000, 9000, 60000)])
+def test_dark_and_bright_images_of_one_camera_are_one_set(tmp_path, brightest):
+    assert read(tmp_path, deep_files(*brightest)).bit_depth == 16
+
+
 def test_good_parts(tmp_path):
     write(tmp_path, {"mon/a.jpg": PHOTO, "tue/a.jpg": photo((30, 20)), "cut.jpg": PHOTO[:-40]})
     with pytest.raises(DatasetError, match=r"cut\.jpg"):
@@ -187,6 +266,37 @@ def test_good_parts(tmp_path):
 def test_labelled_objects_do_not_pass_as_good_parts(tmp_path):
     with pytest.raises(DatasetError, match=r"a\.txt marks objects"):
         read_good_parts(write(tmp_path, ONE_GOOD_FILE), ("nut",))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"a.xml": voc(), "a.txt": NUT_ROW},
+        {"a.txt": "0 50 50 20 80"},
+        {"a.txt": "0 0.5 0.5"},
+        {"a.xml": voc(NUT)[:-30]},
+        {"a.json": labelme({"label": "nut", "shape_type": "point", "points": [[5, 5]]})},
+    ],
+)
+def test_nor_do_labels_that_are_faulty_or_in_several_sets(tmp_path, labels):
+    with pytest.raises(DatasetError, match=r"marks? objects"):
+        read_good_parts(write(tmp_path, {"a.jpg": PHOTO, **labels}), ("nut",))
+
+
+def test_good_parts_may_have_empty_labels_and_notes(tmp_path):
+    files = {"a.jpg": PHOTO, "a.xml": "", "a.txt": "exposure: 3 ms", "a.json": {"gain": 2}}
+    assert objects(read_good_parts(write(tmp_path, files), ("nut",))) == {"a.jpg": []}
+
+
+def test_good_parts_keep_their_test_split(tmp_path):
+    write(tmp_path, {"train/a.jpg": PHOTO, "val/b.jpg": PHOTO, "test/c.jpg": PHOTO})
+    assert splits(read_good_parts(tmp_path, ("nut",))) == {"a.jpg": None, "b.jpg": None, "c.jpg": "test"}
+
+
+@pytest.mark.parametrize("folder", ["test/good", "test/good/images", "good/test", "good_test"])
+def test_good_parts_that_are_all_for_testing_are_refused(tmp_path, folder):
+    with pytest.raises(DatasetError, match="in a test split"):
+        read_good_parts(write(tmp_path / folder, {"a.jpg": PHOTO}), ("nut",))
 
 
 def test_a_name_in_very_many_folders_needs_its_path(tmp_path):

@@ -88,11 +88,32 @@ def test_frames_beside_the_sets_own_validation_frames_are_left_out(album):
     assert names(split_for_training(album.dataset()).train) == {f"{frame}.jpg" for frame in range(18)}
 
 
-def test_frames_dealt_out_in_turn_are_trained_on_and_called_dependent(album):
-    album.add_video("", seed=0, frames=30, splits=["train", "train", "val"])
+def test_frames_dealt_out_in_turn_are_joined_and_cut_into_runs(album):
+    album.add_video("", seed=0, frames=60, splits=["train", "train", "val"])
     split = split_for_training(album.dataset())
-    assert (len(split.train), split.independent) == (20, False)
+    trained, held = ([int(name[:-4]) for name in names(side)] for side in (split.train, split.val))
+    assert min(abs(one - other) for one in trained for other in held) == 3
+    assert split.independent
+    assert "split afresh" in said(split)
+
+
+def test_frames_given_for_validation_stay_and_are_called_dependent(album):
+    album.add_video("", seed=0, frames=30, splits=["train", "train", "val"])
+    whole = album.dataset()
+    train, val = (
+        whole.with_samples(it for it in whole.samples if it.split == side) for side in ("train", "val")
+    )
+    split = split_for_training(train, val=val)
+    assert (len(split.train), names(split.val), split.independent) == (20, names(val), False)
     assert "not independent" in said(split)
+
+
+def test_lots_dealt_out_at_random_are_joined_and_kept_whole(album):
+    for seed in range(24):
+        album.add_photograph(f"{seed}-lot{seed % 8}.jpg", seed, split="val" if seed < 7 else "train")
+    split = split_for_training(album.dataset(), group=r"lot(\d)")
+    assert {name[-8:] for name in names(split.train)}.isdisjoint(name[-8:] for name in names(split.val))
+    assert (len(split.train), len(split.val)) == (18, 6)
 
 
 def test_a_given_validation_set_comes_before_the_sets_own(album, tmp_path):

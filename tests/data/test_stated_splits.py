@@ -1,6 +1,20 @@
+import base64
+
 import pytest
 
-from tests.data.label_sets import CLASSES, NUT, NUT_ROW, PHOTO, coco, notes, read, refusal, splits, voc
+from tests.data.label_sets import (
+    CLASSES,
+    NUT,
+    NUT_ROW,
+    PHOTO,
+    coco,
+    labelme,
+    notes,
+    read,
+    refusal,
+    splits,
+    voc,
+)
 
 ALL_THREE = {"a.jpg": "train", "b.jpg": "val", "c.jpg": "test"}
 NAMES = "names: [nut, bolt]\n"
@@ -33,6 +47,15 @@ LAYOUTS = {
     | {"test/train.txt": "data/obj_train_data/c.jpg", "val/train.txt": "data/obj_train_data/b.jpg"},
     "named folders": yolo_files("bolts_train/a", "boltsVal/b", "bolts test/c"),
     "inside a split": yolo_files("train/stress_test/a", "validation/b", "testing/c"),
+    "words run together": yolo_files("traindata/a", "valimages/b", "testdataset/c"),
+    "lists of label files": yolo_files("*/a", "*/b", "*/c")
+    | {"train.txt": "a.txt", "val.txt": "b.XML", "test.txt": "labels/c.txt"},
+    "yaml with a path": yolo_files("all/mon/*/a", "all/tue/*/b", "all/wed/*/c")
+    | {"data.yaml": NAMES + "path: all/mon\ntrain: images\nval: ../tue/images\ntest: ../wed"},
+    "embedded images": {
+        f"{stem}.json": labelme(NUT, imageData=base64.b64encode(PHOTO).decode()) for stem in "abc"
+    }
+    | {"train.txt": "a.jpg", "val.txt": "b.json", "test.txt": "c"},
     "coco files": {f"images/{name}": PHOTO for name in ALL_THREE}
     | {f"pcb_{split}.json": coco({name: [NUT]}) for name, split in ALL_THREE.items()},
     "voc lists": voc_files(".", "abc", trainval="a\r\nb\r\n", val="b.jpg", test="\ufeffc"),
@@ -60,6 +83,9 @@ def test_one_folder_of_a_set_keeps_its_split_and_the_sets_classes(tmp_path, sour
     [
         (["test/mine/*/a"], "test/mine", [None]),
         (["test_rig/a", "line/b"], "", [None, None]),
+        (["photos/a", "test_photos/b"], "", [None, "test"]),
+        (["bolts/a", "bolts_test/b"], "", [None, "test"]),
+        (["contest/a", "trainers/b"], "", [None, None]),
         (["test/obj_train_data/a"], "test", ["test"]),
         (["test/train/a", "test/valid/b"], "test", ["train", "val"]),
         (["test/*/train/a", "test/*/val/b"], "test/images/train", ["train"]),
@@ -72,6 +98,37 @@ def test_which_folder_names_count(tmp_path, stems, source, expected):
 def test_a_yaml_that_repeats_or_invents_folders_says_nothing(tmp_path):
     described = {"data.yaml": NAMES + "train: images\nval: images\ntest: ../test/images"}
     assert splits(read(tmp_path, yolo_files("*/a") | described)) == {"a.jpg": None}
+
+
+@pytest.mark.parametrize("entry", ["../customer/images", "../customer/images/val", "/gone/customer/images"])
+def test_a_yaml_entry_outside_the_set_claims_nothing_and_is_counted(tmp_path, entry):
+    files = yolo_files("set/*/train/a", "set/*/val/b", "customer/*/val/c")
+    files["set/data.yaml"] = f"{NAMES}train: images/train\nval: images/val\ntest: {entry}"
+    dataset = read(tmp_path, files, "set")
+    assert splits(dataset) == {"a.jpg": "train", "b.jpg": "val"}
+    assert [note.place for note in dataset.notes] == [f"data.yaml, test: {entry}"]
+
+
+def test_roboflows_entries_stay_in_the_set_even_with_another_beside_it(tmp_path):
+    files = {f"set/{name}": content for name, content in LAYOUTS["roboflow"].items()}
+    dataset = read(tmp_path, files | yolo_files("train/*/d"), "set")
+    assert (splits(dataset), dataset.notes) == (ALL_THREE, ())
+
+
+def test_a_list_finds_images_outside_the_folder(tmp_path):
+    files = {f"shots/{stem}.jpg": PHOTO for stem in "ab"} | {"marked/test.txt": "b.jpg"}
+    files |= {f"marked/{stem}.json": labelme(NUT, imagePath=f"../shots/{stem}.jpg") for stem in "ab"}
+    assert splits(read(tmp_path, files, "marked")) == {"a.jpg": None, "b.jpg": "test"}
+
+
+def test_a_test_list_that_matches_nothing_is_refused(tmp_path):
+    assert "test.txt matches an image" in refusal(tmp_path, voc_files(".", ["007", "008"], test="8"))
+
+
+def test_a_file_that_cannot_be_read_matters_only_if_it_is_a_list(tmp_path):
+    files = voc_files(".", "ab") | {"Test report.txt": "Prüfung".encode("cp1252"), "net.data": b"\x80\x81"}
+    assert splits(read(tmp_path, files)) == {"a.jpg": None, "b.jpg": None}
+    assert "UTF-8" in refusal(tmp_path, {"bolts_test.txt": "b.jpg\nü.jpg".encode("cp1252")})
 
 
 def test_an_image_in_two_lists_is_never_trained_on(tmp_path):

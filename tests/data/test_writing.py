@@ -13,7 +13,7 @@ from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.reading import read_dataset
 from partsight.data.writing import write_dataset
-from partsight.errors import DatasetError
+from partsight.errors import DatasetError, PartsightError
 from tests.data.label_sets import BOLT, NUT, PHOTO, objects, photo, write
 
 FORMATS = ["voc", "yolo", "coco", "labelme"]
@@ -103,7 +103,7 @@ def test_no_name_escapes_the_folder(tmp_path, dataset, format, copy_images):
 
 def test_nothing_is_written_over_or_into_the_source(tmp_path, dataset):
     write(tmp_path, {"out/mine.txt": "keep"})
-    with pytest.raises(DatasetError, match="already exists"):
+    with pytest.raises(PartsightError, match="there already"):
         write_dataset(dataset, tmp_path / "out", "voc")
     with pytest.raises(DatasetError, match="inside the data set"):
         write_dataset(dataset, tmp_path / "shots/out", "voc")

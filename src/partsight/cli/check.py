@@ -9,7 +9,6 @@ from typer import Option
 
 from partsight.cli.console import STANDARD_OUTPUT, for_summary, json_lines, table
 from partsight.cli.options import Data, Group, Images, Json, SkipBad, Split, UnlabelledGood
-from partsight.errors import DatasetError
 from partsight.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -34,19 +33,18 @@ def check(
 ) -> None:
     """Say what a data set holds and what is wrong with it."""
     from partsight.data.checking import check_dataset
+    from partsight.data.layout import refuse_inside
     from partsight.data.reading import read_dataset
     from partsight.runtime.contact_sheet import check_sheet_path, save_contact_sheet
 
     if sheet:
         check_sheet_path(sheet)
+    for target in (sheet, json_file):
+        if target and target != STANDARD_OUTPUT:
+            refuse_inside(target, data, images)
     dataset = read_dataset(
         data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good
     )
-    folders = {folder.resolve() for folder in {sample.path.parent for sample in dataset.samples}}
-    for target in (sheet, json_file):
-        if target and target != STANDARD_OUTPUT:
-            _refuse_inside(target, data.resolve(), folders)
-
     findings = check_dataset(dataset, group=group)
     console = for_summary(json_file)
     _print_contents(console, findings)
@@ -56,16 +54,6 @@ def check(
     if sheet:
         save_contact_sheet(dataset, sheet)
         console.print(f"\nThe contact sheet is {sheet}.")
-
-
-def _refuse_inside(target: Path, data: Path, image_folders: set[Path]) -> None:
-    # An annotation file above its images stands for the whole folder.
-    if data.is_file() and any(folder.is_relative_to(data.parent) for folder in image_folders):
-        data = data.parent
-    if any(target.resolve().is_relative_to(place) for place in (data, *image_folders)):
-        raise DatasetError(
-            f"{target} is inside the data set, which is never written to. Choose a place outside it."
-        )
 
 
 def _print_contents(console: Console, findings: "Findings") -> None:

@@ -10,7 +10,7 @@ from rich.markup import escape
 from typer import Argument, Option
 
 from partsight.cli import options
-from partsight.cli.console import for_summary, json_lines, table, tracked
+from partsight.cli.console import STANDARD_OUTPUT, for_summary, json_lines, table, tracked
 from partsight.cli.scores import figure
 from partsight.errors import PartsightError
 from partsight.files import require_vacant
@@ -65,13 +65,15 @@ def compare(
     If DATA has several splits, its test split is scored, or else its val split.
     """
     from partsight.analysis import comparing
+    from partsight.data.layout import refuse_inside
     from partsight.evaluation.evaluating import read_truth
     from partsight.runtime.model_folder import CARD, GRAPH, HISTORY, WEIGHTS
     from partsight.runtime.sources import refuse_to_overwrite
 
-    if json_file:
+    if json_file and json_file != STANDARD_OUTPUT:
         if json_file.is_dir() or (out and json_file.resolve() == out.resolve()):
             raise PartsightError(f"{json_file} is a folder. Give --json the name of a file.")
+        refuse_inside(json_file, data, images)
         parts = [subject / part for subject in subjects for part in (CARD, GRAPH, HISTORY, WEIGHTS)]
         refuse_to_overwrite([json_file], [*subjects, *parts, data])
     opened = comparing.open_subjects(subjects)
@@ -80,6 +82,7 @@ def compare(
         from partsight.analysis.side_by_side import write_comparison
 
         require_vacant(out)
+        refuse_inside(out, data, images)
         runs = {name: read_curves(path) for name, path in zip(opened, subjects, strict=True) if path.is_dir()}
 
     truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from partsight.cli import options
-from partsight.cli.console import for_summary, json_lines, tracked
+from partsight.cli.console import STANDARD_OUTPUT, for_summary, json_lines, tracked
 from partsight.cli.scores import print_scores
 
 
@@ -33,11 +33,13 @@ def evaluate(
 
     If DATA has several splits, its test split is scored, or else its val split.
     """
+    from partsight.data.layout import refuse_inside
     from partsight.evaluation import evaluating
     from partsight.runtime.model_folder import CARD, GRAPH, HISTORY, WEIGHTS
     from partsight.runtime.sources import refuse_to_overwrite
 
-    if json_file:
+    if json_file and json_file != STANDARD_OUTPUT:
+        refuse_inside(json_file, data, images)
         parts = [model_or_detections / part for part in (CARD, GRAPH, HISTORY, WEIGHTS)]
         refuse_to_overwrite([json_file], [model_or_detections, *parts, data])
     with json_lines(json_file) as write:

@@ -15,6 +15,7 @@ def several_sets(layout: Layout, sets: Mapping[str, Collection[Path]]) -> Datase
     holders = Counter(folder for files in sets.values() for folder in _folders_above(files))
     shared = {folder for folder, count in holders.items() if count > 1}
     with_images = _folders_above(layout.images)
+    stems = {name for image in layout.images for name in (image.stem, image.name)}
     class_lists = {path.parent: path for path in layout.context if may_list_classes(path)}
 
     def choices(folder: Path, held: list[Path]) -> list[str]:
@@ -28,7 +29,7 @@ def several_sets(layout: Layout, sets: Mapping[str, Collection[Path]]) -> Datase
             return [f"{lists[0]}{option}"]
         if len(held) == 1 or one_per_split:
             return [f"{path}{option}" for path in held]
-        return [f"the {held[0].suffix} files of {folder}, once the other set is moved out"]
+        return [f"{next((path for path in held if path.stem in stems), held[0])}{option}"]  # stands for all
 
     lines = [f"{layout.source} holds several sets of labels. Give one of these:"]
     for name, files in sets.items():

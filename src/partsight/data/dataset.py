@@ -42,6 +42,7 @@ class Dataset:
     format: str
     bit_depth: int = 8  # of the deepest image, so that one mapping to 8 bits serves them all
     notes: tuple[Note, ...] = ()
+    outlines: int = 0  # objects read with an outline, a turn or key points, of which only the box is kept
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -1,18 +1,16 @@
 """Which pixels a record's boxes were drawn on, where its stated size is not the image's."""
 
-import struct
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from partsight.data.formats.records import Record
 
 Size = tuple[float, float]  # width, height
+
+MAX_OVERHANG = 0.1  # of the image's side, for an object that the edge cuts off
 
 
 class Frame(Enum):
@@ -34,18 +32,14 @@ class Mismatch:
     quarter_turned: bool  # by EXIF
 
 
-def exif_orientation(path: Path) -> int:
-    """From 1, upright, to 8. An image with broken EXIF is shown as it is stored."""
-    broken = (OSError, SyntaxError, ValueError, struct.error, Image.DecompressionBombError)
-    with suppress(*broken), Image.open(path) as image:
-        if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9):
-            return int(orientation)
-    return 1
-
-
 def hair(size: Size) -> np.ndarray:
     """How far, across and down, a careless hand or a rounding may put a box past the edge."""
     return np.maximum(2, 0.02 * np.array(size))
+
+
+def overhang_allowed(size: Size) -> np.ndarray:
+    """How far, across and down, a box may reach past the edge and still be clipped."""
+    return np.maximum(hair(size), MAX_OVERHANG * np.array(size))
 
 
 def decide_frame(mismatch: Mismatch, records: Sequence[Record]) -> Frame:
@@ -54,8 +48,11 @@ def decide_frame(mismatch: Mismatch, records: Sequence[Record]) -> Frame:
     if not len(boxes) or (stated and np.abs(np.subtract(stated, actual)).max() <= 2):
         return Frame.WRONG_TAG
 
+    def fitting(size: Size) -> int:
+        return int((boxes <= size + overhang_allowed(size)).all(axis=(1, 2)).sum())
+
     def fit(size: Size) -> bool:
-        return bool((boxes <= size + hair(size)).all())
+        return fitting(size) == len(boxes)
 
     stored = actual[::-1]
     if stated is None:
@@ -66,22 +63,29 @@ def decide_frame(mismatch: Mismatch, records: Sequence[Record]) -> Frame:
 
     scale = np.divide(actual, stated)
     same_shape = np.isclose(scale[0], scale[1], rtol=0.01)
+    share = float(scale.prod())  # of the stated picture, that this one would cover from the top left corner
+    # Boxes would not all crowd into a small corner of a larger picture: three into a quarter, or one into
+    # a sixty-fourth.
+    crowded = scale.max() <= 0.5 and share ** fitting(actual) <= 1 / 64
     if not fit(actual):
-        return Frame.RESIZED if same_shape and fit(stated) else Frame.UNKNOWN
-    if not fit(stated):
+        if not (same_shape and fit(stated)):
+            return Frame.UNKNOWN
+        # In a larger picture many would lie beyond this one's edge. A rare one is a stray, refused by itself.
+        if 1 - fitting(actual) / len(boxes) >= (1 - share) / 4:
+            return Frame.RESIZED
+    elif not fit(stated):
         return Frame.WRONG_TAG
-    # The boxes fit both sizes, so only their number is evidence. Several would not all crowd into the
-    # top left quarter of a larger picture, and many would not all shun one side of this one.
     if same_shape:
-        return Frame.WRONG_TAG if scale[0] <= 0.5 and len(boxes) >= 3 else Frame.UNKNOWN
+        return Frame.WRONG_TAG if crowded else Frame.UNKNOWN
+    # Many boxes would not all shun one side of this picture.
     return Frame.UNKNOWN if scale.max() > 1 and len(boxes) >= 10 else Frame.WRONG_TAG
 
 
 def turn_upright(boxes: np.ndarray, orientation: int, upright: Size) -> np.ndarray:
-    """Move boxes from the stored pixels to the upright image, for EXIF's quarter turns, 5 to 8."""
-    turned = boxes[:, [1, 0, 3, 2]]
-    if orientation in (6, 7):
+    """Move boxes from the stored pixels to the upright image."""
+    turned = boxes[:, [1, 0, 3, 2]] if orientation >= 5 else boxes.copy()
+    if orientation in (2, 3, 6, 7):
         turned[:, [0, 2]] = upright[0] - turned[:, [2, 0]]
-    if orientation in (7, 8):
+    if orientation in (3, 4, 7, 8):
         turned[:, [1, 3]] = upright[1] - turned[:, [3, 1]]
     return turned

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, takewhile
 from pathlib import Path
 from typing import TypeVar
 
@@ -83,14 +83,27 @@ def _lots(samples: Sequence[Sample], pattern: str | None) -> list[Hashable | Non
         raise DatasetError(
             f"The group pattern '{pattern}' is not a regular expression: {error}. An example is 'lot(\\d+)'."
         ) from error
-    matches = [compiled.search(sample.name) for sample in samples]
-    lots: list[Hashable | None] = [(m.groups() or m[0]) if m and m[0] else None for m in matches]
+
+    def lot_in(text: str) -> Hashable | None:
+        match = compiled.search(text)
+        return (match.groups() or match[0]) if match and match[0] else None
+
+    # The name comes first, so that "^[^_]+" means the same in train/ as in val/. A slash asks for folders.
+    paths = _below_common_folder([sample.path for sample in samples])
+    lots = [(None if "/" in pattern else lot_in(path.rpartition("/")[2])) or lot_in(path) for path in paths]
     if samples and not any(lots):
         raise DatasetError(
-            f"The group pattern '{pattern}' finds nothing in any image's name, such as {samples[0].name}. "
+            f"The group pattern '{pattern}' finds nothing in any image's path, such as {paths[0]}. "
             "Write one that finds the part or lot number, as 'lot(\\d+)' does in lot12_003.jpg."
         )
     return lots
+
+
+def _below_common_folder(paths: Sequence[Path]) -> list[str]:
+    parts = [path.absolute().parts for path in paths]
+    levels = zip(*(each[:-1] for each in parts), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return ["/".join(each[shared:]) for each in parts]
 
 
 def _roboflow_variants(looks: Sequence[Look]) -> Iterator[tuple[int, int]]:

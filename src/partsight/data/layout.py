@@ -1,14 +1,15 @@
 """Where a data set's files lie."""
 
 import os
-from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from partsight import folders
 from partsight.data.formats.class_lists import YAML_SUFFIXES, may_list_classes
-from partsight.data.formats.parsing import read_yaml
+from partsight.data.formats.parsing import read_json, read_yaml
 from partsight.data.formats.records import Unreadable
-from partsight.data.limits import MAX_FILES, MAX_FOLDER_DEPTH
 from partsight.data.split_names import split_named
 from partsight.errors import DatasetError
 from partsight.images import IMAGE_SUFFIXES
@@ -16,7 +17,6 @@ from partsight.images import IMAGE_SUFFIXES
 LABEL_FOLDERS = {"labels", "label", "annotations", "annotation", "ann", "anns", "xml", "xmls", "json", "txt"}
 IMAGE_FOLDERS = {"images", "image", "jpegimages", "img", "imgs", "photos", "pictures"}
 LABEL_SUFFIXES = (".xml", ".json", ".txt")
-SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 MASK_FOLDERS = {"segmentationclass", "segmentationobject"}  # VOC's; these are not photographs
 
 
@@ -56,25 +56,47 @@ def lay_out(source: Path, images: Path | None) -> Layout:
         )
     root = labels_at if labels_at.is_dir() else labels_at.parent
     # With the images elsewhere, a file's neighbours are not needed, and may be a whole home folder.
-    files = walk(root) if images is None or labels_at.is_dir() else files_in(root)
+    files = _walk(root) if images is None or labels_at.is_dir() else folders.files_in(root)
     label_files = _with_suffix(files, LABEL_SUFFIXES) if labels_at.is_dir() else [labels_at]
 
     if not label_files and images is None and (twin := _labels_of_images(root)):
         return lay_out(twin, images=root)
     if not _with_suffix(files, IMAGE_SUFFIXES) and (whole := _set_of_labels(root)):
         root = whole
-        files = walk(root) if images is None else sorted({*files, *_lists_in(root)})
+        files = _walk(root) if images is None else sorted({*files, *_lists_in(root)})
 
     image_root = root if images is None else absolute(images)
-    found = _with_suffix(files if images is None else walk(image_root), IMAGE_SUFFIXES)
+    found = _with_suffix(files if images is None else _walk(image_root), IMAGE_SUFFIXES)
+    if labels_at.is_file() and any(labels_at.stem in (image.stem, image.name) for image in found):
+        # One image's label file stands for its kind, which tells apart two formats in one folder.
+        label_files = _with_suffix(folders.files_in(labels_at.parent), (labels_at.suffix.lower(),))
     return Layout(source, root, image_root, label_files, files, found, chosen_list, partial=root != labels_at)
 
 
-def folders_of_set(source: Path, images: Path | None) -> list[Path]:
-    """The folders that make up a set, into which nothing may be written."""
-    if images is None:
-        return [lay_out(source, None).root]
-    return [source, images]
+def refuse_inside(target: Path, source: Path, images: Path | None) -> None:
+    """Refuse to write `target` into the data set that `source` and `images` would read."""
+    layout = lay_out(source, images)
+    places = [layout.source, *([] if images is None else [images])]
+    places += {path.parent for path in layout.images}  # which links may put anywhere
+    # An annotation file may lie in any folder, and so may a folder that happens to be called "labels".
+    alone = layout.label_files == [layout.source] and layout.source.parent == layout.root
+    if not alone:
+        places += {path.parent for path in layout.label_files}
+    holds_images = bool(layout.images) and layout.image_root.is_relative_to(layout.root)
+    is_home = layout.root == Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises without one)
+    if not layout.partial or (holds_images and not is_home and not (alone and images)):
+        places.append(layout.root)
+    elif absolute(target) in layout.context and _may_hold_labels(target):
+        places.append(target)
+    refuse_within(target, places)
+
+
+def refuse_within(target: Path, places: Iterable[Path]) -> None:
+    real = target.resolve()
+    if any(real.is_relative_to(place.resolve()) for place in places):
+        raise DatasetError(
+            f"{target} is inside the data set, which is never written to. Choose a place outside it."
+        )
 
 
 def absolute(path: Path) -> Path:
@@ -82,49 +104,17 @@ def absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def walk(root: Path) -> list[Path]:
-    """Every visible file under a folder, sorted. Linked folders are followed, each folder once."""
-    files: list[Path] = []
-    seen = set()
-    waiting = deque([(root, 0)])
-    while waiting:
-        folder, depth = waiting.popleft()
-        if (real := folder.resolve()) in seen:
-            continue
-        seen.add(real)
-        if depth > MAX_FOLDER_DEPTH or len(files) > MAX_FILES:
-            raise DatasetError(
-                f"{root} has folders more than {MAX_FOLDER_DEPTH} deep or more than {MAX_FILES:,} files. "
-                "Give the data set's own folder."
-            )
-        for entry in _entries(folder):
-            if _is_file(entry):
-                files.append(folder / entry.name)
-            elif entry.is_dir() and entry.name.lower() not in SYSTEM_FOLDERS | MASK_FOLDERS:
-                # Links wait, so that a folder is known by its own name where it has two.
-                (waiting.append if entry.is_symlink() else waiting.appendleft)(
-                    (folder / entry.name, depth + 1)
-                )
-    return sorted(files, key=lambda path: path.parts)
+def _walk(root: Path) -> list[Path]:
+    return folders.walk(root, pass_over=MASK_FOLDERS)
 
 
-def files_in(folder: Path) -> list[Path]:
-    return [folder / entry.name for entry in _entries(folder) if _is_file(entry)]
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            return sorted(
-                (each for each in entries if not each.name.startswith(".")), key=lambda each: each.name
-            )
-    except OSError as error:
-        raise DatasetError(f"{folder} cannot be listed ({error.strerror}). Check its permissions.") from None
-
-
-def _is_file(entry: os.DirEntry[str]) -> bool:
-    # A broken link counts, so that it is reported rather than overlooked.
-    return (entry.is_symlink() and not Path(entry).exists()) or entry.is_file()
+def _may_hold_labels(path: Path) -> bool:
+    """False for what a command wrote there earlier, and may replace."""
+    if path.suffix.lower() == ".json":
+        with suppress(Unreadable):
+            document = read_json(path)
+            return isinstance(document, dict) and not {"categories", "shapes"}.isdisjoint(document)
+    return path.suffix.lower() in LABEL_SUFFIXES or _describes_a_set(path)
 
 
 def _with_suffix(files: list[Path], suffixes: tuple[str, ...] | frozenset[str]) -> list[Path]:
@@ -166,4 +156,4 @@ def _labels_of_images(folder: Path) -> Path | None:
 
 def _lists_in(root: Path) -> list[Path]:
     lists = root / "ImageSets"
-    return files_in(root) + (walk(lists) if lists.is_dir() else [])
+    return folders.files_in(root) + (_walk(lists) if lists.is_dir() else [])

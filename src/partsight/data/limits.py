@@ -9,5 +9,3 @@ MAX_OBJECTS = 100_000  # in one image
 MAX_NAME_LENGTH = 200  # of a class
 MAX_NUMBER = 1e12  # leaves room for the area of any image, and none for overflow
 MAX_NAMESAKES = 100  # images of one name, among which nothing in a label's path chooses
-MAX_FOLDER_DEPTH = 32
-MAX_FILES = 2_000_000

@@ -9,47 +9,53 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from partsight.bit_depth import shared_depth
 from partsight.boxes import areas, clip, sides
 from partsight.data.dataset import Sample
 from partsight.data.formats.records import Record
-from partsight.data.frames import Frame, Mismatch, decide_frame, exif_orientation, hair, turn_upright
+from partsight.data.frames import Frame, Mismatch, decide_frame, hair, overhang_allowed, turn_upright
 from partsight.errors import ImageError
 from partsight.images import ImageFacts, probe
 
 PROBING_THREADS = 4
 ROUNDING = 0.01  # pixels; less than this is the format's doing, and not worth a note
-MAX_OVERHANG = 0.1  # of the image's side, for an object that the edge cuts off
 
 
 @dataclass(frozen=True)
 class Photograph:
     path: Path
     facts: ImageFacts
-    orientation: int
 
     @property
     def size(self) -> tuple[int, int]:
         return self.facts.width, self.facts.height
 
+    @property
+    def sides_swapped(self) -> bool:
+        """Whether EXIF turns it in a way that its size shows."""
+        return self.facts.orientation >= 5 and self.facts.width != self.facts.height
+
 
 def open_photographs(records: Mapping[Path, Record]) -> dict[Record, Photograph]:
-    """Decode every image once. One that fails becomes a fault of its record."""
+    """Decode every image once. One that fails, or would darken all the others, is a fault of its record."""
 
     def examine(path: Path) -> Photograph | None:
-        record = records[path]
         try:
-            facts = probe(path)
+            return Photograph(path, probe(path))
         except ImageError as error:
-            record.image_fault = str(error)
+            records[path].image_fault = str(error)
             return None
-        # Reading a PNG's EXIF decodes it again, so that is done only where the sizes hint at a turn.
-        hinted = record.size == (facts.height, facts.width) != (facts.width, facts.height)
-        wanted = record.shapes and (hinted or path.suffix.lower() != ".png")
-        return Photograph(path, facts, exif_orientation(path) if wanted else 1)
 
     with ThreadPoolExecutor(PROBING_THREADS) as pool:
-        opened = zip(records.values(), pool.map(examine, records), strict=True)
-        return {record: photograph for record, photograph in opened if photograph}
+        opened = list(filter(None, pool.map(examine, records)))
+    depth = shared_depth(photograph.facts.bit_depth for photograph in opened)
+    for photograph in opened:
+        if photograph.facts.bit_depth > depth:
+            records[photograph.path].image_fault = (
+                f"{photograph.path}: it uses {photograph.facts.bit_depth} bits and the other images {depth}, "
+                "which would be left nearly black. Save it as they were saved, or with 8 bits."
+            )
+    return {records[each.path]: each for each in opened if each.facts.bit_depth <= depth}
 
 
 def decide_frames(photographs: Mapping[Record, Photograph]) -> dict[Record, Frame]:
@@ -57,10 +63,19 @@ def decide_frames(photographs: Mapping[Record, Photograph]) -> dict[Record, Fram
     alike = defaultdict(list)
     for record, photograph in photographs.items():
         if record.size != photograph.size and not record.in_fractions:
-            alike[Mismatch(record.size, photograph.size, photograph.orientation >= 5)].append(record)
+            alike[Mismatch(record.size, photograph.size, photograph.sides_swapped)].append(record)
     for mismatch, records in alike.items():
         frame = decide_frame(mismatch, records)
         frames |= {record: frame if record.shapes else Frame.WRONG_TAG for record in records}
+    # A size cannot show a mirror, a half turn or a turned square, but the other photographs can show
+    # that the labelling tool ignored EXIF.
+    drawn = {
+        record: each for record, each in photographs.items() if record.shapes and not record.in_fractions
+    }
+    if {frames[record] for record, each in drawn.items() if each.sides_swapped} == {Frame.UNROTATED}:
+        for record, photograph in drawn.items():
+            if photograph.facts.orientation != 1 and frames[record] in (Frame.AS_STATED, Frame.WRONG_TAG):
+                frames[record] = Frame.UNROTATED
     return frames
 
 
@@ -110,9 +125,9 @@ def _on_upright_pixels(boxes: np.ndarray, record: Record, photograph: Photograph
     elif frame is not Frame.AS_STATED:
         record.notes.append(("", frame.value))
     if frame is Frame.UNROTATED:
-        return turn_upright(boxes, photograph.orientation, photograph.size)
-    sizes_show_turn = photograph.orientation >= 5 and width != height and record.size == photograph.size
-    if photograph.orientation != 1 and not sizes_show_turn:
+        return turn_upright(boxes, photograph.facts.orientation, photograph.size)
+    sizes_show_turn = photograph.sides_swapped and record.size == photograph.size
+    if record.shapes and photograph.facts.orientation != 1 and not sizes_show_turn:
         record.notes.append(("", "images with EXIF rotation whose boxes were taken as drawn upright"))
     if record.in_fractions:
         return boxes * np.tile(photograph.size, 2)
@@ -127,7 +142,7 @@ def _refuse_strays(boxes: np.ndarray, record: Record, photograph: Photograph) ->
     enclosing = np.array([shape.enclosing for _, shape in record.shapes], bool)
     slack = hair(photograph.size)
     touching = ((boxes[:, 2:] >= -slack) & (boxes[:, :2] <= size + slack)).all(axis=1)
-    cut_off = enclosing | (overhang <= np.maximum(slack, MAX_OVERHANG * size)).all(axis=1)
+    cut_off = enclosing | (overhang <= overhang_allowed(photograph.size)).all(axis=1)
     outside = ~(touching & cut_off)
     in_fractions = (boxes <= 1.01).all(axis=1) & (sides(boxes) > 0).all(axis=1) & (areas(boxes) < 1)
     for row in np.flatnonzero(outside | (in_fractions & (not record.in_fractions))):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from partsight.bit_depth import shared_depth
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.layout import absolute
 from partsight.data.pairing import unique_names
@@ -35,6 +36,12 @@ def merge(datasets: Sequence[Dataset]) -> Dataset:
             raise DatasetError(f"{sample.path} is in two of the sets, with different labels. Keep it in one.")
         if first is not sample:
             samples[absolute(sample.path)] = replace(first, split=latest([first.split, sample.split]))
+    depth = shared_depth(dataset.bit_depth for dataset in datasets for _ in dataset.samples)
+    if deeper := [dataset for dataset in datasets if dataset.samples and dataset.bit_depth > depth]:
+        raise DatasetError(
+            f"The images of {deeper[0].samples[0].path.parent} use {deeper[0].bit_depth} bits and the others "
+            f"{depth}, which would be left nearly black. Save them all in one way."
+        )
     names = unique_names(list(samples))
     return Dataset(
         classes,
@@ -42,4 +49,5 @@ def merge(datasets: Sequence[Dataset]) -> Dataset:
         format=" + ".join(dict.fromkeys(dataset.format for dataset in datasets)),
         bit_depth=max(dataset.bit_depth for dataset in datasets),
         notes=tuple(note for dataset in datasets for note in dataset.notes),
+        outlines=sum(dataset.outlines for dataset in datasets),
     )

@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 from operator import eq
 from pathlib import Path, PurePosixPath
@@ -13,16 +14,18 @@ from urllib.parse import unquote
 
 from partsight.data.formats.records import Record
 from partsight.data.layout import IMAGE_FOLDERS, LABEL_FOLDERS, Layout, absolute
-from partsight.data.limits import MAX_FOLDER_DEPTH, MAX_NAMESAKES
-from partsight.data.split_names import split_mentioned
+from partsight.data.limits import MAX_NAMESAKES
+from partsight.data.split_names import latest, split_mentioned
 from partsight.errors import DatasetError
+from partsight.folders import MAX_FOLDER_DEPTH
 from partsight.images import IMAGE_SUFFIXES
 
 Folders = tuple[str, ...]
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's, before the original name
 ROOT = "/"  # stands before the folders, so that the whole of them differs from a tail
-ROLES = LABEL_FOLDERS | IMAGE_FOLDERS
+ROLE = "|".join(sorted(LABEL_FOLDERS | IMAGE_FOLDERS, key=len, reverse=True))
+ROLE_AT_AN_END = re.compile(rf"^({ROLE})[-_. ]?|[-_. ]?({ROLE})$")
 
 
 def fold(name: str) -> str:
@@ -80,18 +83,21 @@ class ImageIndex:
         if record.listed:
             return self.by_name(record.image, record.file, record.split)
         folders = _below(self._layout.root, record.file)
-        return Reference((record.file.stem,), stated_path(record.image), folders, record.file)
+        split = latest(map(split_mentioned, folders))
+        return Reference((record.file.stem,), stated_path(record.image), folders, record.file, split)
 
     def best(self, wanted: Reference, labelled_lots: frozenset[Folders] = frozenset()) -> list[Path]:
         """The images that fit a reference best: none, one, or several that nothing tells apart."""
         for name in _spellings(*wanted.names):
             candidates = self._namesakes(name, wanted)
-            if wanted.lot in self._lots:
-                # Where two folders each have images and labels, one's labels are not for the other's images.
+            if wanted.lot in self._lots and wanted.lot in labelled_lots:
+                # Labels whose own folder has images are not for those of another, unless that one lies
+                # inside it and has no labels.
                 candidates = [
                     path
                     for path in candidates
-                    if (lot := _lot(self._folders[path])) == wanted.lot or lot not in labelled_lots
+                    if (lot := _lot(self._folders[path])) == wanted.lot
+                    or (lot[: len(wanted.lot)] == wanted.lot and lot not in labelled_lots)
                 ]
             if len(candidates) > 1:
                 fits = [self._fit(wanted, path) for path in candidates]
@@ -134,9 +140,21 @@ def pair(records: Sequence[Record], index: ImageIndex) -> dict[Path, list[Record
     """Each image with the records that claim it."""
     references = [index.reference(record) for record in records]
     labelled_lots = frozenset(reference.lot for reference in references)
+    matches = {
+        record: index.best(reference, labelled_lots)
+        for record, reference in zip(records, references, strict=True)
+    }
+
+    def beside(record: Record) -> list[Path]:
+        return [image for image in matches[record] if image.parent == record.file.parent]
+
+    # Where label files lie beside their images, one that does not has lost its own.
+    side_by_side = {record.file.parent for record in records if not record.listed and beside(record)}
     claims = defaultdict(list)
-    for record, reference in zip(records, references, strict=True):
-        images = index.best(reference, labelled_lots)
+    for record in records:
+        images = (
+            beside(record) if record.file.parent in side_by_side and not record.listed else matches[record]
+        )
         if len(images) > 1:
             named = " or ".join(map(str, images[:3]))
             record.faults.append(("", f"these labels may be for {named}. Remove or rename all but one."))
@@ -179,9 +197,10 @@ def _below(root: Path, path: Path) -> Folders:
     return tuple(fold(part) for part in path.parts[len(root.parts) : -1])
 
 
+@lru_cache(maxsize=4096)
 def _lot(folders: Folders) -> Folders:
-    """Folders without those that only say what they hold, so that images/a and labels/a are alike."""
-    return tuple(folder for folder in folders if folder not in ROLES and folder != "..")
+    """Folders without the words that only say what they hold: images/a is like labels/a, and a_labels."""
+    return tuple(rest for folder in folders if (rest := ROLE_AT_AN_END.sub("", folder)) not in ("", ".."))
 
 
 def _tails(folders: Folders) -> Iterator[Folders]:

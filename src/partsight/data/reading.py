@@ -1,5 +1,6 @@
 """Reading a labelled set, whatever its format and layout."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -7,12 +8,13 @@ from pathlib import Path
 
 from partsight.data.choices import several_sets
 from partsight.data.dataset import Dataset, Note
-from partsight.data.discovery import find_labels
+from partsight.data.discovery import every_record, find_labels
 from partsight.data.formats.labelme import embedded_image
 from partsight.data.formats.records import POINTS_DROPPED, Labels, Record
-from partsight.data.layout import Layout, lay_out
+from partsight.data.layout import IMAGE_FOLDERS, Layout, lay_out
 from partsight.data.mending import decide_frames, mend, open_photographs
 from partsight.data.pairing import ImageIndex, image_outside, pair, unique_names
+from partsight.data.split_names import split_named
 from partsight.data.stated_splits import stated_splits
 from partsight.errors import DatasetError
 
@@ -52,10 +54,15 @@ def read_dataset(
 
     notes = noted("images in two splits kept in the later of train, val and test", splits.contested & wanted)
     notes += noted("labelled images left out, as no split lists them", () if split else splits.unlisted)
-    notes += [Note("names in split lists that match no image", place) for place in splits.missing]
+    notes += [
+        Note("entries of split lists that match no image of the set", place) for place in splits.missing
+    ]
     # A damaged file of unknown contents may hold these images' labels, so they cannot pass as good.
     in_doubt = labels.format in ("COCO", "CVAT", "unknown") and any(not each.image for each in imageless)
     if unlabelled_good and not in_doubt:
+        others = _labelled_elsewhere(unlabelled, layout, index, labels)
+        notes += noted("images left out, as other files may label them", others)
+        unlabelled = [image for image in unlabelled if image not in others]
         records |= {image: Record(image, in_fractions=True) for image in unlabelled}
         notes += noted("images without labels taken as good parts", unlabelled)
     else:
@@ -70,22 +77,52 @@ def read_dataset(
 
 
 def read_good_parts(folder: Path, classes: tuple[str, ...], *, skip_bad: bool = False) -> Dataset:
-    """Read a folder of photographs without label files, each as a part with no objects."""
+    """Read a folder of photographs without label files, each as a part with no objects.
+
+    Of its splits only "test" is kept, since good parts alone would make no validation set.
+    """
     layout = lay_out(Path(folder), images=Path(folder)) if Path(folder).is_dir() else None
     if layout is None or not (images := layout.images):
         raise DatasetError(f"{folder} is not a folder with images in it. Give a folder of good parts.")
-    if marked := _file_with_objects(layout):
-        raise DatasetError(f"{marked} marks objects, so {folder} holds more than good parts. Move those out.")
+    index = ImageIndex(layout)
+    for record in every_record(layout.label_files, index):
+        if record.shapes or record.faults or _has_points(record):
+            verb = "may mark" if record.faults and not record.shapes else "marks"
+            raise DatasetError(f"{record.file} {verb} objects, but {folder} is for good parts. Move it out.")
+    splits = stated_splits(layout, index, dict.fromkeys(images)).of
+    if _lies_in_test(layout.root) or set(splits.values()) == {"test"}:
+        raise DatasetError(
+            f"{folder} is in a test split, which is kept for the final score. Give other good parts to "
+            "train on, or move these to a folder with another name."
+        )
     records = {image: Record(image, in_fractions=True) for image in images}
-    return _assemble(layout, Dataset(classes, (), "good parts"), records, [], skip_bad)
+    dataset = _assemble(layout, Dataset(classes, (), "good parts"), records, [], skip_bad)
+    return dataset.with_samples(
+        replace(sample, split="test") if splits[sample.path] == "test" else sample
+        for sample in dataset.samples
+    )
 
 
-def _file_with_objects(layout: Layout) -> Path | None:
-    try:
-        records = find_labels(layout, ImageIndex(layout)).records
-    except DatasetError:
-        return None
-    return next((record.file for record in records if record.shapes), None)
+def _lies_in_test(good_parts: Path) -> bool:
+    """As test/good, test/good/images and good_test do."""
+    names = [name for name in good_parts.parts if name.lower() not in IMAGE_FOLDERS][-2:]
+    return any(split_named(re.sub("(?i)good|ok", "", name)) == "test" for name in names)
+
+
+def _has_points(record: Record) -> bool:
+    return any(kind == POINTS_DROPPED for _, kind in record.notes)
+
+
+def _labelled_elsewhere(images: list[Path], layout: Layout, index: ImageIndex, labels: Labels) -> set[Path]:
+    """The images that the label files which were not chosen speak of, or might if they could be read."""
+    chosen = {record.file for record in labels.records}
+    others = every_record([path for path in layout.context if path not in chosen], index) if images else []
+    kinds = {(path.parent, path.suffix) for path in chosen}
+    for record in others:
+        unknown = record.faults and not record.image and not index.shares_stem(record.file)
+        if unknown and (record.file.parent, record.file.suffix) in kinds:
+            return set(images)
+    return set(images) & pair(others, index).keys()
 
 
 def _with_images(
@@ -158,17 +195,18 @@ def _assemble(
     photographs = open_photographs(records)
     frames = decide_frames(photographs)
     numbers = {name: label for label, name in enumerate(empty.classes)}
-    samples, notes, bit_depth = [], list(empty.notes), 8
+    samples, notes, bit_depth, outlines = [], list(empty.notes), 8, 0
     for record, photograph in photographs.items():
         sample = mend(record, photograph, frames[record], numbers)
         if record.faults:
             continue
         notes += [Note(kind, _place(layout, record, place)) for place, kind in record.notes]
-        if not record.shapes and any(kind == POINTS_DROPPED for _, kind in record.notes):
+        if not len(sample.boxes) and (record.shapes or _has_points(record)):
             # Something is marked on it, so it must not pass as a good part.
-            notes.append(Note("images marked only with points left out", _place(layout, record, "")))
+            notes.append(Note("images left out, as all their marks were dropped", _place(layout, record, "")))
             continue
         samples.append(sample)
+        outlines += sum(shape.enclosing or shape.outlined for _, shape in record.shapes)
         bit_depth = max(bit_depth, photograph.facts.bit_depth)
 
     bad = [
@@ -190,7 +228,7 @@ def _assemble(
     notes += [Note("bad images or label files skipped", "; ".join(faults)) for faults in bad]
     names = unique_names([sample.path for sample in samples])
     named = tuple(replace(sample, name=name) for sample, name in zip(samples, names, strict=True))
-    return replace(empty, samples=named, bit_depth=bit_depth, notes=tuple(notes))
+    return replace(empty, samples=named, bit_depth=bit_depth, notes=tuple(notes), outlines=outlines)
 
 
 def _place(layout: Layout, record: Record, place: str) -> str:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from partsight.data.formats.class_lists import YAML_SUFFIXES
-from partsight.data.formats.parsing import read_lines, read_yaml
+from partsight.data.formats.parsing import glimpse, read_lines, read_yaml
 from partsight.data.formats.records import Unreadable
-from partsight.data.layout import Layout, absolute
+from partsight.data.layout import IMAGE_FOLDERS, LABEL_FOLDERS, LABEL_SUFFIXES, Layout, absolute
 from partsight.data.pairing import ImageIndex, stated_path
 from partsight.data.split_names import split_mentioned, split_named
 from partsight.errors import DatasetError
@@ -23,6 +23,7 @@ class SplitList:
     owner: Path  # the folder that it speaks for
     images: set[Path] = field(default_factory=set)
     missing: list[str] = field(default_factory=list)  # the places that name an image that is not there
+    file: Path | None = None  # that names the images one by one
 
 
 def split_lists(layout: Layout, index: ImageIndex, label_files: set[Path]) -> Iterator[SplitList]:
@@ -32,15 +33,24 @@ def split_lists(layout: Layout, index: ImageIndex, label_files: set[Path]) -> It
         suffix = path.suffix.lower()
         try:
             if suffix in (*YAML_SUFFIXES, ".data"):
-                for split, entry in _described(path):
-                    yield _follow(entry, split, layout.root if only else path.parent, layout, index)
+                yield from _described(path, layout.root if only else path.parent, layout, index)
             elif suffix == ".txt" and path not in label_files and (owner := _list_owner(path)):
                 found = _read_list(path, path.stem.lower(), owner, layout, index)
                 # A file that only has "test" somewhere in its name, and names no image, is something else.
                 if found.images or split_named(path.stem):
                     yield found
         except Unreadable as fault:
-            raise DatasetError(f"{path}: {fault}") from None
+            if _seems_a_list(path, index):
+                raise DatasetError(f"{path}: {fault}") from None
+
+
+def _seems_a_list(path: Path, index: ImageIndex) -> bool:
+    """Whether a file that cannot be read matters, unlike a test report or a program's binary data."""
+    if path.suffix.lower() == ".data":
+        return bool(re.search(r"(?m)^(train|valid)\s*=", glimpse(path)))
+    if path.suffix.lower() != ".txt" or split_named(path.stem):
+        return True
+    return any(_images_named(line.strip(), path, None, index) for line in glimpse(path).splitlines())
 
 
 def _list_owner(path: Path) -> Path | None:
@@ -53,25 +63,30 @@ def _list_owner(path: Path) -> Path | None:
 
 
 def _read_list(path: Path, name: str, owner: Path, layout: Layout, index: ImageIndex) -> SplitList:
-    found = SplitList(name, owner)
+    found = SplitList(name, owner, file=path)
     lines = read_lines(path)
     if "_" in path.stem and all(PER_CLASS_ROW.fullmatch(line) for _, line in lines):  # aeroplane_train.txt
         return found
-
-    def find(image: str) -> list[Path]:
-        return index.best(index.by_name(image.strip('"'), owner / path.name, split_mentioned(name)))
-
     for number, line in lines:
-        fields = line.split()  # the name may be followed by a flag, or by the path of its label file
-        if images := find(line) or (find(fields[0]) if len(fields) == 2 else []):
+        if images := _images_named(line, owner / path.name, split_mentioned(name), index):
             found.images.update(images)
         else:
             found.missing.append(f"{layout.shown(path)}, line {number}")
     return found
 
 
-def _described(path: Path) -> Iterator[tuple[str, str]]:
-    """The splits and their paths in a data.yaml, or in Darknet's obj.data."""
+def _images_named(line: str, origin: Path, split: str | None, index: ImageIndex) -> list[Path]:
+    fields = line.split()  # the name may be followed by a flag, or by the path of its label file
+    for name in [line, *(fields[:1] if len(fields) == 2 else [])]:
+        name = name.strip('"')
+        image = name.rpartition(".")[0] if name.lower().endswith(LABEL_SUFFIXES) else name
+        if images := index.best(index.by_name(image, origin, split)):
+            return images
+    return []
+
+
+def _described(path: Path, owner: Path, layout: Layout, index: ImageIndex) -> Iterator[SplitList]:
+    """The splits of a data.yaml, or of Darknet's obj.data."""
     if path.suffix.lower() == ".data":
         settings = {
             key.strip(): value for _, line in read_lines(path) for key, _, value in [line.partition("=")]
@@ -81,24 +96,47 @@ def _described(path: Path) -> Iterator[tuple[str, str]]:
             settings = read_yaml(path)
         except Unreadable:
             return  # If it is the set's own, reading its classes has refused it already.
-    for key, value in settings.items() if isinstance(settings, dict) else ():
-        if split := split_named(key):
-            entries = value if isinstance(value, list) else [value]
-            yield from ((split, entry) for entry in entries if isinstance(entry, str) and entry.strip())
+    if not isinstance(settings, dict):
+        return
+    base = settings.get("path")
+    bases = [path.parent / stated_path(base), owner] if isinstance(base, str) else [owner]
+    for key, value in settings.items():
+        for entry in value if isinstance(value, list) else [value]:
+            if not (split := split_named(key)) or not isinstance(entry, str) or not entry.strip():
+                continue
+            lists = (_list_at(target, split, owner, layout, index) for target in _places(entry, bases))
+            tried = [each for each in lists if each]
+            if found := next((each for each in tried if each.images), None):
+                yield found
+            elif files := [each for each in tried if each.file]:
+                yield files[0]
+            elif "names" in settings:  # or else it may be any program's settings
+                yield SplitList(split, owner, missing=[f"{layout.shown(path)}, {key}: {entry.strip()}"])
 
 
-def _follow(entry: str, split: str, owner: Path, layout: Layout, index: ImageIndex) -> SplitList:
-    """The images of a folder or list. Its path is often another machine's, so the longest tail counts."""
-    parts = [part for part in stated_path(entry).parts if part not in ("/", "..")]
-    # Cut down to "images", a missing test/images would claim the whole set.
-    shortest = 2 if len(parts) > 1 and split_mentioned(parts[-2]) and not split_mentioned(parts[-1]) else 1
-    for start in range(len(parts) - shortest + 1):
-        target = absolute(owner.joinpath(*parts[start:]))
-        if os.path.isdir(target):  # noqa: PTH112 (Path.is_dir raises on a name too long)
-            real = target.resolve()
-            folders = {path.parent for path in layout.images}
-            inside = {folder for folder in folders if folder.resolve().is_relative_to(real)}
-            return SplitList(split, owner, {path for path in layout.images if path.parent in inside})
-        if target.suffix.lower() == ".txt" and os.path.isfile(target):  # noqa: PTH113
-            return _read_list(target, split, owner, layout, index)
-    return SplitList(split, owner)
+def _places(entry: str, bases: list[Path]) -> list[Path]:
+    """Where an entry may point: as written, and then, as it is often another machine's, by its tails."""
+    stated = stated_path(entry)
+    written = [absolute(base / stated) for base in bases]
+    parts = [part for part in stated.parts if part not in ("/", "..")]
+    # Roboflow writes ../train/images for train/images. Any other way out of the folder is meant.
+    if ".." in stated.parts and not split_named("".join(parts[:1])) and any(map(os.path.exists, written)):
+        return written
+    # Cut down to "images", a missing test/images or customer/images would claim the whole set.
+    says_little = len(parts) > 1 and not split_mentioned(parts[-1])
+    says_little = says_little and (
+        parts[-1].lower() in IMAGE_FOLDERS | LABEL_FOLDERS or bool(split_mentioned(parts[-2]))
+    )
+    tails = [bases[-1].joinpath(*parts[start:]) for start in range(len(parts) - says_little)]
+    return list(dict.fromkeys([*written, *tails]))
+
+
+def _list_at(target: Path, split: str, owner: Path, layout: Layout, index: ImageIndex) -> SplitList | None:
+    if os.path.isdir(target):  # noqa: PTH112 (Path.is_dir raises on a name too long)
+        real = target.resolve()
+        folders = {path.parent for path in layout.images}
+        inside = {folder for folder in folders if folder.resolve().is_relative_to(real)}
+        return SplitList(split, owner, {path for path in layout.images if path.parent in inside})
+    if target.suffix.lower() == ".txt" and os.path.isfile(target):  # noqa: PTH113
+        return _read_list(target, split, owner, layout, index)
+    return None

@@ -1,7 +1,7 @@
 """The many spellings of train, val and test."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 SPLITS = ("train", "val", "test")
@@ -10,11 +10,25 @@ SPELLINGS = {
     **dict.fromkeys(("val", "valid", "validation", "validate", "valset", "minival"), "val"),
     **dict.fromkeys(("test", "testing", "testset", "testdev"), "test"),
 }
-FILLERS = {"image", "images", "img", "imgs", "label", "labels", "annotations", "data", "set", "obj", "dev"}
+FILLERS = {
+    *("image", "images", "img", "imgs", "photo", "photos", "picture", "pictures", "pics"),
+    *("label", "labels", "annotation", "annotations", "data", "set", "obj", "dev"),
+}
+_FILLER = "|".join(sorted({*FILLERS, "dataset", "samples", "files", "list"}))
+RUN_TOGETHER = re.compile(f"({_FILLER})?({'|'.join(SPELLINGS)})({_FILLER})?")
 
 
 def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    """Of test_data, TestData and testdata alike."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    parts = (match.groups() if (match := RUN_TOGETHER.fullmatch(word)) else (word,) for word in words)
+    return {part for each in parts for part in each if part}
+
+
+def has_twins(names: Collection[str]) -> bool:
+    """Whether one name is another with a split added, as bolts_test is to bolts."""
+    plain = {frozenset(_words(name)) for name in names if not split_mentioned(name)} - {frozenset()}
+    return any(frozenset(_words(name) - SPELLINGS.keys()) in plain for name in names if split_mentioned(name))
 
 
 def latest(splits: Iterable[str | None]) -> str | None:

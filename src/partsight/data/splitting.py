@@ -26,7 +26,7 @@ def split_for_training(
     """Validate on `val`, or else on the set's own val split, or else on images held out in whole groups.
 
     `val` has the same classes as `dataset`. `group` is a regular expression that finds the part or lot
-    number in an image's name. Test images are never returned, and their copies are not trained on.
+    number in an image's path. Test images are never returned, and their copies are not trained on.
     """
     _refuse_if_only_test(dataset, "train")
     if val is not None:
@@ -43,6 +43,12 @@ def split_for_training(
         if held:
             account.append(f"The data set's own val split, {counted(len(held), 'image')}, is not used.")
         held = _in_splits(groups, given, "val") or _in_splits(groups, given, "train", None)
+    elif held and _dealt_at_random(groups, pool, held):
+        account.append(
+            "The data set's own train and val splits share most of their videos, lots or photographs, "
+            "so they are joined and split afresh."
+        )
+        pool, held = sorted(pool + held), []
 
     pool, _ = _keep_apart(groups, pool, _in_splits(groups, [*own, *given], "test"), "test", account)
     if held:
@@ -75,6 +81,12 @@ def _in_splits(groups: Groups, indices: Sequence[int], *splits: str | None) -> l
 
 def _with_objects(groups: Groups, indices: Sequence[int]) -> list[int]:
     return [index for index in indices if len(groups.samples[index].labels)]
+
+
+def _dealt_at_random(groups: Groups, train: list[int], val: list[int]) -> bool:
+    """Whether keeping to this split would leave a leak, or cost most of the labelled training images."""
+    kept, independent = _keep_apart(groups, train, val, "validation", account=[])
+    return not independent or 2 * len(_with_objects(groups, kept)) < len(_with_objects(groups, train))
 
 
 def _keep_apart(

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
 from partsight.data.formats.records import Record
 from partsight.data.layout import Layout
 from partsight.data.pairing import ImageIndex
-from partsight.data.split_lists import split_lists
-from partsight.data.split_names import SPLITS, latest, split_mentioned, split_named
+from partsight.data.split_lists import SplitList, split_lists
+from partsight.data.split_names import SPLITS, has_twins, latest, split_mentioned, split_named
 from partsight.errors import DatasetError
 
 
@@ -20,7 +20,7 @@ class StatedSplits:
     lists: dict[str, set[Path]]  # the images of each list, by its name
     unlisted: set[Path]  # labelled images that the set's lists pass over
     contested: set[Path]  # images that the lists put in two splits
-    missing: list[str]  # the places in the lists that name no image
+    missing: list[str]  # the places in the lists and in data.yaml that name no image of the set
 
     def chosen(self, name: str, source: Path) -> set[Path]:
         """The images of a split, in any spelling, or of a list such as trainval."""
@@ -51,6 +51,8 @@ class StatedSplits:
 
 def stated_splits(layout: Layout, index: ImageIndex, records: Mapping[Path, Record | None]) -> StatedSplits:
     """`records` has every image, with its labels if it has any."""
+    if elsewhere := sorted(records.keys() - set(layout.images)):  # embedded in labels, or outside the folder
+        index = ImageIndex(replace(layout, images=[*layout.images, *elsewhere]))
     found = list(split_lists(layout, index, {record.file for record in records.values() if record}))
     lists: dict[str, set[Path]] = {}
     for each in found:
@@ -74,10 +76,21 @@ def stated_splits(layout: Layout, index: ImageIndex, records: Mapping[Path, Reco
     # split inside it. A folder that holds several splits is a whole set, whatever it is called.
     if len(set(of.values()) - {None}) < 2:
         of = {image: latest([split, _own_split(layout)]) for image, split in of.items()}
+    if any(records[image] and not of[image] for image in records.keys() - listed - unlisted):
+        _refuse_lists_in_vain(found)
     train, val, test = (members.get(split, set()) for split in SPLITS)
     contested = (test & (train | val)) | (val & lists.get("train", set()))
     missing = list(dict.fromkeys(place for each in found for place in each.missing))
     return StatedSplits(of, lists, unlisted, contested, missing)
+
+
+def _refuse_lists_in_vain(lists: list[SplitList]) -> None:
+    for each in lists:
+        if each.file and each.missing and not each.images and split_mentioned(each.name) in ("val", "test"):
+            raise DatasetError(
+                f"No name in {each.file} matches an image, so the images that it holds back would be "
+                "trained on. Give one image's file name on each line, or remove the list."
+            )
 
 
 def _members(lists: Mapping[str, set[Path]]) -> dict[str, set[Path]]:
@@ -94,7 +107,7 @@ def _members(lists: Mapping[str, set[Path]]) -> dict[str, set[Path]]:
 def _own_split(layout: Layout) -> str | None:
     source = layout.source
     beside_its_images = source.parent == layout.root
-    own = split_mentioned(source.stem) if source in layout.label_files and not beside_its_images else None
+    own = split_mentioned(source.stem) if layout.label_files == [source] and not beside_its_images else None
     return own or split_named(source.name) or split_named(layout.root.name)
 
 
@@ -110,9 +123,10 @@ def _by_folder(layout: Layout, records: Mapping[Path, Record | None]) -> dict[Pa
     def read(loosely: bool) -> dict[Path, str | None]:
         return {image: latest(_of_folders(each, loosely) for each in pair) for image, pair in chains.items()}
 
-    # Alone, "bolts_test" or "test_rig" may be any folder. Beside "bolts_train" it is a split.
+    # Alone, "bolts_test" or "test_rig" may be any folder. Beside "bolts_train" or "bolts" it is a split.
     loose = read(loosely=True)
-    return loose if len(set(loose.values()) - {None}) > 1 else read(loosely=False)
+    names = {name for folders, _ in chains.values() for name in folders}
+    return loose if len(set(loose.values()) - {None}) > 1 or has_twins(names) else read(loosely=False)
 
 
 def _of_folders(folders: tuple[str, ...], loosely: bool) -> str | None:

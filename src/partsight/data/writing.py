@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -15,10 +15,12 @@ from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.formats import coco, labelme, voc, yolo
 from partsight.data.formats.parsing import UNPRINTABLE
+from partsight.data.layout import refuse_within
 from partsight.data.pairing import fold
 from partsight.data.split_names import SPLITS
 from partsight.errors import DatasetError
-from partsight.files import written_whole
+from partsight.files import require_vacant, written_whole
+from partsight.wording import counted
 
 Format = Literal["voc", "yolo", "coco", "labelme"]
 Named = Sequence[tuple[PurePosixPath, Sample]]
@@ -38,8 +40,9 @@ def write_dataset(dataset: Dataset, out: Path, format: Format, *, copy_images: b
     if format not in WHOLE_SETS:
         raise DatasetError(f"{format!r} is not a format that can be written. Choose from {list(WHOLE_SETS)}.")
     out = Path(out)
-    check_destination(out, {sample.path.parent for sample in dataset.samples} if copy_images else ())
+    require_vacant(out)
     if copy_images:
+        refuse_within(out, {sample.path.parent for sample in dataset.samples})
         named = list(zip(_flat_names(dataset.samples), dataset.samples, strict=True))
         files = WHOLE_SETS[format](named, dataset.classes)
     else:
@@ -56,15 +59,6 @@ def write_dataset(dataset: Dataset, out: Path, format: Format, *, copy_images: b
             else:
                 target.write_text(content, encoding="utf-8", newline="\n")
     return _losses(dataset, format, copy_images)
-
-
-def check_destination(out: Path, sources: Iterable[Path] = ()) -> None:
-    """Refuse to write over anything, or into any of the source folders."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise DatasetError(f"{out} already exists, and nothing is written over. Give a new or empty folder.")
-    for source in sources:
-        if out.resolve().is_relative_to(source.resolve()):
-            raise DatasetError(f"{out} is inside the data set {source}. Give a folder outside it.")
 
 
 def _voc_set(named: Named, classes: Sequence[str]) -> Files:
@@ -191,6 +185,11 @@ def _losses(dataset: Dataset, format: Format, whole_set: bool) -> list[str]:
     unused = [name for name, count in zip(dataset.classes, dataset.class_counts(), strict=True) if not count]
     splits = {sample.split for sample in samples}
     losses = []
+    if dataset.outlines:
+        losses.append(
+            "Only upright boxes are written: the outlines, turns or key points of "
+            f"{counted(dataset.outlines, 'object')} are lost."
+        )
     if difficult and format == "yolo":
         losses.append(f"YOLO has no difficult flag: {difficult} difficult objects became ordinary ones.")
     if difficult and format == "coco":

@@ -93,6 +93,16 @@ def test_refusals_name_the_annotation(tmp_path, fields, words):
     assert words in refusal(tmp_path, changed(**fields))
 
 
+def test_every_bad_image_entry_is_named_and_the_rest_can_be_read(tmp_path):
+    document = coco({f"{stem}.jpg": [NUT] for stem in "abcd"})
+    del document["images"][1]["file_name"]
+    document["images"][3]["id"] = 2
+    document["images"].append(None)
+    message = refusal(tmp_path, {f"{stem}.jpg": PHOTO for stem in "abcd"} | {"all.json": document})
+    assert all(f"images[{index}]" in message for index in (1, 3, 4))
+    assert objects(read(tmp_path, {}, skip_bad=True, unlabelled_good=True)) == {"a.jpg": [NUT]}
+
+
 def test_ids_that_mean_two_things_are_refused(tmp_path):
     document = coco({"a.jpg": [NUT], "b.jpg": []})
     document["images"][1]["id"] = 0

@@ -23,6 +23,8 @@ def image(body, extra=""):
         ('<ellipse label="nut" cx="30" cy="40" rx="20" ry="20" rotation="45"/>', NUT[1]),
         ('<polygon label="nut" points="10.0,20.0;50.0,30.0;20.0,60.0"/>', NUT[1]),
         ('<polyline label="nut" points="10,20;50,60"/>', NUT[1]),
+        ('<polyline label="nut" points="10,20;10,60"/>', [9.5, 20, 10.5, 60]),
+        ('<box label="nut" xtl="10,250" ytl="20" xbr="50" ybr="60"/>', [10.25, 20, 50, 60]),
         ('<mask label="nut" rle="0, 1600" left="10" top="20" width="40" height="40"/>', NUT[1]),
         (f'<cuboid label="nut" {CUBOID}/>', NUT[1]),
         (

@@ -39,7 +39,13 @@ def test_an_image_marked_only_with_points_is_not_a_good_part(tmp_path):
     files = {"a.jpg": PHOTO, "a.json": labelme(NUT, point), "b.jpg": PHOTO, "b.json": labelme(point)}
     dataset = read(tmp_path, files)
     assert objects(dataset) == {"a.jpg": [NUT]}
-    assert notes(dataset)["images marked only with points left out"] == 1
+    assert notes(dataset)["images left out, as all their marks were dropped"] == 1
+
+
+@pytest.mark.parametrize("kind", ["line", "linestrip"])
+def test_a_level_line_is_a_pixel_thick(tmp_path, kind):
+    dataset = read(tmp_path, {"a.jpg": PHOTO, "a.json": labelme(shape(kind, (10, 20), (50, 20)))})
+    assert objects(dataset) == {"a.jpg": [("nut", [10, 19.5, 50, 20.5])]}
 
 
 def test_an_embedded_image_serves_where_the_file_is_missing(tmp_path):

@@ -45,6 +45,11 @@ def test_a_polygon_along_the_edge_is_not_taken_for_key_points(tmp_path):
     assert objects(dataset) == {"a.jpg": [("nut", [80, 50, 160, 100])]}
 
 
+def test_nor_is_it_taken_for_rows_run_together(tmp_path):
+    dataset = read(tmp_path, files("0 0.5 0.5 0.9 0.5 1 0.6 0.95 0.9 0.9 1 0.6 0.95 0.5 0.7"))
+    assert objects(dataset) == {"a.jpg": [("nut", [80, 50, 160, 100])]}
+
+
 NOTES = {"categories": [{"id": "1", "name": "bolt"}, {"id": "0", "name": "nut"}]}
 
 
@@ -78,8 +83,9 @@ def test_each_folder_is_read_by_its_own_list(tmp_path):
     assert objects(read(tmp_path, one | two)) == {"a.jpg": [NUT], "b.jpg": [NUT]}
 
 
-def test_lists_that_disagree_are_refused_until_one_is_chosen(tmp_path):
-    both = files(NUT_ROW, **{"classes.txt": "bolt\nnut", "data.yaml": "names: [nut, bolt]"})
+@pytest.mark.parametrize("other", ["classes.txt", "labels/classes.txt"])
+def test_lists_that_disagree_are_refused_until_one_is_chosen(tmp_path, other):
+    both = files(NUT_ROW, **{other: "bolt\nnut", "data.yaml": "names: [nut, bolt]"})
     message = refusal(tmp_path, both)
     assert "classes.txt" in message
     assert "data.yaml" in message
@@ -108,7 +114,7 @@ def test_an_image_may_be_called_labels(tmp_path):
         ("0 0.5 nan 0.1 0.1", "'nan'"),
         ("0 0.5 0.5 0.1 0.1 45", "45, is not a confidence"),
         ("0 1.5 0.5 0.1 0.1", "far outside"),
-        (NUT_ROW.strip() + " " + BOLT_ROW, "run together"),
+        *((" ".join([NUT_ROW.strip()] * count), "run together") for count in (2, 3, 5)),
     ],
 )
 def test_refusals_name_the_line_and_the_value(tmp_path, row, words):

@@ -10,6 +10,7 @@ from partsight.data.formats.parsing import (
     as_dict,
     as_list,
     class_name,
+    glimpse,
     number,
     read_json,
     read_lines,
@@ -79,7 +80,12 @@ def _from_lines(path: Path) -> ClassList:
 
 
 def _from_yaml(path: Path) -> ClassList | None:
-    document = read_yaml(path)
+    try:
+        document = read_yaml(path)
+    except Unreadable:
+        if path.stem.lower() == "data" or re.search(r"(?i)\bnames\W*:", glimpse(path)):
+            raise
+        return None  # another program's file, such as OpenCV's calibration in its own dialect
     settings = {key.lower(): value for key, value in document.items()} if isinstance(document, dict) else {}
     if (names := settings.get("names")) is None:
         return None

@@ -22,31 +22,40 @@ def read(path: Path, document: dict[str, Any]) -> Labels:
         if names.setdefault(key, name) != name:
             raise Unreadable(f"the category id {key} is both {names[key]!r} and {name!r}. Renumber one.")
 
-    records: dict[str, Record] = {}
-    split = split_mentioned(path.stem)
-    for each in as_list(document["images"], "images"):
-        image = as_dict(each, "an image")
-        key, file_name = _key(image.get("id")), image.get("file_name") or image.get("coco_url")
-        if not isinstance(file_name, str):
-            raise Unreadable(f"the image with id {key} has no file_name. Add it.")
-        if key in records:
-            raise Unreadable(f"{records[key].image} and {file_name} share the image id {key}. Renumber one.")
-        size = stated_size(image.get("width"), image.get("height"))
-        records[key] = Record(path, file_name, listed=True, size=size, split=split)
+    records: list[Record] = []
+    by_id: dict[str, Record] = {}
+    for index, each in enumerate(as_list(document["images"], "images")):
+        records.append(entry := Record(path, listed=True, split=split_mentioned(path.stem)))
+        with entry.reading(f"images[{index}]"):
+            _read_image(as_dict(each, "the image"), entry, by_id)
 
     strays = Record(path, listed=True)
     for index, each in enumerate(as_list(document["annotations"], "annotations")):
         place = f"annotations[{index}]"
         with strays.reading(place):
             annotation = as_dict(each, "the annotation")
-            if (record := records.get(key := _key(annotation.get("image_id")))) is None:
+            if (record := by_id.get(key := _key(annotation.get("image_id")))) is None:
                 raise Unreadable(f"no image has the id {key}. Add the image, or remove the annotation.")
             with record.reading(place):
-                record.add(place, _shape(annotation, names))
+                record.add(place, _shape(annotation, names, record.size))
 
-    used = {shape.name for record in records.values() for _, shape in record.shapes}
+    used = {shape.name for record in records for _, shape in record.shapes}
     classes = _classes(categories, used)
-    return Labels("COCO", [*records.values(), *([strays] if strays.faults else [])], classes)
+    return Labels("COCO", [*records, *([strays] if strays.faults else [])], classes)
+
+
+def _read_image(image: dict[str, Any], record: Record, by_id: dict[str, Record]) -> None:
+    file_name = image.get("file_name") or image.get("coco_url")
+    record.image = file_name if isinstance(file_name, str) else ""
+    record.size = stated_size(image.get("width"), image.get("height"))
+    key = _key(image.get("id"))
+    if (first := by_id.setdefault(key, record)) is not record:
+        # The id's annotations may be for either, so neither can be used.
+        message = f"{first.image} and {record.image} share the image id {key}. Renumber one."
+        first.faults.append(("", message))
+        raise Unreadable(message)
+    if not record.image:
+        raise Unreadable(f"the image with id {key} has no file_name. Add it.")
 
 
 def _key(identifier: object) -> str:
@@ -70,7 +79,7 @@ def _classes(categories: list[dict[str, Any]], used: set[str]) -> list[str]:
     ]
 
 
-def _shape(annotation: dict[str, Any], names: dict[str, str]) -> Shape:
+def _shape(annotation: dict[str, Any], names: dict[str, str], size: tuple[float, float] | None) -> Shape:
     if (key := _key(annotation.get("category_id"))) not in names:
         raise Unreadable(f"the category_id {key} is not among the categories {shown(list(names))}. Add it.")
     attributes = annotation.get("attributes")  # CVAT's addition
@@ -79,22 +88,23 @@ def _shape(annotation: dict[str, Any], names: dict[str, str]) -> Shape:
     area = number(annotation.get("area") or 0, "area")
     return Shape(
         names[key],
-        enclose_turned(_box(annotation), degrees),
+        enclose_turned(_box(annotation, size), degrees),
         difficult=flag(attributes.get("difficult"), "difficult"),
         crowd=flag(annotation.get("iscrowd"), "iscrowd"),
         area=area if area > 0 else None,
         enclosing=degrees != 0,
+        outlined=bool(annotation.get("segmentation") or annotation.get("keypoints")),
     )
 
 
-def _box(annotation: dict[str, Any]) -> Box:
+def _box(annotation: dict[str, Any], size: tuple[float, float] | None) -> Box:
     bbox, polygons = annotation.get("bbox"), annotation.get("segmentation")
     if bbox in (None, [], [0, 0, 0, 0]) and polygons and isinstance(polygons, list):
         values = [number(value, "a point") for each in polygons for value in as_list(each, "a polygon")]
         return enclose(values[::2], values[1::2])
     if not isinstance(bbox, list) or len(bbox) != 4:
         raise Unreadable(f"bbox is {shown(bbox)}. Make it [left, top, width, height].")
-    left, top, width, height = (number(value, "a bbox value") for value in bbox)
+    left, top, width, height = (number(value, "a bbox value", size) for value in bbox)
     return left, top, left + width, top + height
 
 

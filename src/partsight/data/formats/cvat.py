@@ -13,6 +13,7 @@ from partsight.data.formats.records import (
     around,
     enclose,
     enclose_turned,
+    thickened,
 )
 from partsight.data.split_names import split_mentioned
 
@@ -66,14 +67,15 @@ def _add(record: Record, element: Element, label: str | None) -> None:
             return
         degrees = number(element.get("rotation", 0), "rotation")
         ellipse = element.tag == "ellipse"
-        box = enclose_turned(_box(element), degrees, ellipse=ellipse)
+        box = enclose_turned(_box(element, record.size), degrees, ellipse=ellipse)
         difficult = flag(element.findtext("attribute[@name='difficult']"), "difficult")
-        record.add(place, Shape(class_name(label), box, difficult, enclosing=ellipse or degrees != 0))
+        enclosing, outlined = ellipse or degrees != 0, element.tag != "box"
+        record.add(place, Shape(class_name(label), box, difficult, enclosing=enclosing, outlined=outlined))
 
 
-def _box(element: Element) -> Box:
+def _box(element: Element, size: tuple[float, float] | None) -> Box:
     def numbers(*names: str) -> list[float]:
-        return [number(element.get(name), name) for name in names]
+        return [number(element.get(name), name, size) for name in names]
 
     match element.tag:
         case "box":
@@ -85,11 +87,13 @@ def _box(element: Element) -> Box:
         case "mask":
             left, top, width, height = numbers("left", "top", "width", "height")
             return left, top, left + width, top + height
-        case "polygon" | "polyline":
+        case "polygon":
             return _enclose_points(element.get("points", ""))
+        case "polyline":
+            return thickened(_enclose_points(element.get("points", "")))
         case "skeleton":
             inside = (point for point in element.iterfind("points") if point.get("outside") != "1")
-            return _enclose_points(";".join(point.get("points", "") for point in inside))
+            return thickened(_enclose_points(";".join(point.get("points", "") for point in inside)))
         case "cuboid":
             corners = [corner + face for corner in ("tl", "bl", "tr", "br") for face in "12"]
             return enclose(*(numbers(*(axis + corner for corner in corners)) for axis in "xy"))

@@ -23,7 +23,16 @@ from partsight.data.formats.parsing import (
     shown,
     stated_size,
 )
-from partsight.data.formats.records import POINTS_DROPPED, Labels, Record, Shape, Unreadable, around, enclose
+from partsight.data.formats.records import (
+    POINTS_DROPPED,
+    Labels,
+    Record,
+    Shape,
+    Unreadable,
+    around,
+    enclose,
+    thickened,
+)
 
 OUTLINES = ("rectangle", "polygon", "line", "linestrip", "mask", "rotation", "oriented_rectangle")
 
@@ -63,7 +72,7 @@ def _shape(entry: dict[str, Any], kind: str) -> Shape:
         diameter = 2 * math.hypot(xs[1] - xs[0], ys[1] - ys[0])
         box = around(xs[0], ys[0], diameter, diameter)
     elif kind in OUTLINES and len(points) >= 2:
-        box = enclose(xs, ys)
+        box = thickened(enclose(xs, ys)) if kind.startswith("line") else enclose(xs, ys)
     else:
         raise Unreadable(f"a {shown(kind)} of {len(points)} points has no box. Redraw it as a rectangle.")
     flags = entry.get("flags")

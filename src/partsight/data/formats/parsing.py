@@ -1,6 +1,7 @@
 """Files and values from strangers, read within limits. Every failure is an `Unreadable`."""
 
 import json
+import math
 import re
 import reprlib
 import unicodedata
@@ -42,6 +43,15 @@ def read_text(path: Path, limit: int = limits.MAX_TEXT_BYTES) -> str:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise Unreadable(f"byte {error.start} is not Unicode text. Save the file as UTF-8.") from None
+
+
+def glimpse(path: Path) -> str:
+    """The ASCII at the start of a file that could not be read, to tell whether it matters."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limits.MIB // 16).replace(b"\0", b"").decode("ascii", errors="ignore")
+    except OSError:
+        return ""
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
@@ -89,10 +99,14 @@ def read_xml(path: Path) -> Element:
     return root
 
 
-def number(value: object, what: str) -> float:
-    """A number, or text that spells one with a decimal point or comma."""
+def number(value: object, what: str, image_size: tuple[float, float] | None = None) -> float:
+    """A number, or text that spells one with a decimal point or comma.
+
+    The comma in 10,250 is a decimal one only where 10250 would lie far outside the image.
+    """
     if isinstance(value, str) and NUMBER.fullmatch(text := value.strip()):
-        if THOUSANDS_OR_DECIMAL.fullmatch(text):
+        reach = 1.5 * max(image_size) if image_size else math.inf
+        if THOUSANDS_OR_DECIMAL.fullmatch(text) and abs(int(text.replace(",", ""))) <= reach:
             raise Unreadable(f"the comma in {what} {text!r} may mark thousands or decimals. Use a point.")
         value = float(text.replace(",", "."))
     if value is None:

@@ -26,6 +26,7 @@ class Shape:
     crowd: bool = False
     area: float | None = None
     enclosing: bool = False  # around a circle or a turned box, which may well reach past the image
+    outlined: bool = False  # its file also has an outline, a mask or key points
 
 
 @dataclass(eq=False, slots=True)
@@ -71,6 +72,15 @@ def enclose(xs: Sequence[float], ys: Sequence[float]) -> Box:
     if not xs or len(xs) != len(ys):
         raise Unreadable("the outline is not a list of x, y pairs. Draw it again.")
     return min(xs), min(ys), max(xs), max(ys)
+
+
+def thickened(box: Box) -> Box:
+    """The box of a line, which is a pixel thick even where it lies level or upright."""
+    left, top, right, bottom = box
+    width, height = right - left, bottom - top
+    if min(width, height) >= 1 or max(width, height) == 0:
+        return box
+    return around((left + right) / 2, (top + bottom) / 2, max(width, 1), max(height, 1))
 
 
 def around(x: float, y: float, width: float, height: float) -> Box:

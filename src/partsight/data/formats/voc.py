@@ -40,34 +40,38 @@ def read(path: Path, root: Element) -> Labels:
         place = f"line {item.sourceline}"
         with record.reading(place):
             if not flag(item.findtext("deleted"), "deleted"):
-                for shape in _shapes(item, counts_pixels):
+                for shape in _shapes(item, counts_pixels, size):
                     record.add(place, shape)
     if not objects and root.find(".//bndbox") is not None:
         record.faults.append(("", "its boxes are not inside <object> elements. Export it as PASCAL VOC."))
     return Labels("VOC", [record])
 
 
-def _shapes(item: Element, counts_pixels: bool) -> list[Shape]:
+def _shapes(item: Element, counts_pixels: bool, size: tuple[float, float] | None) -> list[Shape]:
     name = class_name(item.findtext("name"))
     difficult = flag(item.findtext("difficult"), "difficult")
     degrees = number(_cvat_attribute(item, "rotation") or 0, "rotation")
     if (turned := item.find("robndbox")) is not None:  # roLabelImg
         x, y, width, height, radians = (
-            number(turned.findtext(t), t) for t in ("cx", "cy", "w", "h", "angle")
+            number(turned.findtext(t), t, size) for t in ("cx", "cy", "w", "h", "angle")
         )
         boxes, degrees = [around(x, y, width, height)], math.degrees(radians)
     elif item.find("bndbox") is not None:
-        boxes = [_box(element, counts_pixels) for element in item.findall("bndbox")]
+        boxes = [_box(element, counts_pixels, size) for element in item.findall("bndbox")]
     elif points := item.findall("polygon/pt"):  # the first, web-based LabelMe, which CVAT still exports
-        xs, ys = ([number(point.findtext(axis), axis) for point in points] for axis in "xy")
+        xs, ys = ([number(point.findtext(axis), axis, size) for point in points] for axis in "xy")
         boxes = [enclose(xs, ys)]
     else:
         raise Unreadable(f"the object {name!r} has no <bndbox>. Draw its box, or remove it.")
-    return [Shape(name, enclose_turned(box, degrees), difficult, enclosing=degrees != 0) for box in boxes]
+    outlined = item.find("polygon") is not None
+    return [
+        Shape(name, enclose_turned(box, degrees), difficult, enclosing=degrees != 0, outlined=outlined)
+        for box in boxes
+    ]
 
 
-def _box(element: Element, counts_pixels: bool) -> Box:
-    x1, y1, x2, y2 = (number(element.findtext(tag), tag) for tag in CORNERS)
+def _box(element: Element, counts_pixels: bool, size: tuple[float, float] | None) -> Box:
+    x1, y1, x2, y2 = (number(element.findtext(tag), tag, size) for tag in CORNERS)
     # Equal corners are a stray click rather than an object one pixel wide, so they keep no area.
     if not counts_pixels or x1 == x2 or y1 == y2:
         return x1, y1, x2, y2

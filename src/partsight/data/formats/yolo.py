@@ -13,11 +13,11 @@ ROW = "class, centre x, centre y, width, height"
 MAX_UNNAMED_CLASS = 9999
 
 
-def holds_rows(path: Path) -> bool:
+def holds_rows(path: Path, least_values: int = 5) -> bool:
     """Whether a text file has a line like a label's, which tells it from notes and lists."""
     try:
         rows = (_fields(line) for _, line in read_lines(path)[:5])
-        return any(len(row) >= 5 and all(map(NUMBER.fullmatch, row[1:])) for row in rows)
+        return any(len(row) >= least_values and all(map(NUMBER.fullmatch, row[1:])) for row in rows)
     except Unreadable:
         return False
 
@@ -29,7 +29,7 @@ def read(path: Path, classes: ClassList | None) -> Record:
             place = f"line {line_number}"
             with record.reading(place):
                 if fields := _fields(line.partition("#")[0]):
-                    if len(fields) % 10 == 0 and all(map(str.isdigit, fields[::5])):
+                    if _run_together(fields):
                         raise Unreadable("several rows seem to have run together. Put each on its own line.")
                     box, scored = _box(fields[1:], classes.keypoint_values if classes else 0)
                     record.add(place, Shape(_class(fields[0], classes), box, enclosing=len(fields) > 6))
@@ -42,6 +42,18 @@ def _fields(line: str) -> list[str]:
     """A comma separates values, unless something else does: then it is a decimal comma."""
     fields = re.sub(r"(?<=\s),|,(?=\s)|;", " ", line.replace('"', " ").rstrip(", \t")).split()
     return fields[0].split(",") if len(fields) == 1 else fields
+
+
+def _run_together(fields: list[str]) -> bool:
+    rows = [fields[start : start + 5] for start in range(0, len(fields), 5)]
+    if len(rows) < 2 or len(fields) % 5 or not all(row[0].removesuffix(".0").isdigit() for row in rows):
+        return False
+    # An odd number of rows has as many values as a polygon. Along the image's edge that has whole numbers
+    # too, but not a sound box after each.
+    boxes = (around(*(_number(field, "a value") for field in row[1:])) for row in rows)
+    return len(rows) % 2 == 0 or all(
+        -0.1 <= left < right <= 1.1 and -0.1 <= top < bottom <= 1.1 for left, top, right, bottom in boxes
+    )
 
 
 def _number(text: str, what: str) -> float:

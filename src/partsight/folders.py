@@ -1,0 +1,63 @@
+"""Listing the files under a folder, within limits."""
+
+import os
+from collections import deque
+from collections.abc import Collection
+from pathlib import Path
+
+from partsight.errors import DatasetError
+
+MAX_FOLDER_DEPTH = 32
+MAX_FILES = 2_000_000
+
+# What macOS, Windows, Linux and Synology drives leave among people's photographs.
+SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+
+
+def walk(root: Path, pass_over: Collection[str] = ()) -> list[Path]:
+    """Every visible file under a folder, sorted. Linked folders are followed, each folder once.
+
+    `pass_over` has the names of further folders to leave out, in lower case.
+    """
+    unwanted = {*SYSTEM_FOLDERS, *pass_over}
+    files: list[Path] = []
+    seen = set()
+    waiting = deque([(root, 0)])
+    while waiting:
+        folder, depth = waiting.popleft()
+        if (real := folder.resolve()) in seen:
+            continue
+        seen.add(real)
+        if depth > MAX_FOLDER_DEPTH or len(files) > MAX_FILES:
+            raise DatasetError(
+                f"{root} has folders more than {MAX_FOLDER_DEPTH} deep or more than {MAX_FILES:,} files. "
+                "Give the photographs' own folder."
+            )
+        for entry in _entries(folder):
+            if _is_file(entry):
+                files.append(folder / entry.name)
+            elif entry.is_dir() and entry.name.lower() not in unwanted:
+                # Links wait, so that a folder is known by its own name where it has two.
+                (waiting.append if entry.is_symlink() else waiting.appendleft)(
+                    (folder / entry.name, depth + 1)
+                )
+    return sorted(files, key=lambda path: path.parts)
+
+
+def files_in(folder: Path) -> list[Path]:
+    return [folder / entry.name for entry in _entries(folder) if _is_file(entry)]
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(
+                (each for each in entries if not each.name.startswith(".")), key=lambda each: each.name
+            )
+    except OSError as error:
+        raise DatasetError(f"{folder} cannot be listed ({error.strerror}). Check its permissions.") from None
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    # A broken link counts, so that it is reported rather than overlooked.
+    return (entry.is_symlink() and not Path(entry).exists()) or entry.is_file()
