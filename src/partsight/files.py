@@ -1,8 +1,8 @@
 """Writing files and folders whole or not at all."""
 
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +10,16 @@ from pathlib import Path
 from partsight.errors import PartsightError
 
 
+def require_movable(folder: Path) -> None:
+    """A folder is written by putting another in its place, which these two kinds do not allow."""
+    if Path.cwd().is_relative_to(folder.resolve()) or os.path.ismount(folder):
+        raise PartsightError(
+            f"{folder} is the working folder or a mount point. Name a new one, such as {folder / 'out'}."
+        )
+
+
 def require_vacant(folder: Path) -> None:
+    require_movable(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise PartsightError(
             f"{folder} is there already, and is left as it is. Choose a new or empty folder."
@@ -26,7 +35,9 @@ def written_whole(target: Path) -> Iterator[Path]:
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system.
-    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=".partial", dir=target.parent))
+    # Not from mkdtemp, whose owner-only rights would stay on the result on Windows.
+    scratch = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
+    scratch.mkdir()
     draft = scratch / "new" / target.name
     try:
         draft.parent.mkdir()
@@ -43,7 +54,7 @@ def written_whole(target: Path) -> Iterator[Path]:
 def _flush(draft: Path) -> None:
     # Without this, a power cut can leave the new name on a file that is still empty.
     for path in (draft, *draft.rglob("*")):
-        if path.is_file():
+        if path.is_file() and not path.is_symlink() and os.access(path, os.W_OK):
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
 

@@ -58,11 +58,15 @@ def test_pictures_drawn_inside_a_source_are_not_taken_for_photographs(cli):
         ("--json", "photos/a.png"),
         ("--json", "m/model.json"),
         ("--json", "photos"),
+        ("--json", "elsewhere/a.png"),
+        ("--draw", "elsewhere"),
+        ("--voc-results", "out", "--draw", "out"),
         ("--voc-results", "photos"),
         ("--labels-out", "labels"),
     ],
 )
 def test_nothing_of_the_users_is_overwritten(cli, tmp_path, options):
+    save_image(tmp_path / "elsewhere" / "a.png", picture({}))
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     assert cli("detect", "m", "photos", *options).status == 2
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
@@ -83,7 +87,11 @@ def test_prelabels_read_back_as_the_detections(cli, tmp_path, label_format):
     assert len(second.boxes) == 0
 
 
-def test_voc_result_files_have_one_based_corners(cli, tmp_path):
+def test_voc_result_files_have_one_based_corners_and_weak_detections(cli, tmp_path):
     write_fake_model(tmp_path / "plain")
+    save_image(tmp_path / "photos" / "faint.png", picture({(0, 0): (51, 0)}))
     assert cli("detect", "plain", "photos", "--voc-results", "Main").status == 0
-    assert (tmp_path / "Main" / "comp4_det_test_nut.txt").read_text() == "a 1.000000 17.0 17.0 32.0 32.0\n"
+    assert (tmp_path / "Main" / "comp4_det_test_nut.txt").read_text().splitlines() == [
+        "a 1.000000 17.0 17.0 32.0 32.0",
+        "faint 0.200000 1.0 1.0 16.0 16.0",
+    ]

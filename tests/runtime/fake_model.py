@@ -8,7 +8,7 @@ import numpy as np
 import onnx.parser
 
 from partsight.runtime.card import ModelCard, Suppression
-from partsight.runtime.model_folder import GRAPH, HISTORY, WEIGHTS, write_model
+from partsight.runtime.model_folder import GRAPH, HISTORY, PHOTOGRAPHS, WEIGHTS, write_model
 from partsight.runtime.preprocessing import Preprocessing
 
 CELL = 16
@@ -51,7 +51,12 @@ def fake_card(classes=("nut", "bolt"), thresholds=(0.5, 0.5), **preprocessing):
 
 
 def fake_parts():
-    return {GRAPH: onnx.parser.parse_model(SOURCE).SerializeToString(), WEIGHTS: b"weights", HISTORY: b"[]"}
+    return {
+        GRAPH: onnx.parser.parse_model(SOURCE).SerializeToString(),
+        WEIGHTS: b"weights",
+        HISTORY: b"[]",
+        PHOTOGRAPHS: b"{}",
+    }
 
 
 def write_fake_model(folder, *arguments, **options):

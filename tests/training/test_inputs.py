@@ -6,6 +6,7 @@ from partsight.data.writing import write_dataset
 from partsight.errors import DatasetError
 from partsight.training.inputs import gather
 from partsight.training.options import DataOptions
+from partsight.training.provenance import Provenance, digest
 from tests.training.shapes import draw_shapes, write_shapes
 
 
@@ -60,3 +61,18 @@ def test_a_class_with_nothing_to_learn_from_is_not_in_the_model(tmp_path):
 def test_a_set_without_objects_is_refused(tmp_path):
     with pytest.raises(DatasetError, match="no labelled objects"):
         gather(DataOptions(sources=(write_shapes(tmp_path / "set", objects=0),)), seed=0)
+
+
+@pytest.mark.parametrize("val_given", [False, True])
+def test_good_parts_reach_a_stated_validation_set_that_has_none(in_splits, tmp_path, val_given):
+    good = names(draw_shapes(tmp_path / "good", 8, seed=4, objects=0))
+    val = write_shapes(tmp_path / "other", seed=9) if val_given else None
+    split = gather(DataOptions(sources=(in_splits[0],), good=tmp_path / "good", val=val), seed=0)
+    assert (len(good & names(split.train)), len(good & names(split.val))) == (6, 2)
+
+
+def test_a_stated_validation_set_loses_what_the_earlier_model_was_trained_on(in_splits):
+    options = DataOptions(sources=(in_splits[0],))
+    learnt = [digest(sample) for sample in gather(options, seed=0).val.samples]
+    partly, wholly = (gather(options, 0, Provenance(trained_on=learnt[:count])) for count in (5, 12))
+    assert (len(partly.val), partly.independent, wholly.independent) == (7, True, False)

@@ -49,7 +49,7 @@ def test_the_export_reads_a_far_larger_frame_with_no_cap_on_objects(learnt, unse
 
 def test_the_folder_is_whole_and_names_no_place_on_this_machine(learnt):
     names = sorted(path.name for path in learnt.iterdir())
-    assert names == ["history.json", "model.json", "model.onnx", "weights.safetensors"]
+    assert names == ["history.json", "model.json", "model.onnx", "photographs.json", "weights.safetensors"]
     assert not any(str(learnt.parent).encode() in path.read_bytes() for path in learnt.iterdir())
     assert not list(learnt.parent.glob("*model.*"))
     losses = [

@@ -18,6 +18,7 @@ from partsight.errors import ModelError, PartsightError, TrainingError
 from partsight.models.anchor_free.network import AnchorFreeDetector
 from partsight.training import checkpoint, loop, run
 from partsight.training.listener import Listener
+from partsight.training.provenance import read_provenance
 from tests.runtime.fake_model import write_fake_model
 from tests.training.shapes import draw_shapes, write_shapes
 
@@ -171,8 +172,32 @@ def test_a_model_is_replaced_only_when_asked(train, tmp_path):
     )
 
 
+def test_a_run_stopped_early_never_replaces_a_finished_model(train, unbroken, tmp_path):
+    write_fake_model(tmp_path / "m")
+    with pytest.raises(TrainingError, match="finished model there is kept"):
+        train(overwrite=True, listener=ctrl_c_at(2))
+    assert partsight.load(tmp_path / "m").classes == ("nut", "bolt")
+    train(overwrite=True, resume=True)
+    assert weights(tmp_path / "m") == weights(unbroken)
+
+
+def test_the_working_folder_is_refused_before_training(train, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(PartsightError, match="working folder"):
+        train(out=".")
+
+
+def test_training_on_never_validates_on_what_the_earlier_model_learnt(shapes, unbroken, tmp_path):
+    more = write_shapes(tmp_path / "more", seed=7)
+    later = partsight.train([shapes, more], tmp_path / "m", steps=1, batch=2, seed=3, start_from=unbroken)
+    before, after = read_provenance(unbroken), read_provenance(tmp_path / "m")
+    assert set(before.validated_on) < set(after.validated_on)
+    assert later.card.validation["images"] == len(after.validated_on) == 8
+    assert later.card.validation["independent"]
+
+
 def test_nothing_is_written_into_the_data_set(train, shapes):
-    with pytest.raises(TrainingError, match="inside the data set"):
+    with pytest.raises(PartsightError, match="inside the data set"):
         train(out=shapes / "model")
 
 
@@ -198,8 +223,10 @@ def test_bit_depth_and_ace_are_stored_with_the_model(train, shapes, tmp_path):
     for path in data.rglob("*.png"):
         cv2.imwrite(str(path), cv2.imread(str(path)).astype(np.uint16) * 16)
     train(data=data, steps=1, ace=True, size=96)
-    stored = json.loads((tmp_path / "m" / "model.json").read_bytes())["preprocessing"]
-    assert (stored["bit_depth"], stored["ace_slope"], stored["short_side"]) == (12, 5, 96)
+    partsight.train(shapes, tmp_path / "later", steps=1, batch=2, start_from=tmp_path / "m")
+    for model in ("m", "later"):
+        stored = json.loads((tmp_path / model / "model.json").read_bytes())["preprocessing"]
+        assert (stored["bit_depth"], stored["ace_slope"], stored["short_side"]) == (12, 5, 96)
 
 
 @pytest.mark.parametrize(

@@ -54,3 +54,11 @@ def test_one_scene_at_several_resolutions_gets_a_short_side_but_cut_outs_keep_a_
 def test_zoom_spares_classes_that_differ_by_size_and_serves_those_that_vary():
     assert plan(squares([30, 31, 32, 60, 62, 64], [0, 0, 0, 1, 1, 1])).zoom == 0.03
     assert plan(squares(np.geomspace(15, 120, 20))).zoom == 0.25
+
+
+def test_a_rare_large_class_fits_in_a_crop():
+    assert plan(squares([26] * 20 + [240], [0] * 20 + [1])).crop >= 240
+
+
+def test_a_large_frame_is_not_enlarged():
+    assert choose_scale(dataset(squares([12] * 5, size=(4096, 3072)))).scale == 1

@@ -37,12 +37,16 @@ def for_summary(json_file: Path | None) -> Console:
 @contextmanager
 def json_lines(target: Path | None) -> Iterator[Callable[[Any], None]]:
     """Yield a function that writes one JSON value as a line to a `--json` target, if there is one."""
+    from partsight.images import IMAGE_SUFFIXES
+
     if target is None:
         yield lambda value: None
     elif target == STANDARD_OUTPUT:
         yield lambda value: print(json.dumps(value), file=sys.stdout, flush=True)
     elif target.is_dir():
         raise PartsightError(f"{target} is a folder. Give --json the name of a file.")
+    elif target.suffix.lower() in IMAGE_SUFFIXES:  # `--json *.jpg` would destroy the first photograph
+        raise PartsightError(f"--json takes the name of a file to write, and {target} is an image's.")
     else:
         # A pipe or a device is written to, never replaced.
         place = nullcontext(target) if target.exists() and not target.is_file() else written_whole(target)

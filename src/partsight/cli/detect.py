@@ -1,7 +1,6 @@
 """`partsight detect`."""
 
 from collections import Counter
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,16 +8,9 @@ from rich.console import Console
 from typer import Argument, Exit, Option
 
 from partsight.cli.console import err, for_summary, json_lines, table, tracked
-from partsight.cli.options import Json, Model
+from partsight.cli.options import Json, LabelFormat, Model
 from partsight.errors import PartsightError
 from partsight.files import require_vacant
-
-
-class LabelFormat(StrEnum):
-    voc = "voc"
-    yolo = "yolo"
-    coco = "coco"
-    labelme = "labelme"
 
 
 def detect(
@@ -44,20 +36,21 @@ def detect(
     An image that cannot be read is reported, the rest go on, and the exit status is 2.
     """
     from partsight.data.writing import write_dataset
-    from partsight.images import save_image
+    from partsight.evaluation.evaluating import AP_MIN_SCORE
     from partsight.runtime import prelabelling
     from partsight.runtime.detector import load
     from partsight.runtime.drawing import draw_detections
     from partsight.runtime.results import Unread, detect_files
-    from partsight.runtime.sources import list_images, output_paths, refuse_to_overwrite
+    from partsight.runtime.sources import list_images, output_paths, refuse_to_overwrite, save_output
 
     if (labels_out is None) != (label_format is None):
         raise PartsightError("--labels-out DIR and --format voc|yolo|coco|labelme go together. Give both.")
-    for folder in filter(None, (labels_out, voc_results)):
-        require_vacant(folder)
+    _require_own_folders([labels_out, voc_results], others=[draw, json_file])
     detector = load(model)
     files = list_images(sources, leave_out=draw)
     pictures = dict(zip(files, output_paths(files, draw), strict=True)) if draw else {}
+    if voc_results:
+        prelabelling.require_voc_names([file.name for file in files])
     if json_file:
         refuse_to_overwrite([json_file], [*model.iterdir(), *(file.path for file in files)])
 
@@ -71,11 +64,12 @@ def detect(
                 continue
             counts.append(result.detections.counts())
             if draw:
-                save_image(pictures[result.file], draw_detections(result.rgb, result.detections))
+                save_output(pictures[result.file], draw_detections(result.rgb, result.detections))
             if labels_out:
                 samples.append(prelabelling.as_sample(result))
             if voc_results:
-                by_name[result.file.name] = result.detections
+                # The server draws a whole precision-recall curve, so it needs the weak detections too.
+                by_name[result.file.name] = detector.detect_for_scoring(result.rgb, min_score or AP_MIN_SCORE)
 
     console = for_summary(json_file)
     _print_counts(console, detector.classes, counts, unread)
@@ -90,6 +84,15 @@ def detect(
         console.print(f"Pictures are in {draw}.")
     if unread:
         raise Exit(2)
+
+
+def _require_own_folders(folders: list[Path | None], others: list[Path | None]) -> None:
+    """Each of `folders` is written whole at the end, so no other output may be in it."""
+    outputs = [path.resolve() for path in (*folders, *others) if path]
+    for folder in filter(None, folders):
+        require_vacant(folder)
+        if sum(path.is_relative_to(folder.resolve()) for path in outputs) > 1:
+            raise PartsightError(f"Another output would go into {folder}. Give each a folder of its own.")
 
 
 def _print_counts(

@@ -24,20 +24,19 @@ def enhance(
     ] = Scaling.PAPER,
 ) -> None:
     """Even out the lighting of photographs with ACE."""
-    from rich.progress import track
 
-    from partsight.images import probe, read_rgb, save_image
+    from partsight.images import probe, read_rgb
     from partsight.lighting import ace, check_settings
-    from partsight.runtime.sources import list_images, output_paths
+    from partsight.runtime.sources import list_images, output_paths, save_output
 
     check_settings(slope, scaling)
-    files = list_images(sources)
+    files = list_images(sources, leave_out=out)
     jobs = list(zip(files, output_paths(files, out), strict=True))
     failures = 0
-    for file, target in track(jobs, "Enhancing", console=console.err, disable=not console.err.is_terminal):
+    for file, target in console.tracked(jobs, "Enhancing"):
         try:
             rgb = read_rgb(file.path, probe(file.path).bit_depth)
-            save_image(target, ace(rgb, slope, scaling=scaling.value))
+            save_output(target, ace(rgb, slope, scaling=scaling.value))
         except ImageError as error:
             console.err.print(f"Skipped {file.name}. {error}")
             failures += 1

@@ -1,9 +1,18 @@
 """Arguments and options that mean the same in every command."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+
+class LabelFormat(StrEnum):
+    voc = "voc"
+    yolo = "yolo"
+    coco = "coco"
+    labelme = "labelme"
+
 
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A folder or annotation file: VOC, YOLO, COCO, LabelMe or CVAT.")

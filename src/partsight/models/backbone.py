@@ -8,7 +8,7 @@ from typing import Any
 import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from timm.models import get_pretrained_cfg
+from timm.models import get_pretrained_cfg, load_state_dict
 from torch import Tensor, nn
 
 from partsight.errors import ModelError
@@ -120,8 +120,8 @@ def _cut(name: str, strides: Sequence[int], file: Path | None) -> Any:
         ) from error
     if file is None:
         return timm.create_model(name, features_only=True, out_indices=indices)
-    source = {"file": str(file), "custom_load": False}
     try:
+        source = {"state_dict": load_state_dict(str(file), weights_only=True)}  # a pickle runs no code
         # Whole first: cut short, some of timm's families would take a foreign file and load nothing.
         timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source)
     except Exception as error:  # each file type fails in its own way

@@ -33,7 +33,7 @@ def load_vgg16(pretrained: bool | Path) -> tuple[nn.Sequential, FullyConnected |
                 nn.init.kaiming_normal_(layer.weight)  # torch's default dies away over thirteen layers
         return layers, None
     try:
-        weights = load_state_dict(str(file))
+        weights = load_state_dict(str(file), weights_only=True)
         layers.load_state_dict({name: weights[f"features.{name}"] for name in layers.state_dict()})
         names = (f"pre_logits.{layer}.{part}" for layer in ("fc1", "fc2") for part in ("weight", "bias"))
         return layers, FullyConnected(*(weights[name] for name in names))

@@ -38,7 +38,7 @@ class ModelCard(Strict):
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
     validation: dict[str, Any] = {}
     training: dict[str, Any] = {}
-    sha256: dict[str, str] = {}  # of the graph and the weights
+    sha256: dict[str, str] = {}  # of the other files
 
     @model_validator(mode="after")
     def _one_threshold_for_each_class(self) -> Self:

@@ -9,13 +9,14 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from partsight.errors import ModelError
-from partsight.files import written_whole
+from partsight.files import require_movable, written_whole
 from partsight.runtime.card import FORMAT_VERSION, ModelCard
 
 CARD = "model.json"
 GRAPH = "model.onnx"
 WEIGHTS = "weights.safetensors"
 HISTORY = "history.json"
+PHOTOGRAPHS = "photographs.json"
 
 
 def read_card(folder: Path) -> ModelCard:
@@ -39,7 +40,7 @@ def read_card(folder: Path) -> ModelCard:
 
 
 def read_part(folder: Path, card: ModelCard, name: str) -> bytes:
-    """The graph or the weights, exactly as training wrote them."""
+    """One of the files beside the card, exactly as training wrote them."""
     path = folder / name
     if not path.is_file():
         raise ModelError(f"{path} is missing. Copy the whole model folder again.")
@@ -52,6 +53,7 @@ def read_part(folder: Path, card: ModelCard, name: str) -> bytes:
 
 def check_destination(folder: Path, *, overwrite: bool) -> None:
     """Refuse a place where writing a model would destroy something."""
+    require_movable(folder)
     if (folder / CARD).is_file():
         if not overwrite:
             raise ModelError(f"{folder} already holds a model. Choose another --out, or add --overwrite.")
@@ -62,7 +64,7 @@ def check_destination(folder: Path, *, overwrite: bool) -> None:
 def write_model(folder: Path, card: ModelCard, parts: Mapping[str, bytes], *, overwrite: bool) -> ModelCard:
     """Write the folder whole or not at all, and return its card."""
     check_destination(folder, overwrite=overwrite)
-    digests = {name: hashlib.sha256(parts[name]).hexdigest() for name in (GRAPH, WEIGHTS)}
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()}
     card = card.model_copy(update={"sha256": digests})
     with written_whole(folder) as draft:
         draft.mkdir()

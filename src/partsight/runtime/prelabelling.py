@@ -10,7 +10,7 @@ from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
 from partsight.detections import Detections
 from partsight.errors import PartsightError
-from partsight.files import written_whole
+from partsight.files import require_vacant, written_whole
 from partsight.runtime.results import Found
 
 
@@ -34,19 +34,23 @@ def as_dataset(samples: Sequence[Sample], classes: tuple[str, ...]) -> Dataset:
     return Dataset(classes, tuple(samples), format="model-labelled")
 
 
-def write_voc_results(folder: Path, found: dict[str, Detections], classes: Sequence[str]) -> None:
-    """One file for each class, as the VOC evaluation server takes them: `image score corners`."""
-    stems = [PurePosixPath(name).stem for name in found]
+def require_voc_names(names: Sequence[str]) -> None:
+    stems = [PurePosixPath(name).stem for name in names]
     if len(set(stems)) < len(stems) or any(len(stem.split()) != 1 for stem in stems):
         raise PartsightError(
             "VOC's result files name images by stem, so stems must differ and hold no space."
         )
+
+
+def write_voc_results(folder: Path, found: dict[str, Detections], classes: Sequence[str]) -> None:
+    """One file for each class, as the VOC evaluation server takes them: `image score corners`."""
+    require_vacant(folder)
     with written_whole(folder) as draft:
         draft.mkdir()
         for label, name in enumerate(classes):
             lines = []
-            for stem, detections in zip(stems, found.values(), strict=True):
-                own = detections[detections.labels == label]
+            for image, detections in found.items():
+                stem, own = PurePosixPath(image).stem, detections[detections.labels == label]
                 for score, (left, top, right, bottom) in zip(own.scores, own.boxes, strict=True):
                     # VOC's corners are 1-based and inclusive.
                     lines.append(

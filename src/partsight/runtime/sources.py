@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
+import numpy as np
+
 from partsight.errors import PartsightError
-from partsight.images import IMAGE_SUFFIXES, find_images
+from partsight.images import IMAGE_SUFFIXES, find_images, save_image, written_by_partsight
 
 
 @dataclass(frozen=True)
@@ -21,14 +23,14 @@ def list_images(sources: Sequence[Path], *, leave_out: Path | None = None) -> li
     """Each named file, and the images in and below each named folder, once and in order.
 
     A named file is listed even if it is missing, so that it is reported like any unreadable one.
-    `leave_out` is a folder of earlier output, which is not taken for input when it lies inside a source.
+    Pictures that an earlier run wrote to the folder `leave_out`, inside a source, are not taken for input.
     """
     files: dict[Path, ImageFile] = {}
     for source in sources:
         if source.is_dir():
             inside = [ImageFile(path, path.relative_to(source).as_posix()) for path in find_images(source)]
             if leave_out and source.resolve() in leave_out.resolve().parents:
-                inside = [file for file in inside if leave_out.resolve() not in file.path.resolve().parents]
+                inside = [file for file in inside if not _is_earlier_output(file.path, leave_out)]
             if not inside:
                 kinds = ", ".join(sorted(IMAGE_SUFFIXES))
                 raise PartsightError(f"{source} holds no images. Give a folder with files ending in {kinds}.")
@@ -43,6 +45,10 @@ def list_images(sources: Sequence[Path], *, leave_out: Path | None = None) -> li
     ]
 
 
+def _is_earlier_output(path: Path, folder: Path) -> bool:
+    return path.resolve().is_relative_to(folder.resolve()) and written_by_partsight(path)
+
+
 def _tails(paths: list[Path]) -> list[str]:
     """What is left of absolute paths without the folders that all of them share."""
     parts = [(path.drive.strip(":\\"), *path.parts[1:]) for path in paths]
@@ -52,11 +58,19 @@ def _tails(paths: list[Path]) -> list[str]:
 
 
 def output_paths(files: Sequence[ImageFile], folder: Path) -> list[Path]:
-    """A path under `folder` for a picture made from each file. None is one of the files."""
+    """A path under `folder` for a picture made from each file. None holds a photograph."""
     names = [Path(file.name) for file in files]
     paths = [folder / (name if name.suffix.lower() in IMAGE_SUFFIXES else f"{name}.png") for name in names]
     refuse_to_overwrite(paths, (file.path for file in files))
+    for path in paths:  # cameras repeat their file names
+        if path.exists() and not written_by_partsight(path):
+            raise PartsightError(f"{path} is there already, and is left as it is. Write to another folder.")
     return paths
+
+
+def save_output(path: Path, rgb: np.ndarray) -> None:
+    """Save a picture with the mark that lets a later run replace it."""
+    save_image(path, rgb, software="Partsight")
 
 
 def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

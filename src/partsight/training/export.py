@@ -36,17 +36,23 @@ def export(network: Network, square: int | None) -> bytes:
     file = io.BytesIO()
     # The tracing exporter takes a fraction of a second of the budget, where torch.export takes ten.
     # What it warns of is checked by `verify`.
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module,
-            (torch.zeros(1, square or 96, square or 128, 3, dtype=torch.uint8),),
-            file,  # type: ignore[arg-type]
-            input_names=["image"],
-            output_names=["boxes", "scores"],
-            dynamic_axes=None if square else any_size,
-            opset_version=OPSET,
-            dynamo=False,
-        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                module,
+                (torch.zeros(1, square or 96, square or 128, 3, dtype=torch.uint8),),
+                file,  # type: ignore[arg-type]
+                input_names=["image"],
+                output_names=["boxes", "scores"],
+                dynamic_axes=None if square else any_size,
+                opset_version=OPSET,
+                dynamo=False,
+            )
+    except (AssertionError, RuntimeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise TrainingError(
+            f"This backbone cannot be exported ({reason}). Choose a convolutional one."
+        ) from error
     return file.getvalue()
 
 

@@ -35,6 +35,18 @@ def _has_bfloat16() -> bool:
 
 
 @contextmanager
+def repeatable(seed: int) -> Iterator[None]:
+    """Seed torch and hold cuDNN to repeatable algorithms, and leave the caller's state as it was."""
+    before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.backends.cudnn.deterministic = before
+
+
+@contextmanager
 def keeping_freed_memory() -> Iterator[None]:
     """Stop glibc from returning each step's large blocks to the system, only to fault them in again."""
     if platform.libc_ver()[0] != "glibc":

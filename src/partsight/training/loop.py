@@ -1,11 +1,9 @@
 """The one training loop, for every model and device."""
 
 import math
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from partsight.training.budget import Budget
 from partsight.training.history import History
@@ -22,6 +20,7 @@ def fit(
     budget: Budget,
     history: History,
     listener: Listener,
+    interrupted: threading.Event,
     *,
     validate: Callable[[], None],
     save: Callable[[float], None],
@@ -29,24 +28,23 @@ def fit(
     """Train until the budget is spent, which gives True, or until Ctrl-C."""
     saved = time.monotonic()
     progress, first_step = budget.spent, learner.steps
-    with _catching_interrupt() as interrupted:
-        while progress < 1 and not interrupted.is_set():
-            losses = learner.step(progress)
-            history.add_losses(learner.steps, losses)
-            before, progress = progress, budget.progress(learner.steps)
-            if int(before * LOOKS) < int(progress * LOOKS) < LOOKS:
-                validate()
-            left = budget.seconds_left(learner.steps)
-            if learner.steps == first_step + TIMED_STEPS and math.isinf(budget.seconds) and left > 600:
-                listener.say(
-                    f"At this pace the {budget.steps:,} steps take about {_duration(left)}. "
-                    "--minutes or --steps shrinks the schedule, and Ctrl-C finishes early."
-                )
-            listener.show(Status(learner.steps, progress, left, sum(losses.values()), history.last_ap50))
-            if time.monotonic() - saved > CHECKPOINT_SECONDS:
-                save(progress)
-                saved = time.monotonic()
-        save(progress)
+    while progress < 1 and not interrupted.is_set():
+        losses = learner.step(progress)
+        history.add_losses(learner.steps, losses)
+        before, progress = progress, budget.progress(learner.steps)
+        if int(before * LOOKS) < int(progress * LOOKS) < LOOKS:
+            validate()
+        left = budget.seconds_left(learner.steps)
+        if learner.steps == first_step + TIMED_STEPS and math.isinf(budget.seconds) and left > 600:
+            listener.say(
+                f"At this pace the {budget.steps:,} steps take about {_duration(left)}. "
+                "--minutes or --steps shrinks the schedule, and Ctrl-C finishes early."
+            )
+        listener.show(Status(learner.steps, progress, left, sum(losses.values()), history.last_ap50))
+        if time.monotonic() - saved > CHECKPOINT_SECONDS:
+            save(progress)
+            saved = time.monotonic()
+    save(progress)
     return progress >= 1
 
 
@@ -54,22 +52,3 @@ def _duration(seconds: float) -> str:
     if seconds > 2 * 86400:
         return f"{seconds / 86400:.0f} days"
     return f"{seconds / 3600:.0f} hours" if seconds > 2 * 3600 else f"{seconds / 60:.0f} minutes"
-
-
-@contextmanager
-def _catching_interrupt() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C into a flag, so that no step is cut in half. A second acts as usual."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():  # only that one gets signals
-        yield interrupted
-        return
-
-    def note(*_: object) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, usual)
-
-    usual = signal.signal(signal.SIGINT, note)
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, usual)

@@ -14,6 +14,7 @@ class DataOptions:
     images: Path | None = None
     split: str | None = None
     val: Path | None = None
+    val_images: Path | None = None
     good: Path | None = None
     group: str | None = None
     skip_bad: bool = False

@@ -1,4 +1,4 @@
-"""Everything that is settled before the first step: the destination, the plan and the starting weights."""
+"""Everything that is settled before the first step: the plan and the starting weights."""
 
 import time
 from dataclasses import dataclass
@@ -9,18 +9,17 @@ from torch import Tensor
 
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import ImageError, TrainingError
-from partsight.files import written_whole
 from partsight.models import build_model
 from partsight.models.backbone import fetch_weights
 from partsight.models.network import Network
 from partsight.models.restoring import inherit
 from partsight.runtime.card import ModelCard
-from partsight.runtime.model_folder import CARD, check_destination, read_card
+from partsight.runtime.model_folder import read_card
 from partsight.training.checkpoint import RunState, checkpoint_path, fingerprint, read_checkpoint
 from partsight.training.families import PLANS
 from partsight.training.families.plan import Brief, Plan
 from partsight.training.listener import Listener
-from partsight.training.options import DataOptions, Options
+from partsight.training.options import Options
 
 
 @dataclass(frozen=True)
@@ -30,27 +29,6 @@ class Start:
     state: RunState
     tensors: dict[str, Tensor] | None = None  # of the checkpoint that is resumed
     download_seconds: float = 0.0
-
-
-def claim_destination(data: DataOptions, options: Options) -> bool:
-    """Refuse now what would fail or lose work at the end. Returns whether a model there may be replaced."""
-    out, checkpoint = options.out, checkpoint_path(options.out)
-    for source in filter(None, (*data.sources, data.images, data.val, data.good)):
-        if out.resolve().is_relative_to(source.resolve()):
-            raise TrainingError(f"{out} is inside the data set {source}. Choose an --out outside it.")
-    if checkpoint.exists() and not (options.resume or options.overwrite):
-        raise TrainingError(
-            f"{checkpoint} holds an unfinished run. Add --resume to go on, or --overwrite to start again."
-        )
-    # A run that was stopped early left a model, which the rest of that run improves on.
-    goes_on = options.resume and checkpoint.exists() and (out / CARD).is_file()
-    replace = options.overwrite or (goes_on and read_card(out).training.get("finished") is False)
-    check_destination(out, overwrite=replace)
-    probe = checkpoint.with_name(f"{checkpoint.name}.probe")
-    with written_whole(probe) as draft:
-        draft.touch()
-    probe.unlink()
-    return replace
 
 
 def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start:
@@ -110,6 +88,8 @@ def _request(split: TrainingSplit, options: Options) -> dict[str, Any]:
     return {
         "training images or labels": fingerprint(split.train),
         "validation images or labels": fingerprint(split.val),
+        "--from": options.start_from and read_card(options.start_from).sha256,
+        "--backbone-weights": options.backbone_weights and options.backbone_weights.name,
         **{
             f"--{name.replace('_', '-')}": to_jsonable_python(getattr(options, name))
             for name in settings.split()

@@ -3,17 +3,20 @@
 An object's size is the side of the square of its box's area.
 """
 
+import math
+
 import numpy as np
 
 from partsight.boxes import areas, sides
 from partsight.data.dataset import Dataset
-from partsight.runtime.preprocessing import MAX_FRAME_PIXELS, Preprocessing
+from partsight.runtime.preprocessing import Preprocessing
 
 LEAST_SMALL_OBJECT = 9.5  # px that the smallest tenth of the objects should keep
 LEAST_CLASS_MEDIAN = 12  # px, so that a rare small class is not scaled away for a common large one
 LEAST_THICKNESS = 4  # px across a scratch or a wire
 LEAST_SHORT_SIDE = 256  # px; shrinking a frame further loses the texture that large defects consist of
 MOST_SCALE = 2.0
+MOST_ENLARGED_PIXELS = 8_000_000
 
 
 class Objects:
@@ -28,6 +31,11 @@ class Objects:
         labels = np.concatenate([sample.labels[~sample.crowd] for sample in samples])
         present, self._class_of = np.unique(labels, return_inverse=True)
         self.class_medians = np.array([np.median(self.sizes[labels == label]) for label in present])
+        lengths = self.sides.max(axis=1)
+        # A crop of this side holds nine objects in ten, and the typical object of even a rare class.
+        self.extent = max(
+            np.percentile(lengths, 90), *(np.median(lengths[labels == label]) for label in present)
+        )
 
     @property
     def median(self) -> float:
@@ -43,12 +51,10 @@ class Objects:
 def choose_scale(dataset: Dataset) -> Preprocessing:
     """One scale for all images, or one short side where the same scenes come at several resolutions."""
     short_side = int(np.median([min(sample.width, sample.height) for sample in dataset.samples]))
-    as_taken, levelled = (
-        Objects(dataset, Preprocessing()),
-        Objects(dataset, Preprocessing(short_side=short_side)),
-    )
-    by_short_side = levelled.spread < 0.9 * as_taken.spread
-    objects = levelled if by_short_side else as_taken
+    base, levelled = Preprocessing(), Preprocessing(short_side=short_side)
+    if Objects(dataset, levelled).spread < 0.9 * Objects(dataset, base).spread:
+        base = levelled
+    objects = Objects(dataset, base)
     scale = max(
         np.clip(4.6 * np.sqrt(objects.median), 25, 50) / objects.median,  # the median becomes 25 to 50 px
         LEAST_SMALL_OBJECT / np.percentile(objects.sizes, 10),
@@ -56,10 +62,9 @@ def choose_scale(dataset: Dataset) -> Preprocessing:
         LEAST_THICKNESS / np.percentile(objects.sides.min(axis=1), 10),
         min(1, LEAST_SHORT_SIDE / short_side),
     )
-    scale = min(scale, MOST_SCALE)
-    if by_short_side:
+    # Enlarging stops where a frame would take gigabytes. Shrinking to fit is no remedy: it hides objects.
+    largest = max(math.prod(base.frame_size(sample.width, sample.height)) for sample in dataset.samples)
+    scale = min(scale, MOST_SCALE, max(1, math.sqrt(MOST_ENLARGED_PIXELS / largest)))
+    if base.short_side:
         return Preprocessing(short_side=max(1, round(scale * short_side)))
-    largest = max(sample.width * sample.height for sample in dataset.samples)
-    # Enlarging must not take an image past the runtime's limit; shrinking to fit would hide objects.
-    scale = min(scale, max(1, 0.98 * np.sqrt(MAX_FRAME_PIXELS / largest)))
     return Preprocessing(scale=float(f"{scale:.2g}"))

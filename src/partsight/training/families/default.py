@@ -25,6 +25,7 @@ BACKBONE_RATE, NEW_LAYER_RATE = 3e-4, 2e-3
 class DefaultPlan(Plan):
     SUPPRESSION = Suppression(iou=0.55, second_opinions=True)
 
+    object_size: float  # the median, in frame pixels
     crop: int
     zoom: float  # each crop is enlarged or shrunk by up to this share
     near_objects: float = 0.75  # the share of crops that are placed on an object
@@ -34,8 +35,9 @@ class DefaultPlan(Plan):
         brief.refuse("upsample", "anchor_scales", "alternating")
         options, resizing = brief.options, _resizing(brief)
         objects = Objects(brief.train, resizing)
-        long_side = np.percentile(objects.sides.max(axis=1), 90)
-        crop = 128 if long_side <= 64 else int(np.clip(32 * np.ceil(1.25 * long_side / 32), 160, 320))
+        crop = (
+            128 if objects.extent <= 64 else int(np.clip(32 * np.ceil(1.25 * objects.extent / 32), 160, 320))
+        )
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]
         # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
         zoom = float(np.interp(objects.spread, [0.22, 0.45], [0.03, 0.25]))
@@ -44,6 +46,7 @@ class DefaultPlan(Plan):
             architecture=brief.architecture(backbone=options.backbone or RESNET18, strides=strides),
             batch=options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, 16)),
             augment=options.augment,
+            object_size=round(objects.median, 1),
             crop=crop,
             zoom=round(zoom, 2) if options.augment else 0,
         )
@@ -52,12 +55,11 @@ class DefaultPlan(Plan):
         side, scale = self.preprocessing.short_side, self.preprocessing.scale
         resized = f"resized to a short side of {side} px" if side else f"scaled by {scale:g}"
         strides = " and ".join(map(str, self.architecture["strides"]))
-        size = Objects(train, self.preprocessing).median
         zoom = f"zoomed by up to {self.zoom:.0%}" if self.zoom else "at that scale"
         if 0 < self.zoom < 0.1:
             zoom += " as sizes hardly vary"
         return [
-            f"Images are {resized}, which makes the typical object {size:.0f} px across.",
+            f"Images are {resized}, which makes the typical object {self.object_size:.0f} px across.",
             f"The network looks for objects on grids of {strides} px.",
             f"Each step learns from {self.batch} crops of {self.crop} px, {zoom}.",
         ]
@@ -86,10 +88,9 @@ class DefaultPlan(Plan):
 def _resizing(brief: Brief) -> Preprocessing:
     if brief.options.size:
         return Preprocessing(short_side=brief.options.size)
-    chosen = choose_scale(brief.train)
     if brief.earlier:
         # What the earlier model knows holds at its own scale, so keep that unless the camera has changed.
-        earlier = brief.earlier.preprocessing
-        if 2 / 3 < Objects(brief.train, earlier).median / Objects(brief.train, chosen).median < 3 / 2:
+        earlier, known_size = brief.earlier.preprocessing, brief.earlier.training["plan"]["object_size"]
+        if 2 / 3 < Objects(brief.train, earlier).median / known_size < 3 / 2:
             return earlier
-    return chosen
+    return choose_scale(brief.train)

@@ -37,9 +37,11 @@ class Brief:
         return self.earlier.architecture if self.earlier else new
 
     def preprocessing(self, resizing: Preprocessing, *, ace: bool = False) -> Preprocessing:
-        inherited = self.earlier.preprocessing.ace_slope if self.earlier else None
-        slope = inherited or (ACE_SLOPE if ace or self.options.ace else None)
-        return resizing.model_copy(update={"bit_depth": self.train.bit_depth, "ace_slope": slope})
+        earlier = self.earlier.preprocessing if self.earlier else Preprocessing()
+        slope = earlier.ace_slope or (ACE_SLOPE if ace or self.options.ace else None)
+        # A dark batch from a 12-bit camera fits in 10 bits, but is still 12-bit.
+        depth = max(self.train.bit_depth, earlier.bit_depth)
+        return resizing.model_copy(update={"bit_depth": depth, "ace_slope": slope})
 
 
 class Plan(BaseModel, ABC):
