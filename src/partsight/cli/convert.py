@@ -1,37 +1,31 @@
 """partsight convert"""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from partsight.cli import console
-from partsight.cli.options import Data, Images, SkipBad, Split, UnlabelledGood
-
-
-class Format(StrEnum):
-    coco = "coco"
-    voc = "voc"
-    yolo = "yolo"
-    labelme = "labelme"
+from partsight.cli.options import Data, Images, LabelFormat, SkipBad, Split, UnlabelledGood
+from partsight.files import require_vacant
 
 
 def convert(
     data: Data,
     out: Annotated[Path, Argument(metavar="OUT", help="A new or empty folder, outside DATA.")],
-    format: Annotated[Format, Option(case_sensitive=False, help="The format to write.")],
+    format: Annotated[LabelFormat, Option(case_sensitive=False, help="The format to write.")],
     images: Images = None,
     split: Split = None,
     skip_bad: SkipBad = False,
     unlabelled_good: UnlabelledGood = False,
 ) -> None:
     """Write a data set in another format, with its images and splits."""
-    from partsight.data.layout import folders_of_set
+    from partsight.data.layout import refuse_inside
     from partsight.data.reading import read_dataset
-    from partsight.data.writing import check_destination, write_dataset
+    from partsight.data.writing import write_dataset
 
-    check_destination(out, folders_of_set(data, images))
+    refuse_inside(out, data, images)
+    require_vacant(out)
     dataset = read_dataset(
         data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good
     )
