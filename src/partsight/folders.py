@@ -2,7 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from partsight.errors import DatasetError
@@ -46,6 +47,14 @@ def walk(root: Path, pass_over: Collection[str] = ()) -> list[Path]:
 
 def files_in(folder: Path) -> list[Path]:
     return [folder / entry.name for entry in _entries(folder) if _is_file(entry)]
+
+
+def below_common_folder(paths: Sequence[Path]) -> list[str]:
+    """What is left of each path without the folders that all of them share. A drive counts as a folder."""
+    parts = [(path.drive.strip(":\\"), *path.parts[1:]) for path in map(Path.absolute, paths)]
+    levels = zip(*(each[:-1] for each in parts), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return ["/".join(each[shared:]) for each in parts]
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -76,3 +76,16 @@ def test_a_stated_validation_set_loses_what_the_earlier_model_was_trained_on(in_
     learnt = [digest(sample) for sample in gather(options, seed=0).val.samples]
     partly, wholly = (gather(options, 0, Provenance(trained_on=learnt[:count])) for count in (5, 12))
     assert (len(partly.val), partly.independent, wholly.independent) == (7, True, False)
+
+
+def test_pascal_voc_07_and_12_train_together_without_their_test_images(tmp_path):
+    years, wanted = [], set()
+    for seed, year in enumerate(("VOC2007", "VOC2012")):
+        drawn = draw_shapes(tmp_path / "drawn", 12, seed=seed)
+        splits = ["train", "val", "test"] * 4
+        samples = [replace(sample, split=split) for sample, split in zip(drawn.samples, splits, strict=True)]
+        years.append(tmp_path / "VOCdevkit" / year)
+        write_dataset(drawn.with_samples(samples), years[-1], "voc")
+        wanted |= {sample.name for sample in samples if sample.split != "test"}
+    split = gather(DataOptions(sources=tuple(years), split="trainval"), seed=0)
+    assert names(split.train) | names(split.val) == wanted

@@ -26,7 +26,7 @@ def demo(
         Path | None, Option(metavar="FILE", help="The backbone's weights, in place of a download.")
     ] = None,
 ) -> None:
-    """Draw a synthetic workpiece set, train on it, evaluate, and write pictures."""
+    """Train on synthetic metal plates, and show the result."""
     from partsight.cli.progress import TrainingDisplay
     from partsight.data.reading import read_dataset
     from partsight.data.synthetic import draw_workpiece_set

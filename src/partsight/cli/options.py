@@ -30,7 +30,9 @@ UnlabelledGood = Annotated[
 ]
 Group = Annotated[
     str | None,
-    Option(metavar="REGEX", help="Finds the part or lot number in an image's name or path; a lot stays whole."),
+    Option(
+        metavar="REGEX", help="Finds the part or lot number in an image's name or path; a lot stays whole."
+    ),
 ]
 Json = Annotated[
     Path | None, Option("--json", metavar="FILE", help="Write the results as JSON; - is standard output.")

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, takewhile
+from itertools import combinations
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ from partsight.data.looks import Look, look_at
 from partsight.data.split_names import split_named
 from partsight.data.videos import find_videos
 from partsight.errors import DatasetError
+from partsight.folders import below_common_folder
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -89,7 +90,7 @@ def _lots(samples: Sequence[Sample], pattern: str | None) -> list[Hashable | Non
         return (match.groups() or match[0]) if match and match[0] else None
 
     # The name comes first, so that "^[^_]+" means the same in train/ as in val/. A slash asks for folders.
-    paths = _below_common_folder([sample.path for sample in samples])
+    paths = below_common_folder([sample.path for sample in samples])
     lots = [(None if "/" in pattern else lot_in(path.rpartition("/")[2])) or lot_in(path) for path in paths]
     if samples and not any(lots):
         raise DatasetError(
@@ -97,13 +98,6 @@ def _lots(samples: Sequence[Sample], pattern: str | None) -> list[Hashable | Non
             "Write one that finds the part or lot number, as 'lot(\\d+)' does in lot12_003.jpg."
         )
     return lots
-
-
-def _below_common_folder(paths: Sequence[Path]) -> list[str]:
-    parts = [path.absolute().parts for path in paths]
-    levels = zip(*(each[:-1] for each in parts), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    return ["/".join(each[shared:]) for each in parts]
 
 
 def _roboflow_variants(looks: Sequence[Look]) -> Iterator[tuple[int, int]]:

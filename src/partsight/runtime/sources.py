@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
 from partsight.errors import PartsightError
+from partsight.folders import below_common_folder
 from partsight.images import IMAGE_SUFFIXES, find_images, save_image, written_by_partsight
 
 
@@ -41,20 +41,13 @@ def list_images(sources: Sequence[Path], *, leave_out: Path | None = None) -> li
     if max(Counter(file.name.casefold() for file in files.values()).values(), default=1) == 1:
         return list(files.values())
     return [
-        ImageFile(file.path, name) for file, name in zip(files.values(), _tails(list(files)), strict=True)
+        ImageFile(file.path, name)
+        for file, name in zip(files.values(), below_common_folder(list(files)), strict=True)
     ]
 
 
 def _is_earlier_output(path: Path, folder: Path) -> bool:
     return path.resolve().is_relative_to(folder.resolve()) and written_by_partsight(path)
-
-
-def _tails(paths: list[Path]) -> list[str]:
-    """What is left of absolute paths without the folders that all of them share."""
-    parts = [(path.drive.strip(":\\"), *path.parts[1:]) for path in paths]
-    folders = zip(*(part[:-1] for part in parts), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
-    return ["/".join(filter(None, part[shared:])) for part in parts]
 
 
 def output_paths(files: Sequence[ImageFile], folder: Path) -> list[Path]:

@@ -22,6 +22,7 @@ from partsight.training.optimisers import tenths
 from partsight.training.recipe import Moment, Recipe
 from partsight.training.scaling import Objects
 from partsight.training.symmetry import MIRRORING
+from partsight.wording import counted
 
 SHORT_SIDE, LONG_SIDE = 600, 1000
 LEAST_PROPOSAL_SIDE = 16  # px of the original image
@@ -83,7 +84,11 @@ class FasterRcnnPlan(Plan):
         objects, scales = Objects(train, self.preprocessing), self.architecture["anchor_scales"]
         overlaps = anchors.coverage(objects.sides, scales)
         listed = ", ".join(f"{scale:g}" for scale in scales)
-        how = "in four alternating stages" if self.alternating else f"jointly, {self.batch} image(s) a step"
+        how = (
+            "in four alternating stages"
+            if self.alternating
+            else f"jointly, {counted(self.batch, 'image')} a step"
+        )
         return [
             f"Images are resized to a short side of {self.preprocessing.short_side} px, which makes the "
             f"typical object {objects.median:.0f} px across.",

@@ -1,0 +1,31 @@
+"""What earlier releases wrote must keep opening. The files in formats/ are never edited."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+from partsight.models import build_model
+from partsight.runtime.card import ModelCard
+from partsight.training.checkpoint import RunState
+from partsight.training.families import PLANS
+
+RELEASED = sorted((Path(__file__).parent / "formats").glob("*.json"))
+
+
+def test_every_model_has_a_record():
+    assert {json.loads(path.read_bytes())["card"]["model"] for path in RELEASED} == set(PLANS)
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_a_released_card_checkpoint_and_set_of_weights_still_fit(path):
+    released = json.loads(path.read_bytes())
+    card, state = ModelCard.model_validate(released["card"]), RunState.model_validate(released["checkpoint"])
+    assert card.model_dump(mode="json").items() >= released["card"].items()
+    assert PLANS[state.model].model_validate(state.plan).model_dump().items() >= state.plan.items()
+    with torch.device("meta"):
+        network = build_model(card.model, len(card.classes), pretrained=False, **card.architecture)
+    # In order, because a checkpoint numbers the optimiser's state by it.
+    shapes = [f"{name} {list(tensor.shape)}" for name, tensor in network.state_dict().items()]
+    assert shapes == released["weights"]
