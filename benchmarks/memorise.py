@@ -14,8 +14,8 @@ from commands import partsight, row, scores, workplace
 RUNS = {
     "ssd300": "--model ssd300 --batch 2 --steps 400",
     "fpef-ssd300": "--model fpef-ssd300 --batch 2 --steps 400",
-    "faster-rcnn": "--model faster-rcnn --size 300 --batch 1 --steps 500",
-    "ace-faster-rcnn": "--model ace-faster-rcnn --size 300 --steps 500",
+    "faster-rcnn": "--model faster-rcnn --size 300 --anchor-scales auto --batch 1 --steps 320",
+    "ace-faster-rcnn": "--model ace-faster-rcnn --size 300 --anchor-scales auto --steps 320",
     "alternating": "--model ace-faster-rcnn --size 300 --backbone resnet18 --alternating --steps 1200",
 }
 
