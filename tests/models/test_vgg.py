@@ -27,7 +27,7 @@ def imagenet(monkeypatch):
     shapes |= {"pre_logits.fc1": (4096, 512, 7, 7), "pre_logits.fc2": (4096, 4096, 1, 1)}
     weights = {f"{name}.weight": numbered(*shape) for name, shape in shapes.items()}
     weights |= {f"{name}.bias": numbered(shape[0]) for name, shape in shapes.items()}
-    monkeypatch.setattr(vgg, "load_state_dict", lambda _: weights)
+    monkeypatch.setattr(vgg, "load_state_dict", lambda _, weights_only: weights)
     return weights
 
 
