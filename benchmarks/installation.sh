@@ -15,7 +15,7 @@ full/bin/partsight demo --out from-wheel
 
 echo "== The train extra, from a git URL"
 full/bin/pip uninstall --quiet --yes partsight
-full/bin/pip install --quiet "partsight[train] @ git+file://$checkout"
+full/bin/pip install --quiet "partsight[train] @ git+file://localhost$checkout"  # older pip wants a host
 full/bin/partsight demo --out from-git --minutes 0.5
 
 echo "== The plain install"
