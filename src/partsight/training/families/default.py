@@ -54,13 +54,13 @@ class DefaultPlan(Plan):
     def in_words(self, train: Dataset) -> list[str]:
         side, scale = self.preprocessing.short_side, self.preprocessing.scale
         resized = f"resized to a short side of {side} px" if side else f"scaled by {scale:g}"
-        strides = " and ".join(map(str, self.architecture["strides"]))
+        *finer, coarsest = map(str, self.architecture["strides"])
         zoom = f"zoomed by up to {self.zoom:.0%}" if self.zoom else "at that scale"
         if 0 < self.zoom < 0.1:
             zoom += " as sizes hardly vary"
         return [
             f"Images are {resized}, which makes the typical object {self.object_size:.0f} px across.",
-            f"The network looks for objects on grids of {strides} px.",
+            f"The network looks for objects on grids of {', '.join(finer)} and {coarsest} px.",
             f"Each step learns from {self.batch} crops of {self.crop} px, {zoom}.",
         ]
 
