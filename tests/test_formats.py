@@ -14,6 +14,13 @@ from partsight.training.families import PLANS
 RELEASED = sorted((Path(__file__).parent / "formats").glob("*.json"))
 
 
+def holds(read, written):
+    """Whether all that was written was read. Fields that came later may be there too."""
+    if not isinstance(written, dict):
+        return read == written
+    return all(key in read and holds(read[key], value) for key, value in written.items())
+
+
 def test_every_model_has_a_record():
     assert {json.loads(path.read_bytes())["card"]["model"] for path in RELEASED} == set(PLANS)
 
@@ -22,8 +29,8 @@ def test_every_model_has_a_record():
 def test_a_released_card_checkpoint_and_set_of_weights_still_fit(path):
     released = json.loads(path.read_bytes())
     card, state = ModelCard.model_validate(released["card"]), RunState.model_validate(released["checkpoint"])
-    assert card.model_dump(mode="json").items() >= released["card"].items()
-    assert PLANS[state.model].model_validate(state.plan).model_dump().items() >= state.plan.items()
+    assert holds(card.model_dump(mode="json"), released["card"])
+    assert holds(PLANS[state.model].model_validate(state.plan).model_dump(), state.plan)
     with torch.device("meta"):
         network = build_model(card.model, len(card.classes), pretrained=False, **card.architecture)
     # In order, because a checkpoint numbers the optimiser's state by it.

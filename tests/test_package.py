@@ -13,10 +13,10 @@ from partsight.images import save_image
 from tests.runtime.fake_model import picture, write_fake_model
 
 SOURCE = Path(partsight.__file__).parent
-LAYERS = ["", "data", "runtime", "evaluation", "analysis", "models", "training", "cli"]
+LAYERS = ["", "data", "runtime", "evaluation", "inspection", "analysis", "models", "training", "cli"]
 WITHOUT_EXTRA = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "torchvision", "timm", "accelerate", "safetensors", "onnx"]))
+sys.modules.update(dict.fromkeys("torch torchvision timm accelerate safetensors onnx fastapi".split()))
 from partsight.cli.app import main
 main()
 """
@@ -65,11 +65,14 @@ def test_detect_needs_no_torch_and_leaves_no_telemetry_behind(tmp_path):
     assert not list(home.iterdir())
 
 
-@pytest.mark.parametrize("arguments", [("train", "data", "--out", "m"), ("demo",)])
-def test_a_command_that_needs_the_extra_says_how_to_get_it(arguments, tmp_path):
+@pytest.mark.parametrize(
+    ("arguments", "extra"),
+    [(("train", "data", "--out", "m"), "train"), (("demo",), "train"), (("serve", "m"), "serve")],
+)
+def test_a_command_that_needs_an_extra_says_how_to_get_it(arguments, extra, tmp_path):
     ran = python(WITHOUT_EXTRA, *arguments, cwd=tmp_path)
     assert ran.returncode == 2
-    assert 'pip install ".[train]"' in ran.stderr
+    assert f'pip install ".[{extra}]"' in ran.stderr
 
 
 def test_every_public_name_exists():

@@ -9,18 +9,36 @@ if TYPE_CHECKING:
     from partsight.api import train
     from partsight.detections import Detections
     from partsight.evaluation.evaluating import evaluate
+    from partsight.inspection.inspector import Inspection, Inspector, load_inspector
+    from partsight.inspection.qualification import qualify
     from partsight.lighting import ace
     from partsight.runtime.detector import Detector, load
 
-__all__ = ["Detections", "Detector", "PartsightError", "ace", "evaluate", "load", "train"]
+__all__ = [
+    "Detections",
+    "Detector",
+    "Inspection",
+    "Inspector",
+    "PartsightError",
+    "ace",
+    "evaluate",
+    "load",
+    "load_inspector",
+    "qualify",
+    "train",
+]
 
 # Imported on first use, so that `import partsight` and `--help` wait for no NumPy or OpenCV.
 _HOMES = {
     "Detections": "detections",
     "Detector": "runtime.detector",
+    "Inspection": "inspection.inspector",
+    "Inspector": "inspection.inspector",
     "ace": "lighting",
     "evaluate": "evaluation.evaluating",
     "load": "runtime.detector",
+    "load_inspector": "inspection.inspector",
+    "qualify": "inspection.qualification",
     "train": "api",
 }
 

@@ -17,5 +17,9 @@ class ModelError(PartsightError):
     """A model folder, checkpoint or weights file cannot be opened or written."""
 
 
+class RulesError(PartsightError):
+    """A rules file cannot be read, or does not fit the model."""
+
+
 class TrainingError(PartsightError):
     """Training cannot start, or cannot go on."""

@@ -5,11 +5,20 @@ from importlib.util import find_spec
 from partsight.errors import PartsightError
 
 TRAINING_PACKAGES = ("torch", "torchvision", "timm", "accelerate", "safetensors", "onnx")
+SERVING_PACKAGES = ("fastapi", "uvicorn", "python_multipart")
 
 
 def require_training(purpose: str = "Training") -> None:
-    if missing := [name for name in TRAINING_PACKAGES if find_spec(name) is None]:
+    _require("train", TRAINING_PACKAGES, purpose)
+
+
+def require_serving() -> None:
+    _require("serve", SERVING_PACKAGES, "Serving")
+
+
+def _require(extra: str, packages: tuple[str, ...], purpose: str) -> None:
+    if missing := [name for name in packages if find_spec(name) is None]:
         raise PartsightError(
-            f"{purpose} needs the `train` extra ({', '.join(missing)} not installed). "
-            'In the Partsight checkout, run: pip install ".[train]"'
+            f"{purpose} needs the `{extra}` extra ({', '.join(missing)} not installed). "
+            f'In the Partsight checkout, run: pip install ".[{extra}]"'
         )

@@ -1,5 +1,6 @@
 """Finding, reading and saving images. Everything downstream sees upright 8-bit RGB."""
 
+import io
 import os
 import stat
 from dataclasses import dataclass
@@ -12,7 +13,14 @@ from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
 
 from partsight.bit_depth import depth_of, to_8_bits
-from partsight.decoding import check_size, decode, holds_deep_colour, pixels_of, software_of
+from partsight.decoding import (
+    check_size,
+    decode,
+    holds_deep_colour,
+    pixels_and_format,
+    pixels_of,
+    software_of,
+)
 from partsight.errors import ImageError
 from partsight.files import written_whole
 from partsight.folders import walk
@@ -36,6 +44,10 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "WEBP": {"quality": 95},
 }
 IMAGE_SUFFIXES = frozenset(_FORMATS)
+VIDEO_SUFFIXES = frozenset(".avi .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv".split())  # noqa: SIM905
+# Photographs that cannot be read are listed too, so that they are reported and not overlooked.
+PICTURE_SUFFIXES = IMAGE_SUFFIXES | {".avif", ".gif", ".heic", ".heif", ".jp2", ".jxl", ".pgm", ".ppm"}
+PIXELS_DECODED_AT_ONCE = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,11 @@ def read_rgb(source: ImageSource, bit_depth: int = 8) -> np.ndarray:
     return _as_rgb(to_8_bits(pixels, bit_depth, name))
 
 
+def read_content(content: bytes, name: str, bit_depth: int = 8) -> np.ndarray:
+    """Like `read_rgb`, for the bytes of a file. `name` is only for messages."""
+    return _as_rgb(to_8_bits(decode(io.BytesIO(content), name).pixels, bit_depth, name))
+
+
 def read_reduced(path: Path, least_side: int, bit_depth: int = 8) -> np.ndarray:
     """Like `read_rgb`, but smaller where that is quicker, down to `least_side` pixels on each side."""
     with _opened(path) as file:
@@ -79,6 +96,18 @@ def probe(path: Path) -> ImageFacts:
     with _opened(path) as file:
         pixels, (width, height), orientation = decode(file, str(path), least_side=1)
     return ImageFacts(width, height, depth_of(pixels), orientation)
+
+
+def header_of(path: Path) -> tuple[int, bool, int]:
+    """A file's pixels, whether it is a JPEG, and its bytes, without decoding it."""
+    with _opened(path) as file:
+        pixels, format = pixels_and_format(file, str(path))
+        return pixels, format == "JPEG", file.seek(0, os.SEEK_END)
+
+
+def decoding_threads(pixels: int) -> int:
+    """How many images of this size to decode at once. Decoders release the interpreter's lock."""
+    return max(1, min(4, PIXELS_DECODED_AT_ONCE // pixels))
 
 
 def find_images(folder: Path) -> list[Path]:
@@ -102,6 +131,13 @@ def save_image(path: Path, rgb: np.ndarray, *, software: str | None = None) -> N
             Image.fromarray(rgb).save(draft, format, **options)
         except ValueError as error:
             raise ImageError(f"{path}: cannot be saved as {format} ({error}). Use .png.") from error
+
+
+def jpeg_bytes(rgb: np.ndarray) -> bytes:
+    """For a picture inside a page."""
+    file = io.BytesIO()
+    Image.fromarray(rgb).save(file, "JPEG", quality=85, subsampling=0)
+    return file.getvalue()
 
 
 def written_by_partsight(path: Path) -> bool:

@@ -16,7 +16,10 @@ def groups_of(labels, photograph=None, lots=None, videos=()):
         Sample(Path(), "", 1, 1, unused, np.array(it, int), unused, unused, unused) for it in labels
     )
     photograph = range(len(labels)) if photograph is None else [photograph.index(it) for it in photograph]
-    return Groups(samples, np.array(photograph), lots or [None] * len(labels), [list(it) for it in videos])
+    videos = [list(it) for it in videos]
+    return Groups(
+        samples, np.array(photograph), lots or [None] * len(labels), videos, np.zeros((len(labels), 18))
+    )
 
 
 def held_from(groups, seed=0):

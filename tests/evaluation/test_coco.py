@@ -74,7 +74,7 @@ def test_only_coco_stops_at_100_detections_and_a_note_says_so():
     scores = score(dataset(sample(boxes)), [detections(boxes, [0.9] * 200)])
     assert scores.ap == pytest.approx(100 * 51 / 101)
     assert (scores.voc_map, scores.recall) == (100, 100)
-    assert "200 objects of one class" in scores.notes[0]
+    assert "leaves out 100 hits" in scores.notes[0]
 
 
 def test_a_difficult_object_is_an_ordinary_one():

@@ -81,3 +81,14 @@ def test_class_order_and_number_types_change_nothing(seed):
     figures = score(labelled, found).to_json()
     assert score(labelled, reordered).to_json() == figures
     assert json.loads(json.dumps(figures, allow_nan=False)) == figures
+
+
+@pytest.mark.parametrize(("count", "capped", "uncapped"), [(100, 100, None), (400, 100 * 26 / 101, 100)])
+def test_an_ap_without_cocos_cap_is_given_where_the_cap_bites(count, capped, uncapped):
+    boxes = row_of_boxes(count)
+    scores = score(dataset(sample(boxes, [0] * count)), [detections(boxes, [0.9] * count, [0] * count)])
+    assert (scores.ap, scores.ap_uncapped, scores.ap50_uncapped) == (
+        pytest.approx(capped),
+        uncapped,
+        uncapped,
+    )

@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 from partsight.errors import ModelError
 from partsight.models import MODELS, build_model
+from partsight.models.backbone import MOBILENET
 from partsight.models.network import IGNORED
 from partsight.models.restoring import inherit, restore
 from partsight.runtime.card import ModelCard, Suppression
@@ -33,7 +34,8 @@ def square(name):
 @pytest.fixture(scope="module")
 def network(name):
     torch.manual_seed(0)
-    network = build_model(name, len(CLASSES), pretrained=False, backbone="resnet18")
+    light = {} if name == "fast" else {"backbone": "resnet18"}
+    network = build_model(name, len(CLASSES), pretrained=False, **light)
     for key, weights in network.state_dict().items():
         # Fresh biases are all alike, and a fresh ResNet's branches are silent.
         if key.endswith((".bias", "bn2.weight")):
@@ -124,7 +126,7 @@ def test_classes_are_inherited_by_name_when_added_dropped_and_reordered(name, ne
     heir = inherit(*saved, ["rivet", "washer", "clip", "nut"])
     assert candidates(heir, image)[1].shape[2] == 4
     assert_close(boxes_and_odds(heir, 3, 0), boxes_and_odds(network, 0, 2), atol=1e-3, rtol=1e-4)
-    if name != "default":
+    if name not in ("default", "fast"):
         for key, rows in heir.class_weights().items():
             assert rows[0].equal(network.class_weights()[key][0]), "background"
 
@@ -144,6 +146,25 @@ def test_the_export_finds_what_torch_finds(network, square):
     verify(network, exported, frames)
     for ours, theirs in zip(torch_graph(network)(frames[0]), exported(frames[0]), strict=True):
         np.testing.assert_allclose(np.sort(theirs, axis=0), np.sort(ours, axis=0), rtol=1e-3, atol=1e-2)
+
+
+@pytest.mark.parametrize(("backbone", "last_frozen"), [("resnet18", "layer1"), (MOBILENET, "blocks.0")])
+def test_frozen_layers_keep_their_weights_and_statistics_and_all_others_learn(backbone, last_frozen):
+    network = build_model("default", 1, pretrained=False, backbone=backbone, frozen_stride=4).train()
+    before = {key: value.clone() for key, value in network.backbone.stages.state_dict().items()}
+    sum(network.loss(noise(2, 64, 64), targets_of([(0, [9, 9, 40, 40])], [])).values()).backward()
+    torch.optim.AdamW(network.parameters(), lr=0.1, weight_decay=0.1).step()
+    after = network.backbone.stages.state_dict()
+    kept = [
+        before[key].equal(after[key])
+        for key in before
+        if key.endswith(("running_mean", "conv1.weight", "conv.weight"))
+    ]
+    names = [key for key in before if key.endswith(("running_mean", "conv1.weight", "conv.weight"))]
+    edge = max(row for row, key in enumerate(names) if key.startswith(last_frozen)) + 1
+    assert all(kept[:edge])
+    assert not any(kept[edge : edge + 2])
+    assert all(weights.grad is not None for weights in network.parameters() if weights.requires_grad)
 
 
 def test_an_unknown_model_is_refused_with_the_choices():

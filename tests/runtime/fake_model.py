@@ -7,8 +7,9 @@ over 255, and for the second its mean green.
 import numpy as np
 import onnx.parser
 
-from partsight.runtime.card import ModelCard, Suppression
-from partsight.runtime.model_folder import GRAPH, HISTORY, PHOTOGRAPHS, WEIGHTS, write_model
+from partsight.runtime.card import Familiar, ModelCard, Suppression
+from partsight.runtime.familiarity import COMPLAINTS
+from partsight.runtime.model_folder import GRAPH, HISTORY, PHOTOGRAPHS, SCENE_GRAPH, WEIGHTS, write_model
 from partsight.runtime.preprocessing import Preprocessing
 
 CELL = 16
@@ -37,6 +38,13 @@ cells (uint8[1, H, W, 3] image) => (float[1, N, 4] boxes, float[1, N, 2] scores)
     boxes = Unsqueeze(corners, first)
 }
 """
+NO_SCENE_IS_FAR = """
+<ir_version: 8, opset_import: ["" : 17]>
+scene (uint8[1, H, W, 3] image) => (float[1] distance) { distance = Constant<value = float[1] {0}>() }
+"""
+# Only the size of `picture`, and anything but a black frame.
+LIMITS = dict.fromkeys(COMPLAINTS, (0, 999)) | {"brightness": (0.01, 255)}
+FAMILIAR = Familiar(widths=(160, 160), heights=(96, 96), limits=LIMITS)
 
 
 def fake_card(classes=("nut", "bolt"), thresholds=(0.5, 0.5), **preprocessing):
@@ -47,12 +55,15 @@ def fake_card(classes=("nut", "bolt"), thresholds=(0.5, 0.5), **preprocessing):
         preprocessing=Preprocessing(**preprocessing),
         suppression=Suppression(iou=0.5, second_opinions=True),
         thresholds=dict(zip(classes, thresholds, strict=True)),
+        longest_object=CELL,
+        familiar=FAMILIAR,
     )
 
 
 def fake_parts():
     return {
         GRAPH: onnx.parser.parse_model(SOURCE).SerializeToString(),
+        SCENE_GRAPH: onnx.parser.parse_model(NO_SCENE_IS_FAR).SerializeToString(),
         WEIGHTS: b"weights",
         HISTORY: b"[]",
         PHOTOGRAPHS: b"{}",

@@ -5,8 +5,10 @@ import partsight
 from partsight.errors import ImageError, ModelError, PartsightError
 from partsight.runtime.card import Caps
 from partsight.runtime.detector import Detector
+from partsight.runtime.graph import CPU, CUDA, import_onnxruntime
+from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, write_model
 from partsight.runtime.preprocessing import Preprocessing
-from tests.runtime.fake_model import fake_card, picture, write_fake_model
+from tests.runtime.fake_model import fake_card, fake_parts, picture, write_fake_model
 
 
 def test_boxes_are_in_pixels_of_the_original(tmp_path):
@@ -57,9 +59,32 @@ def test_a_graph_that_does_not_fit_its_card_is_an_error_and_not_a_flawless_piece
         detector.detect(picture({}))
 
 
+@pytest.mark.parametrize("starts", [True, False])
+def test_the_cuda_provider_gets_the_float_graph_and_the_cpu_takes_over_if_it_cannot_start(
+    tmp_path, monkeypatch, starts
+):
+    onnxruntime, opened = import_onnxruntime(), []
+    parts = fake_parts() | {INT8_GRAPH: fake_parts()[GRAPH].replace(b"cells", b"celts")}
+    write_model(tmp_path / "m", fake_card().model_copy(update={"int8": True}), parts, overwrite=False)
+
+    class Session(onnxruntime.InferenceSession):
+        def __init__(self, content, options, providers, **more):
+            super().__init__(content, options, providers=[CPU], **more)
+            self.asked = [CUDA, CPU] if starts and len(providers) > 1 else [CPU]
+            opened.append((content, self.asked[0]))
+
+        def get_providers(self):
+            return self.asked
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
+    assert partsight.load(tmp_path / "m").detect(picture({(1, 1): (255, 0)})).names == ["nut"]
+    assert opened[-1] == ((parts[GRAPH], CUDA) if starts else (parts[INT8_GRAPH], CPU))
+
+
 def test_a_frame_past_the_limit_is_refused():
-    with pytest.raises(ImageError, match="32 megapixels"):
-        Preprocessing(scale=100).apply(picture({}))
+    with pytest.raises(ImageError, match="500 megapixels"):
+        Preprocessing(scale=200).apply(picture({}))
 
 
 def test_shrinking_does_not_skip_a_one_pixel_defect():

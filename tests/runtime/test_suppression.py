@@ -21,10 +21,16 @@ def suppress_by_loop(boxes, scores, labels, max_iou, second_opinions):
     return kept
 
 
-@given(st.integers(0, 999), st.sampled_from([0, 1, 2, 150]), st.sampled_from([0.1, 0.3, 0.55]), st.booleans())
-def test_suppression_keeps_the_same_boxes_as_a_plain_loop(seed, count, max_iou, second_opinions):
+@given(
+    st.integers(0, 999),
+    st.sampled_from([0, 1, 2, 150]),
+    st.sampled_from([0.1, 0.3, 0.55]),
+    st.booleans(),
+    st.sampled_from([100, 900]),
+)
+def test_suppression_keeps_the_same_boxes_as_a_plain_loop(seed, count, max_iou, second_opinions, frame):
     rng = np.random.default_rng(seed)
-    corners, sides = rng.uniform(0, 100, (12, 2)), rng.uniform(8, 120, (12, 2))
+    corners, sides = rng.uniform(0, frame, (12, 2)), rng.uniform(8, 120, (12, 2))
     boxes = np.hstack([corners, corners + sides])[rng.integers(12, size=count)] + rng.uniform(
         -3, 3, (count, 4)
     )

@@ -1,24 +1,6 @@
 import pytest
-import timm
-import torch
-from safetensors.torch import save_file
 
 from tests.training.shapes import write_shapes
-
-
-@pytest.fixture(scope="session")
-def random_weights(tmp_path_factory):
-    """A weights file for a backbone, so that no test downloads one."""
-    folder = tmp_path_factory.mktemp("weights")
-
-    def write(backbone):
-        path = folder / f"{backbone}.safetensors"
-        if not path.exists():
-            torch.manual_seed(0)
-            save_file(timm.create_model(backbone).state_dict(), path)
-        return path
-
-    return write
 
 
 @pytest.fixture(scope="session")

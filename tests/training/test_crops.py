@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training import frames as frames_module
+from partsight.training import frame_cache, intake
 from partsight.training.crops import CropSampler, cut
-from partsight.training.examples import Example
+from partsight.training.examples import Example, collate
 from partsight.training.frames import Frames
 from partsight.training.symmetry import ALL_MOVES, safe_moves
+from tests.training.families.plans import moment
 from tests.training.shapes import draw_shapes
 
 
@@ -23,7 +24,13 @@ def white_box(box, width=200, height=150):
 
 def sampler(dataset, near_objects=0.75):
     frames = Frames(dataset, Preprocessing(scale=0.8))
-    return CropSampler(frames, side=64, zoom=0.25, near_objects=near_objects, moves=ALL_MOVES, relight=True)
+    return CropSampler(
+        frames, side=64, zoom=0.25, near_objects=near_objects, moves=ALL_MOVES, harsh_light=0.5
+    )
+
+
+def draw(sampler, count, step=0):
+    return collate(list(sampler.crops(count, moment(step))))
 
 
 @given(st.integers(-30, 60), st.integers(-30, 40), st.integers(110, 190), st.sampled_from(ALL_MOVES))
@@ -45,13 +52,13 @@ def test_an_object_longer_than_the_crop_is_still_learnt():
 
 
 def test_a_crop_placed_on_an_object_holds_one(tmp_path):
-    batch = sampler(draw_shapes(tmp_path, 4), near_objects=1).batch(200, np.random.default_rng(0))
+    batch = draw(sampler(draw_shapes(tmp_path, 4), near_objects=1), 200)
     assert (batch.targets.labels >= 0).any(dim=1).all()
 
 
 def test_images_without_objects_are_sampled(tmp_path):
     faulty, good = draw_shapes(tmp_path, 2), draw_shapes(tmp_path, 1, seed=1, objects=0)
-    batch = sampler(faulty.with_samples(faulty.samples + good.samples)).batch(100, np.random.default_rng(0))
+    batch = draw(sampler(faulty.with_samples(faulty.samples + good.samples)), 100)
     assert good.samples[0].name in batch.names
 
 
@@ -62,11 +69,36 @@ def test_crowds_are_ignored_regions(tmp_path):
     assert example.labels.tolist() == [IGNORED] * 4
 
 
-def test_a_full_cache_changes_no_pixel(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("disk", "writable", "kept"), [(10**9, True, 6), (130_000, True, 3), (10**9, False, 1)]
+)
+def test_where_a_frame_is_cached_changes_no_pixel(tmp_path, monkeypatch, disk, writable, kept):
     drawn = draw_shapes(tmp_path, 6)
-    cached = sampler(drawn).batch(40, np.random.default_rng(0))
-    monkeypatch.setattr(frames_module, "CACHE_BYTES", 100_000)
-    assert sampler(drawn).batch(40, np.random.default_rng(0)).images.equal(cached.images)
+    in_memory = draw(sampler(drawn), 60)
+    monkeypatch.setattr(frame_cache, "MEMORY_BYTES", 100_000)  # a frame has 62,000
+    monkeypatch.setattr(frame_cache, "DISK_BYTES", disk)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache" if writable else drawn.samples[0].path))
+    spilling = sampler(drawn)
+    for _ in range(2):
+        assert draw(spilling, 60).images.equal(in_memory.images)
+    assert sum(image in spilling.frames._cache for image in range(6)) == kept
+
+
+def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(tmp_path, monkeypatch):
+    common, rare = draw_shapes(tmp_path, 30, ("ring",)), draw_shapes(tmp_path, 1, ("ring", "block"), seed=1)
+    pixels = 224 * 144
+    monkeypatch.setattr(intake, "FIRST_PIXELS", 2 * pixels)
+    monkeypatch.setattr(intake, "PIXELS_PER_CROP", pixels / 16)
+    monkeypatch.setattr(intake, "RECENT_FRAME_PIXELS", 5 * pixels * 0.64)
+    large, names = sampler(rare.with_samples(common.samples + rare.samples)), set()
+    for step in range(40):
+        batch = draw(large, 16, step)
+        names.update(batch.names)
+        pool = large.intake.after(16 * step)
+        assert len(names) <= 2 + step
+        assert len(pool.images) <= 2 + 5
+        assert all(map(len, pool.objects_by_class))
+    assert len(names) == 31
 
 
 def test_no_move_turns_one_class_into_another(tmp_path):

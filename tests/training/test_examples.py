@@ -3,7 +3,8 @@ from itertools import product
 import numpy as np
 from hypothesis import given, strategies
 
-from partsight.training.examples import MEAN_COLOUR, Example, collate, in_epochs, region
+from partsight.runtime.preprocessing import MEAN_COLOUR, region
+from partsight.training.examples import Example, collate, in_epochs
 
 PIXELS = np.arange(5 * 7 * 3, dtype=np.uint8).reshape(5, 7, 3)
 PLACES, COUNTS = strategies.integers(-9, 9), strategies.integers(1, 12)

@@ -4,9 +4,9 @@ import pytest
 
 from partsight.data.writing import write_dataset
 from partsight.errors import DatasetError
+from partsight.evaluation.provenance import Provenance, digest
 from partsight.training.inputs import gather
 from partsight.training.options import DataOptions
-from partsight.training.provenance import Provenance, digest
 from tests.training.shapes import draw_shapes, write_shapes
 
 

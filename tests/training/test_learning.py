@@ -1,30 +1,18 @@
 """Train, export and detect, as a user does."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import partsight
+from partsight.boxes import iou
 from partsight.data.reading import read_dataset
 from partsight.images import read_rgb
+from partsight.runtime.model_folder import FILES, INT8_GRAPH
 from tests.training.shapes import write_shapes
-
-
-@pytest.fixture(scope="module")
-def learnt(tmp_path_factory, random_weights):
-    folder = tmp_path_factory.mktemp("learnt")
-    data = write_shapes(folder / "data", 40)
-    partsight.train(
-        data, out=folder / "model", steps=140, batch=6, backbone_weights=random_weights("resnet18")
-    )
-    return folder / "model"
-
-
-@pytest.fixture(scope="module")
-def unseen(tmp_path_factory):
-    return write_shapes(tmp_path_factory.mktemp("unseen") / "data", 10, seed=1)
 
 
 def test_a_model_finds_the_objects_in_images_that_it_never_saw(learnt, unseen):
@@ -47,9 +35,20 @@ def test_the_export_reads_a_far_larger_frame_with_no_cap_on_objects(learnt, unse
     assert len(detector.detect(np.tile(rgb, (10, 9, 1)))) == pytest.approx(90 * 4, rel=0.05)
 
 
+@pytest.mark.parametrize("shift", [0, 37, 71])
+def test_tiles_find_what_the_whole_frame_finds_on_seams_and_corners(learnt, unseen, shift):
+    detector, rgb = partsight.load(learnt), read_rgb(read_dataset(unseen).samples[0].path)
+    large, tiling = np.tile(rgb, (5, 4, 1))[shift:, shift:], replace(detector, tile_pixels=100_000)
+    whole, tiled = detector.detect(large), tiling.detect(large)
+    assert len(tiling._tiles(detector.card.preprocessing.apply(large))) >= 6
+    assert tiled.counts() == whole.counts()
+    assert iou(whole.boxes, tiled.boxes).max(axis=1).min() > 0.9
+
+
 def test_the_folder_is_whole_and_names_no_place_on_this_machine(learnt):
     names = sorted(path.name for path in learnt.iterdir())
-    assert names == ["history.json", "model.json", "model.onnx", "photographs.json", "weights.safetensors"]
+    int8 = partsight.load(learnt).card.int8
+    assert names == sorted(name for name in FILES if int8 or name != INT8_GRAPH)
     assert not any(str(learnt.parent).encode() in path.read_bytes() for path in learnt.iterdir())
     assert not list(learnt.parent.glob("*model.*"))
     losses = [

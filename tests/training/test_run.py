@@ -15,10 +15,10 @@ import torch
 
 import partsight
 from partsight.errors import ModelError, PartsightError, TrainingError
+from partsight.evaluation.provenance import read_provenance
 from partsight.models.anchor_free.network import AnchorFreeDetector
-from partsight.training import checkpoint, loop, run
+from partsight.training import checkpoint, closing, loading, loop
 from partsight.training.listener import Listener
-from partsight.training.provenance import read_provenance
 from tests.runtime.fake_model import write_fake_model
 from tests.training.shapes import draw_shapes, write_shapes
 
@@ -59,7 +59,9 @@ def unbroken(shapes, tiny, tmp_path_factory):
     return out
 
 
-def test_steps_and_a_seed_repeat_exactly(train, unbroken, tmp_path):
+def test_steps_and_a_seed_repeat_exactly_whatever_the_loader_workers(train, unbroken, tmp_path, monkeypatch):
+    workers = loading.spare_cores
+    monkeypatch.setattr(loading, "spare_cores", lambda team: 0 if workers(team) else 3)
     train()
     train(out=tmp_path / "other", seed=1)
     for path in unbroken.iterdir():
@@ -150,13 +152,13 @@ def test_a_loss_that_is_not_finite_names_the_images_and_keeps_the_last_good_weig
 
 
 def test_an_export_that_differs_from_torch_is_never_delivered(train, tmp_path, monkeypatch):
-    open_graph = run.open_graph
+    open_graph = closing.open_graph
 
     def with_swapped_axes(content):
         graph = open_graph(content)
         return lambda frame: (graph(frame)[0][:, [1, 0, 3, 2]], graph(frame)[1])
 
-    monkeypatch.setattr(run, "open_graph", with_swapped_axes)
+    monkeypatch.setattr(closing, "open_graph", with_swapped_axes)
     with pytest.raises(TrainingError, match="does not find what the network finds"):
         train(steps=1)
     assert not (tmp_path / "m").exists()
@@ -235,13 +237,14 @@ def test_bit_depth_and_ace_are_stored_with_the_model(train, shapes, tmp_path):
         ({"minutes": float("nan")}, "--minutes must be a number above 0"),
         ({"steps": 0}, "--steps must be"),
         ({"seed": -1}, "--seed must be"),
-        ({"model": "yolo"}, "Choose from: default, ssd300"),
+        ({"model": "yolo"}, "Choose from: default, fast, ssd300"),
         ({"alternating": True}, "default does not take --alternating"),
         ({"start_from": "earlier"}, "--from brings its own network"),
         ({"backbone": "resnet81"}, "no backbone named 'resnet81'"),
         ({"backbone": "resnet18"}, "cannot be read as weights for resnet18"),
         ({"backbone_weights": "missing.safetensors"}, "missing.safetensors does not exist"),
         ({"size": 50_000}, "past the limit"),
+        ({"tile": 300}, "default does not take --tile"),
     ],
 )
 def test_bad_options_are_refused_before_anything_is_written(train, tmp_path, options, message):
@@ -267,7 +270,7 @@ def test_a_failed_download_says_what_to_do(shapes, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {"model": "fpef-ssd300", "upsample": "learned", "batch": 2},
+        {"model": "fpef-ssd300", "upsample": "learned", "batch": 2, "tile": 200},
         {
             "model": "ace-faster-rcnn",
             "size": 144,

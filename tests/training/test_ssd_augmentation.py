@@ -4,8 +4,9 @@ import pytest
 
 from partsight.boxes import iou, sides
 from partsight.models.network import IGNORED
+from partsight.runtime.preprocessing import MEAN_COLOUR
 from partsight.training import ssd_augmentation
-from partsight.training.examples import MEAN_COLOUR, Example
+from partsight.training.examples import Example
 from partsight.training.ssd_augmentation import augment, choose_crop, distort_colours
 
 BOXES = np.array([[20.0, 30, 80, 100], [120, 60, 180, 110]])

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from rich.console import Console
 from typer import Option
 
-from partsight.cli.console import STANDARD_OUTPUT, for_summary, json_lines, table
+from partsight.cli.console import for_summary, table
 from partsight.cli.options import Data, Group, Images, Json, SkipBad, Split, UnlabelledGood
+from partsight.records import STANDARD_OUTPUT, recording
 from partsight.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def check(
     console = for_summary(json_file)
     _print_contents(console, findings)
     _print_faults(console, findings)
-    with json_lines(json_file) as write:
+    with recording(json_file) as write:
         write(findings.to_json())
     if sheet:
         save_contact_sheet(dataset, sheet)

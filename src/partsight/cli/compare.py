@@ -10,10 +10,11 @@ from rich.markup import escape
 from typer import Argument, Option
 
 from partsight.cli import options
-from partsight.cli.console import STANDARD_OUTPUT, for_summary, json_lines, table, tracked
+from partsight.cli.console import for_summary, table, tracked
 from partsight.cli.scores import figure
 from partsight.errors import PartsightError
 from partsight.files import require_vacant
+from partsight.records import STANDARD_OUTPUT, recording
 from partsight.wording import counted
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ def compare(
         for name in (name for name, curves in runs.items() if not curves):
             console.print(f"{name}: No training history, so no curves.")
         console.print(f"The pictures are in {out}.")
-    with json_lines(json_file) as write:  # last, so that the file may lie in the new folder
+    with recording(json_file) as write:  # last, so that the file may lie in the new folder
         write(comparison.to_json())
 
 

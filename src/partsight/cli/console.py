@@ -1,27 +1,22 @@
 """Where the commands print: results on standard output, progress and messages on standard error."""
 
-import json
 import os
 import shlex
 import subprocess
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from partsight.errors import PartsightError
-from partsight.files import written_whole
+from partsight.records import STANDARD_OUTPUT
 
 if TYPE_CHECKING:
     from partsight.data.dataset import Dataset
 
-STANDARD_OUTPUT = Path("-")
 Item = TypeVar("Item")
 
 # Class and file names are users' text: "[red]" or ":nut:" in one must print as it is.
@@ -29,36 +24,16 @@ out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 
-def for_summary(json_file: Path | None) -> Console:
-    """The console for readable results, which give way when JSON takes standard output."""
-    return err if json_file == STANDARD_OUTPUT else out
+def for_summary(*outputs: Path | None) -> Console:
+    """The console for readable results, which give way when records take standard output."""
+    return err if STANDARD_OUTPUT in outputs else out
 
 
-@contextmanager
-def json_lines(target: Path | None) -> Iterator[Callable[[Any], None]]:
-    """Yield a function that writes one JSON value as a line to a `--json` target, if there is one."""
-    from partsight.images import IMAGE_SUFFIXES
-
-    if target is None:
-        yield lambda value: None
-    elif target == STANDARD_OUTPUT:
-        yield lambda value: print(json.dumps(value), file=sys.stdout, flush=True)
-    elif target.is_dir():
-        raise PartsightError(f"{target} is a folder. Give --json the name of a file.")
-    elif target.suffix.lower() in IMAGE_SUFFIXES:  # `--json *.jpg` would destroy the first photograph
-        raise PartsightError(f"--json takes the name of a file to write, and {target} is an image's.")
-    else:
-        # A pipe or a device is written to, never replaced.
-        place = nullcontext(target) if target.exists() and not target.is_file() else written_whole(target)
-        with place as draft, draft.open("w", encoding="utf-8") as file:
-            yield lambda value: print(json.dumps(value), file=file)
-
-
-def tracked(items: Sequence[Item], description: str) -> Iterator[Item]:
+def tracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     """The items, with a progress bar on a terminal."""
     # Redirecting would send JSON that is bound for standard output to the bar's console.
     with Progress(console=err, transient=True, redirect_stdout=False, disable=not err.is_terminal) as bar:
-        yield from bar.track(items, description=description)
+        yield from bar.track(items, total or None, description=description)
 
 
 def quoted(path: Path) -> str:

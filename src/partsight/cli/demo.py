@@ -60,7 +60,8 @@ def demo(
     print_scores(scores, console)
     console.print(
         f"Speed: {scores.fps:.1f} frames per second. Synthetic plates are easier than real ones.\n\n"
-        f"Look at the pictures in {out / 'pictures'}. Then try the model, or train on your own labels:\n"
+        f"Look at the pictures in {out / 'pictures'}, and at {out / 'model' / 'report.html'}.\n"
+        "Then try the model, or train on your own labels:\n"
         f"  partsight detect {quoted(out / 'model')} {quoted(out / 'data' / 'JPEGImages')}\n"
         "  partsight train YOUR_FOLDER --out my-model"
     )

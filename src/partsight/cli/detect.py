@@ -1,26 +1,30 @@
 """`partsight detect`."""
 
 from collections import Counter
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from rich.console import Console
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
-from partsight.cli.console import err, for_summary, json_lines, table, tracked
-from partsight.cli.options import Json, LabelFormat, Model
+from partsight.cli.console import err, for_summary, table
+from partsight.cli.options import Draw, Json, LabelFormat, Model, Sources, Tile, Watch
 from partsight.errors import PartsightError
 from partsight.files import require_vacant
+from partsight.records import recording
 
 
 def detect(
     model: Model,
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Images, or folders of them.")],
+    sources: Sources,
     json_file: Json = None,
-    draw: Annotated[Path | None, Option(metavar="DIR", help="Write each image with its boxes drawn.")] = None,
+    draw: Draw = None,
     min_score: Annotated[
         float | None, Option(metavar="S", help="Report from this score, not from the model's thresholds.")
     ] = None,
+    watch: Watch = False,
+    tile: Tile = None,
     labels_out: Annotated[
         Path | None, Option(metavar="DIR", help="Write the detections as labels, for a labelling tool.")
     ] = None,
@@ -31,58 +35,72 @@ def detect(
         Path | None, Option(metavar="DIR", help="Write result files for the PASCAL VOC evaluation server.")
     ] = None,
 ) -> None:
-    """Find objects in images, and count them.
+    """Find objects in images and videos, and count them.
 
-    An image that cannot be read is reported, the rest go on, and the exit status is 2.
+    What cannot be read is reported, the rest goes on, and the exit status is 2.
     """
-    from partsight.data.writing import write_dataset
-    from partsight.evaluation.evaluating import AP_MIN_SCORE
+    from partsight.cli.streaming import Stream
     from partsight.runtime import prelabelling
-    from partsight.runtime.detector import load
-    from partsight.runtime.drawing import draw_detections
-    from partsight.runtime.results import Unread, detect_files
-    from partsight.runtime.sources import list_images, output_paths, refuse_to_overwrite, save_output
+    from partsight.runtime.album import Album
+    from partsight.runtime.detector import AP_MIN_SCORE, load, require_score
+    from partsight.runtime.feed import Feed
+    from partsight.runtime.results import detect_in
+    from partsight.runtime.shots import Unread
 
     if (labels_out is None) != (label_format is None):
         raise PartsightError("--labels-out DIR and --format voc|yolo|coco|labelme go together. Give both.")
+    require_score(min_score)
     _require_own_folders([labels_out, voc_results], others=[draw, json_file])
-    detector = load(model)
-    files = list_images(sources, leave_out=draw)
-    pictures = dict(zip(files, output_paths(files, draw), strict=True)) if draw else {}
+    detector, feed = load(model, tile=tile), Feed(sources, watching=watch, leave_out=draw)
+    if (labels_out or voc_results) and not feed.only_stills:
+        raise PartsightError(
+            "--labels-out and --voc-results describe image files. Give no video, camera or --watch."
+        )
     if voc_results:
-        prelabelling.require_voc_names([file.name for file in files])
-    if json_file:
-        refuse_to_overwrite([json_file], [*model.iterdir(), *(file.path for file in files)])
+        prelabelling.require_voc_names([file.name for file in feed.files])
+    stream, album = Stream(feed, detector.card.preprocessing.bit_depth), Album(draw, feed) if draw else None
+    stream.protect([json_file], *model.iterdir())
 
-    counts, samples, by_name, unread = [], [], {}, 0
-    with json_lines(json_file) as write:
-        for result in detect_files(detector, tracked(files, "Detecting"), min_score=min_score):
+    tally, samples, by_name = Tally(detector.classes), [], {}
+    with (
+        recording(json_file, stream.keeping) as write,
+        album or nullcontext(),
+        closing(stream.shots("Detecting")) as shots,
+    ):
+        for shot in shots:
+            result = detect_in(detector, shot, min_score=min_score)
             write(result.to_json())
             if isinstance(result, Unread):
                 err.print(f"Not read: {result.error}")
-                unread += 1
+                tally.unread += 1
                 continue
-            counts.append(result.detections.counts())
-            if draw:
-                save_output(pictures[result.file], draw_detections(result.rgb, result.detections))
+            tally.add(result.detections.counts())
+            if album:
+                from partsight.runtime.drawing import draw_detections  # fonts take a while to load
+
+                album.add(result.origin, draw_detections(result.rgb, result.detections))
             if labels_out:
                 samples.append(prelabelling.as_sample(result))
             if voc_results:
                 # The server draws a whole precision-recall curve, so it needs the weak detections too.
-                by_name[result.file.name] = detector.detect_for_scoring(result.rgb, min_score or AP_MIN_SCORE)
+                by_name[result.origin.name] = detector.detect_for_scoring(
+                    result.rgb, min_score or AP_MIN_SCORE
+                )
 
     console = for_summary(json_file)
-    _print_counts(console, detector.classes, counts, unread)
+    tally.print(console)
     if labels_out and label_format and samples:
+        from partsight.data.writing import write_dataset
+
         dataset = prelabelling.as_dataset(samples, detector.classes)
         for sentence in write_dataset(dataset, labels_out, label_format.value, copy_images=False):
             console.print(sentence)
         console.print(f"The labels in {labels_out} are model-labelled: check them before training on them.")
     if voc_results:
         prelabelling.write_voc_results(voc_results, by_name, detector.classes)
-    if draw and counts:
+    if draw and tally.images:
         console.print(f"Pictures are in {draw}.")
-    if unread:
+    if tally.unread:
         raise Exit(2)
 
 
@@ -95,17 +113,33 @@ def _require_own_folders(folders: list[Path | None], others: list[Path | None]) 
             raise PartsightError(f"Another output would go into {folder}. Give each a folder of its own.")
 
 
-def _print_counts(
-    console: Console, classes: tuple[str, ...], counts: list[Counter[str]], unread: int
-) -> None:
-    if counts:
-        columns = {name: [count[name] for count in counts] for name in classes}
-        rows = [
-            (name, sum(each), sum(map(bool, each)), min(each), max(each)) for name, each in columns.items()
-        ]
-        console.print(table(("class", "found", "in images", "fewest", "most"), rows))
-    objects, empty = sum(count.total() for count in counts), sum(not count for count in counts)
-    console.print(
-        f"Objects: {objects}. Images: {len(counts)} read, {empty} of them with nothing found"
-        + (f"; {unread} NOT READ." if unread else ".")
-    )
+class Tally:
+    """For each class, how many images had each count. It does not grow with the length of a stream."""
+
+    def __init__(self, classes: tuple[str, ...]) -> None:
+        self.images_with = {name: Counter[int]() for name in classes}
+        self.images = self.empty = self.objects = self.unread = 0
+
+    def add(self, counts: Counter[str]) -> None:
+        self.images, self.empty = self.images + 1, self.empty + (not counts)
+        self.objects += counts.total()
+        for name, images in self.images_with.items():
+            images[counts[name]] += 1
+
+    def print(self, console: Console) -> None:
+        if self.images:
+            rows = [
+                (
+                    name,
+                    sum(count * n for count, n in images.items()),
+                    self.images - images[0],
+                    min(images),
+                    max(images),
+                )
+                for name, images in self.images_with.items()
+            ]
+            console.print(table(("class", "found", "in images", "fewest", "most"), rows))
+        console.print(
+            f"Objects: {self.objects}. Images: {self.images} read, {self.empty} of them with nothing found"
+            + (f"; {self.unread} NOT READ." if self.unread else ".")
+        )

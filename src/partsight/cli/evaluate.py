@@ -6,8 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from partsight.cli import options
-from partsight.cli.console import STANDARD_OUTPUT, for_summary, json_lines, tracked
+from partsight.cli.console import for_summary, tracked
 from partsight.cli.scores import print_scores
+from partsight.errors import PartsightError
+from partsight.records import STANDARD_OUTPUT, recording
 
 
 def evaluate(
@@ -24,6 +26,8 @@ def evaluate(
         float | None,
         Option(metavar="S", help="Take precision and recall at this score, not at the model's thresholds."),
     ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write a report, as one HTML file.")] = None,
+    tile: options.Tile = None,
     images: options.Images = None,
     split: options.Split = None,
     skip_bad: options.SkipBad = False,
@@ -35,14 +39,17 @@ def evaluate(
     """
     from partsight.data.layout import refuse_inside
     from partsight.evaluation import evaluating
-    from partsight.runtime.model_folder import CARD, GRAPH, HISTORY, WEIGHTS
+    from partsight.runtime.model_folder import FILES
     from partsight.runtime.sources import refuse_to_overwrite
 
-    if json_file and json_file != STANDARD_OUTPUT:
-        refuse_inside(json_file, data, images)
-        parts = [model_or_detections / part for part in (CARD, GRAPH, HISTORY, WEIGHTS)]
-        refuse_to_overwrite([json_file], [model_or_detections, *parts, data])
-    with json_lines(json_file) as write:
+    if json_file and report and json_file.resolve() == report.resolve():
+        raise PartsightError(f"Two outputs would go to {report}. Give each its own.")
+    for output in filter(None, {json_file, report} - {STANDARD_OUTPUT}):
+        refuse_inside(output, data, images)
+        refuse_to_overwrite(
+            [output], [model_or_detections, *(model_or_detections / part for part in FILES), data]
+        )
+    with recording(json_file) as write:
         result = evaluating.evaluate(
             model_or_detections,
             data,
@@ -51,6 +58,8 @@ def evaluate(
             split=split,
             skip_bad=skip_bad,
             unlabelled_good=unlabelled_good,
+            tile=tile,
+            report=report,
             track=lambda samples: tracked(samples, "Detecting"),
         )
         write(result.to_json())
@@ -58,3 +67,5 @@ def evaluate(
     print_scores(result, console)
     if result.fps is not None:
         console.print(f"Speed: {result.fps:.1f} frames per second, not counting decoding.")
+    if report:
+        console.print(f"The report is {report}.")

@@ -18,6 +18,20 @@ Data = Annotated[
     Path, Argument(metavar="DATA", help="A folder or annotation file: VOC, YOLO, COCO, LabelMe or CVAT.")
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model's folder.")]
+Sources = Annotated[
+    list[str],
+    Argument(
+        metavar="SOURCE...",
+        help="Images, videos or folders of them; or a camera's number, or a stream's URL.",
+    ),
+]
+Watch = Annotated[bool, Option("--watch", help="Follow a folder that a camera writes into, until Ctrl-C.")]
+Draw = Annotated[Path | None, Option(metavar="DIR", help="Write each image or video with the results drawn.")]
+Rules = Annotated[Path, Option(metavar="FILE", help="What a good piece has, in TOML.")]
+Good = Annotated[Path | None, Option(metavar="DIR", help="Photographs with no objects in them.")]
+Tile = Annotated[
+    int | None, Option(metavar="PIXELS", help="The papers' models: read images in squares of this side.")
+]
 Images = Annotated[
     Path | None, Option(metavar="DIR", help="The photographs, if they are not with the labels.")
 ]

@@ -6,6 +6,7 @@ from typing import Self
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from partsight.cli.console import err
+from partsight.runtime.card import ModelCard
 from partsight.training.listener import Listener, Status
 
 
@@ -17,6 +18,7 @@ class TrainingDisplay(Listener):
         self.bar = Progress(*columns, console=err, refresh_per_second=2)
         self.task = self.bar.add_task("", total=1)
         self.tenths_logged = 0
+        self.card: ModelCard | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -27,6 +29,9 @@ class TrainingDisplay(Listener):
     def say(self, sentence: str) -> None:
         self.bar.live.stop()
         err.print(sentence)
+
+    def finish(self, card: ModelCard) -> None:
+        self.card = card
 
     def show(self, status: Status) -> None:
         left = timedelta(seconds=round(status.seconds_left))

@@ -39,6 +39,10 @@ def print_scores(scores: "Scores", console: Console) -> None:
         f"small {figure(scores.ap_small)}, medium {figure(scores.ap_medium)}, "
         f"large {figure(scores.ap_large)}"
     )
+    if scores.ap_uncapped is not None:
+        console.print(
+            f"Without COCO's cap: AP {figure(scores.ap_uncapped)}, AP50 {figure(scores.ap50_uncapped)}"
+        )
     console.print(
         f"VOC mAP {figure(scores.voc07_map, digits=2)} (11-point), "
         f"{figure(scores.voc_map, digits=2)} (all-point)"

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import partsight
 from partsight.cli.console import out as console
 from partsight.cli.console import quoted
-from partsight.cli.options import Group, Images, SkipBad, Split, UnlabelledGood
+from partsight.cli.options import Good, Group, Images, SkipBad, Split, Tile, UnlabelledGood
 from partsight.cli.scores import print_scores
 from partsight.errors import PartsightError
 
@@ -30,9 +30,9 @@ def train(
     seed: Annotated[int, Option(metavar="S", help="Decides the split, the start and the crops.")] = 0,
     model: Annotated[
         str | None,
-        Option(metavar="NAME", help="default, ssd300, fpef-ssd300, faster-rcnn or ace-faster-rcnn."),
+        Option(metavar="NAME", help="default, fast, ssd300, fpef-ssd300, faster-rcnn or ace-faster-rcnn."),
     ] = None,
-    good: Annotated[Path | None, Option(metavar="DIR", help="Photographs with no objects in them.")] = None,
+    good: Good = None,
     val: Annotated[Path | None, Option(metavar="DATA", help="Validate on this set.")] = None,
     val_images: Annotated[Path | None, Option(metavar="DIR", help="Like --images, for that set.")] = None,
     images: Images = None,
@@ -44,6 +44,7 @@ def train(
         int | None,
         Option(metavar="PIXELS", help="Short side of each image, in place of the automatic scale."),
     ] = None,
+    tile: Tile = None,
     ace: Annotated[bool, Option("--ace", help="Even out the light with ACE, now and at run time.")] = False,
     backbone: Annotated[str | None, Option(metavar="NAME", help="Another backbone from timm.")] = None,
     backbone_weights: Annotated[
@@ -69,7 +70,7 @@ def train(
     from partsight.cli.progress import TrainingDisplay
 
     with TrainingDisplay() as display:
-        detector = partsight.train(
+        partsight.train(
             data,
             out,
             minutes=minutes,
@@ -85,6 +86,7 @@ def train(
             skip_bad=skip_bad,
             unlabelled_good=unlabelled_good,
             size=size,
+            tile=tile,
             ace=ace,
             backbone=backbone,
             backbone_weights=backbone_weights,
@@ -98,10 +100,13 @@ def train(
             overwrite=overwrite,
             listener=display,
         )
-    print_validation(detector.card)
-    if not detector.card.training["finished"]:
+    if display.card is None:  # another process of the launcher's speaks for all
+        return
+    print_validation(display.card)
+    if not display.card.training["finished"]:
         console.print("Stopped early. The same command with --resume trains for the rest of the time.")
-    console.print(f"The model is in {out}. Next: partsight detect {quoted(out)} PHOTOGRAPHS --draw pictures")
+    console.print(f"The model is in {out}, and {out / 'report.html'} shows its mistakes.")
+    console.print(f"Next: partsight detect {quoted(out)} PHOTOGRAPHS --draw pictures")
 
 
 def print_validation(card: "ModelCard") -> None:

@@ -1,7 +1,7 @@
 """The one dataset type, which every format is read into and written from."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -63,3 +63,21 @@ class Dataset:
         """The number of objects of each class."""
         labels = np.concatenate([np.zeros(0, np.int64), *(sample.labels for sample in self.samples)])
         return np.bincount(labels, minlength=len(self.classes))
+
+
+def varied_first(dataset: Dataset) -> Dataset:
+    """The images in an order of which every beginning has all classes and good parts, as far as it can."""
+    order = varied_order([set(sample.labels.tolist()) for sample in dataset.samples])
+    return dataset.with_samples(dataset.samples[index] for index in order)
+
+
+def varied_order(classes: Sequence[Collection[Hashable]]) -> list[int]:
+    """A fixed shuffle of images that hold these classes, in which each class and good parts take turns."""
+    met: Counter[Hashable] = Counter()
+
+    def turn(index: int) -> int:
+        kinds = classes[index] or [None]
+        met.update(kinds)
+        return min(met[kind] for kind in kinds)
+
+    return sorted(np.random.default_rng(0).permutation(len(classes)).tolist(), key=turn)

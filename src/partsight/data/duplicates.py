@@ -42,6 +42,30 @@ def find_duplicates(looks: Sequence[Look], known: DisjointSet) -> list[tuple[int
     return exact + [(distinct[first], distinct[second]) for first, second in near]
 
 
+def signature(look: Look) -> np.ndarray:
+    """A few numbers by which a photograph is known again without its pixels."""
+    return np.concatenate([_picture_signature(look), _label_signature(look)])
+
+
+def stand_for_copies(signatures: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Which signatures are so near a known one, and so much nearer than the crowd, that they are its copy."""
+    if not len(known):
+        return np.zeros(len(signatures), bool)
+    # Exact twins among the known ones are one photograph, not a crowd.
+    known = np.unique(known, axis=0)
+    distances, rows = KDTree(known[:, :-4]).query(signatures[:, :-4], _crowd_size(len(known)) + 1)
+    crowd = (
+        np.where(np.isinf(distances), 0, distances).max(axis=1, keepdims=True) if len(known) > 2 else np.inf
+    )
+    theirs, ours = known[rows.clip(max=len(known) - 1), -4:], signatures[:, None, -4:]
+    same_labels = np.linalg.norm(theirs - ours, axis=2) <= _SAME_LABELS
+    # The same objects in the same places are strong evidence. Without objects, the picture must do alone.
+    nearness = np.where(
+        ours[..., 0] > 0, _STANDING_OUT * np.minimum(crowd, 0.1), 0.1 * np.minimum(crowd, 0.2)
+    )
+    return (same_labels & (distances <= nearness)).any(axis=1)
+
+
 def _crowd_size(count: int) -> int:
     """More look-alikes than this among `count` images are pieces in a fixture, not copies."""
     return min(MOST_COPIES, max(8, count // 4))

@@ -13,7 +13,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from partsight.boxes import centres
 from partsight.data.dataset import Dataset, Sample
-from partsight.data.duplicates import MOST_COPIES, find_duplicates
+from partsight.data.duplicates import MOST_COPIES, find_duplicates, signature
 from partsight.data.looks import Look, look_at
 from partsight.data.split_names import split_named
 from partsight.data.videos import find_videos
@@ -33,6 +33,10 @@ class Groups:
     photograph: np.ndarray  # (N,) equal for copies of one photograph
     lot: list[Hashable | None]  # what the user's pattern found in each name
     videos: list[list[int]]  # photographs, first frame to last
+    signatures: np.ndarray  # (N, 18)
+
+    def signatures_by_path(self) -> dict[Path, np.ndarray]:
+        return {sample.path: row for sample, row in zip(self.samples, self.signatures, strict=True)}
 
     def copies(self) -> list[list[int]]:
         """The images of each photograph that has more than one."""
@@ -64,7 +68,7 @@ def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
     for images in indices_by(_collection(sample.path) for sample in samples).values():
         in_order = sorted(images, key=lambda index: _natural(samples[index].path.name))
         videos += find_videos(looks, in_order, photograph)
-    return Groups(samples, photograph, lots, videos)
+    return Groups(samples, photograph, lots, videos, np.array([signature(look) for look in looks]))
 
 
 def indices_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
@@ -100,11 +104,14 @@ def _lots(samples: Sequence[Sample], pattern: str | None) -> list[Hashable | Non
     return lots
 
 
+def upload_of(path: Path) -> str:
+    """Roboflow exports the altered copies of "a.jpg" as "a_jpg.rf.<hash>.jpg". All of them give "a_jpg"."""
+    return re.sub(r"[\W_]+", "_", path.name.partition(".rf.")[0])
+
+
 def _roboflow_variants(looks: Sequence[Look]) -> Iterator[tuple[int, int]]:
-    """Roboflow exports the altered copies of "a.jpg" as "a_jpg.rf.<hash>.jpg"."""
     paths = [look.sample.path for look in looks]
-    uploads = (re.sub(r"[\W_]+", "_", path.name.partition(".rf.")[0]) for path in paths)
-    for namesakes in indices_by(uploads).values():
+    for namesakes in indices_by(map(upload_of, paths)).values():
         if not any(".rf." in paths[index].name for index in namesakes):
             continue
         # A name that very many share, such as "image.jpg", says nothing.

@@ -1,7 +1,6 @@
 """Small summaries of what each photograph shows, made once and compared many times."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import cv2
 import numpy as np
 
 from partsight.data.dataset import Sample
-from partsight.images import read_reduced
+from partsight.images import decoding_threads, read_reduced
 
 THUMBNAIL_SIDE = 64
 
@@ -32,8 +31,8 @@ class Look:
 
 
 def look_at(samples: Sequence[Sample], bit_depths: Sequence[int]) -> list[Look]:
-    # Decoders release the interpreter's lock. More threads would mostly hold more whole frames in memory.
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+    largest = max((sample.width * sample.height for sample in samples), default=1)
+    with ThreadPoolExecutor(decoding_threads(largest)) as pool:
         return list(pool.map(_look_at, samples, bit_depths))
 
 

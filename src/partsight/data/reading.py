@@ -16,9 +16,11 @@ from partsight.data.mending import decide_frames, mend, open_photographs
 from partsight.data.pairing import ImageIndex, image_outside, pair, unique_names
 from partsight.data.split_names import split_named
 from partsight.data.stated_splits import stated_splits
+from partsight.data.thinning import too_many
 from partsight.errors import DatasetError
 
 MISSING_IMAGE = "its image is missing, or is not JPEG, PNG, BMP, TIFF or WebP. Add it, or remove its labels."
+TOO_MANY = "images left out to keep to the time (more --minutes reads more)"
 
 
 def read_dataset(
@@ -28,11 +30,13 @@ def read_dataset(
     split: str | None = None,
     skip_bad: bool = False,
     unlabelled_good: bool = False,
+    seconds: float | None = None,
 ) -> Dataset:
     """Read a folder or annotation file of VOC, YOLO, COCO, LabelMe or CVAT labels.
 
     What has one sensible reading is mended and noted. All that has none is named in one
     `DatasetError` or, with `skip_bad`, left out and noted. Nothing is written into the set.
+    With `seconds`, only about as many images are read as that allows, besides all of a test split.
     """
     layout = lay_out(Path(source), None if images is None else Path(images))
     index = ImageIndex(layout)
@@ -68,6 +72,7 @@ def read_dataset(
     else:
         notes += noted("unlabelled images left out", unlabelled)
 
+    notes += noted(TOO_MANY, _thin(records, splits.of, seconds))
     used = sorted({shape.name for record in labels.records for _, shape in record.shapes})
     classes = tuple(dict.fromkeys([*labels.classes, *used]))
     dataset = _assemble(
@@ -76,7 +81,26 @@ def read_dataset(
     return dataset.with_samples(replace(sample, split=splits.of[sample.path]) for sample in dataset.samples)
 
 
-def read_good_parts(folder: Path, classes: tuple[str, ...], *, skip_bad: bool = False) -> Dataset:
+def _thin(
+    records: dict[Path, Record], splits: Mapping[Path, str | None], seconds: float | None
+) -> list[Path]:
+    """Take out what there is no time for. Test images stay, or their copies could be trained on."""
+    if seconds is None:
+        return []
+    left_out = too_many(records, seconds, {path for path in records if splits[path] == "test"})
+    for path in left_out:
+        del records[path]
+    return left_out
+
+
+def read_good_parts(
+    folder: Path,
+    classes: tuple[str, ...],
+    *,
+    skip_bad: bool = False,
+    seconds: float | None = None,
+    to_train: bool = True,
+) -> Dataset:
     """Read a folder of photographs without label files, each as a part with no objects.
 
     Of its splits only "test" is kept, since good parts alone would make no validation set.
@@ -90,13 +114,14 @@ def read_good_parts(folder: Path, classes: tuple[str, ...], *, skip_bad: bool = 
             verb = "may mark" if record.faults and not record.shapes else "marks"
             raise DatasetError(f"{record.file} {verb} objects, but {folder} is for good parts. Move it out.")
     splits = stated_splits(layout, index, dict.fromkeys(images)).of
-    if _lies_in_test(layout.root) or set(splits.values()) == {"test"}:
+    if to_train and (_lies_in_test(layout.root) or set(splits.values()) == {"test"}):
         raise DatasetError(
             f"{folder} is in a test split, which is kept for the final score. Give other good parts to "
             "train on, or move these to a folder with another name."
         )
     records = {image: Record(image, in_fractions=True) for image in images}
-    dataset = _assemble(layout, Dataset(classes, (), "good parts"), records, [], skip_bad)
+    notes = tuple(Note(TOO_MANY, layout.shown(path)) for path in _thin(records, splits, seconds))
+    dataset = _assemble(layout, Dataset(classes, (), "good parts", notes=notes), records, [], skip_bad)
     return dataset.with_samples(
         replace(sample, split="test") if splits[sample.path] == "test" else sample
         for sample in dataset.samples

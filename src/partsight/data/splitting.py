@@ -1,7 +1,8 @@
 """Choosing the images to train on and to validate on, so that no photograph is on both sides."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class TrainingSplit:
     val: Dataset
     account: list[str]  # plain sentences on what was done, for the printed plan
     independent: bool = True  # false where validation shows what training saw, so its figures flatter
+    signatures: dict[Path, np.ndarray] = field(default_factory=dict)
 
 
 def split_for_training(
@@ -62,7 +64,7 @@ def split_for_training(
     training = dataset.with_samples(groups.samples[index] for index in train)
     validation = (dataset if val is None else val).with_samples(groups.samples[index] for index in held)
     account += _one_sided_classes(training, validation)
-    return TrainingSplit(training, validation, account, independent)
+    return TrainingSplit(training, validation, account, independent, groups.signatures_by_path())
 
 
 def _refuse_if_only_test(dataset: Dataset, verb: str) -> None:

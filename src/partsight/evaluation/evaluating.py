@@ -17,11 +17,13 @@ from partsight.errors import PartsightError
 from partsight.evaluation.alignment import align
 from partsight.evaluation.detections_file import read_entries
 from partsight.evaluation.pairing import detector_classes, require_shared_class
+from partsight.evaluation.report.page import report_page
+from partsight.evaluation.report.subject import describe
 from partsight.evaluation.scoring import Scores, score
-from partsight.runtime.detector import Detector, load
-from partsight.runtime.model_folder import CARD, GRAPH, WEIGHTS
+from partsight.files import written_whole
+from partsight.runtime.detector import AP_MIN_SCORE, Detector, load, require_score
+from partsight.runtime.model_folder import FILES
 
-AP_MIN_SCORE = 0.001
 TIMED_IMAGES = 20
 
 Track = Callable[[Sequence[Sample]], Iterable[Sample]]
@@ -51,6 +53,8 @@ def evaluate(
     split: str | None = None,
     skip_bad: bool = False,
     unlabelled_good: bool = False,
+    tile: int | None = None,
+    report: str | os.PathLike[str] | None = None,
     track: Track = iter,
 ) -> Evaluation:
     """Score a model or a detections file.
@@ -60,17 +64,20 @@ def evaluate(
 
     Precision and recall are taken at `min_score`; without it, at a model's own thresholds, or over all of
     a file's detections. A model's images pass through `track`, which may show progress.
+    `report` names an HTML file to write, and `tile` is as for `load`.
     """
     require_score(min_score)
-    subject = open_subject(model_or_detections)
+    subject = open_subject(model_or_detections, tile)
+    if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
+        raise PartsightError(f"The report is a web page. Give a name ending in .html, not {report}.")
     truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
-    result, _ = assess(subject, truth, min_score, track)
-    return replace(result, notes=(*truth.notes, *result.notes))
-
-
-def require_score(min_score: float | None) -> None:
-    if min_score is not None and not 0 <= min_score <= 1:
-        raise PartsightError(f"The least score must be from 0 to 1, not {min_score}.")
+    result, found = assess(subject, truth, min_score, track)
+    result = replace(result, notes=(*truth.notes, *result.notes))
+    if report is not None:
+        page = report_page(describe(model_or_detections, truth.dataset), truth.dataset, found, result)
+        with written_whole(Path(report)) as draft:
+            draft.write_bytes(page)
+    return result
 
 
 def read_truth(
@@ -117,16 +124,16 @@ def assess(
     return Evaluation(**vars(scores), split=splits.pop() if len(splits) == 1 else None, fps=fps), found
 
 
-def open_subject(subject: str | os.PathLike[str] | Detector) -> Detector | Path:
+def open_subject(subject: str | os.PathLike[str] | Detector, tile: int | None = None) -> Detector | Path:
     """The model, or the path of the detections file."""
     if isinstance(subject, Detector):
         return subject
     path = Path(subject)
     if not path.exists():
         raise PartsightError(f"{path} does not exist. Give a model's folder or a detections file.")
-    if path.name in (CARD, GRAPH, WEIGHTS):
+    if path.name in FILES:
         raise PartsightError(f"{path} is one part of a model. Give the whole folder, {path.parent}.")
-    return load(path) if path.is_dir() else path
+    return load(path, tile=tile) if path.is_dir() else path
 
 
 def _held_out_part(dataset: Dataset) -> tuple[Dataset, list[str]]:

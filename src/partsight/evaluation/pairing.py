@@ -35,11 +35,13 @@ class Pairing:
     classes: tuple[str, ...]  # the data set's, then those that only the detector has
     object_labels: np.ndarray  # (G,)
     object_areas: np.ndarray  # (G,)
+    object_boxes: np.ndarray  # (G, 4)
+    object_images: np.ndarray  # (G,) ascending
     difficult: np.ndarray  # (G,)
     crowd: np.ndarray  # (G,)
     labels: np.ndarray  # (D,)
     scores: np.ndarray  # (D,)
-    areas: np.ndarray  # (D,)
+    boxes: np.ndarray  # (D, 4)
     images: np.ndarray  # (D,) indices into the data set
     pair_detections: np.ndarray  # (P,)
     pair_objects: np.ndarray  # (P,) of the detection's image and class
@@ -57,7 +59,7 @@ class Pairing:
             self,
             labels=self.labels[kept],
             scores=self.scores[kept],
-            areas=self.areas[kept],
+            boxes=self.boxes[kept],
             images=self.images[kept],
             pair_detections=kept.cumsum()[self.pair_detections[pairs]] - 1,
             pair_objects=self.pair_objects[pairs],
@@ -104,11 +106,13 @@ def pair_up(dataset: Dataset, found: Sequence[Detections]) -> Pairing:
         classes=classes,
         object_labels=_joined((sample.labels for sample in dataset.samples), int),
         object_areas=_joined((sample.areas for sample in dataset.samples), float),
+        object_boxes=_joined((sample.boxes.ravel() for sample in dataset.samples), float).reshape(-1, 4),
+        object_images=np.arange(len(dataset)).repeat([len(sample.labels) for sample in dataset.samples]),
         difficult=_joined((sample.difficult for sample in dataset.samples), bool),
         crowd=_joined((sample.crowd for sample in dataset.samples), bool),
         labels=_joined((detections.labels for detections in found), int)[best_first],
         scores=scores[best_first],
-        areas=_joined((boxes.areas(detections.boxes) for detections in found), float)[best_first],
+        boxes=_joined((detections.boxes.ravel() for detections in found), float).reshape(-1, 4)[best_first],
         images=np.arange(len(found)).repeat([len(detections) for detections in found])[best_first],
         pair_detections=np.argsort(best_first)[_joined(rows, int)],
         pair_objects=_joined(objects, int),

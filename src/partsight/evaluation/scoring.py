@@ -1,7 +1,7 @@
 """Score detections against labels. Figures are in percent, and one that is undefined is None."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from partsight.detections import Detections
 from partsight.evaluation import coco, voc
 from partsight.evaluation.curves import all_point_ap, sampled_ap
 from partsight.evaluation.pairing import Outcome, detector_classes, pair_up
+from partsight.wording import counted
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Scores:
     recall: float | None
     classes: tuple[ClassScores, ...]
     notes: tuple[str, ...]  # sentences on whatever bears on the figures
+    # Only where COCO's cap of 100 detections for each image and class would leave out a hit.
+    ap_uncapped: float | None = field(default=None, kw_only=True)
+    ap50_uncapped: float | None = field(default=None, kw_only=True)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"classes": list(map(asdict, self.classes)), "notes": list(self.notes)}
@@ -80,6 +84,13 @@ def score(
     objects = sum(row.objects for row in rows)
     hits = sum(row.hits for row in rows)
     false_alarms = sum(row.false_alarms for row in rows)
+    uncapped, notes = np.full_like(coco_aps, np.nan), _notes(dataset, detector_classes(found))
+    if cut_off := int((coco.past_the_cap(pairing) & (outcomes == Outcome.HIT)).sum()):
+        uncapped = coco.average_precisions(pairing, capped=False)
+        notes.append(
+            f"COCO's AP counts only the best {coco.MAX_DETECTIONS} detections of a class in an image, which "
+            f"leaves out {counted(cut_off, 'hit')}. The uncapped AP and VOC's figures count them all."
+        )
     return Scores(
         ap=_mean_percent(coco_aps[:, coco.ANY_SIZE]),
         ap50=_mean_percent(coco_aps[:, coco.ANY_SIZE, coco.AT_50]),
@@ -96,7 +107,9 @@ def score(
         precision=_percent(hits, hits + false_alarms),
         recall=_percent(hits, objects),
         classes=rows,
-        notes=tuple(_notes(dataset, detector_classes(found))),
+        notes=tuple(notes),
+        ap_uncapped=_mean_percent(uncapped[:, coco.ANY_SIZE]),
+        ap50_uncapped=_mean_percent(uncapped[:, coco.ANY_SIZE, coco.AT_50]),
     )
 
 
@@ -134,12 +147,6 @@ def _notes(dataset: Dataset, detectable: tuple[str, ...]) -> list[str]:
         notes.append(f"The detector never names {missing}, so all such objects count as missed.")
     if unknown := [name for name in detectable if name not in dataset.classes]:
         notes.append(f"The labels have no class {unknown}, so all such detections count as false alarms.")
-    densest = max((np.bincount(sample.labels).max(initial=0) for sample in dataset.samples), default=0)
-    if densest > coco.MAX_DETECTIONS:
-        notes.append(
-            f"An image holds {densest} objects of one class, and COCO's AP counts only the best "
-            f"{coco.MAX_DETECTIONS} detections of each. VOC's AP, precision and recall count them all."
-        )
     return notes
 
 

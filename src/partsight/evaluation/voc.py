@@ -20,6 +20,15 @@ def match(pairing: Pairing) -> np.ndarray:
     A detection claims the object it overlaps most, taken or not, and only the first claim is a hit.
     VOC has no crowds. As in COCO, a crowd excuses the false alarms inside it.
     """
+    return _match(pairing)[0]
+
+
+def object_scores(pairing: Pairing) -> np.ndarray:
+    """The score of the detection that found each object, or NaN."""
+    return _match(pairing)[1]
+
+
+def _match(pairing: Pairing) -> tuple[np.ndarray, np.ndarray]:
     outcomes = np.full(len(pairing.scores), Outcome.FALSE_ALARM, np.int8)
     in_crowd = pairing.crowd[pairing.pair_objects]
     outcomes[pairing.pair_detections[in_crowd]] = Outcome.IGNORED
@@ -28,7 +37,9 @@ def match(pairing: Pairing) -> np.ndarray:
     closest_first = np.lexsort((objects, -pairing.pair_overlaps[~in_crowd]))
     claimants, closest = np.unique(detections[closest_first], return_index=True)
     claimed = objects[closest_first[closest]]
-    _, first_claims = np.unique(claimed, return_index=True)
+    found, first_claims = np.unique(claimed, return_index=True)
     outcomes[claimants[first_claims]] = Outcome.HIT
     outcomes[claimants[pairing.difficult[claimed]]] = Outcome.IGNORED
-    return outcomes
+    scores = np.full(len(pairing.crowd), np.nan)
+    scores[found] = pairing.scores[claimants[first_claims]]
+    return outcomes, scores

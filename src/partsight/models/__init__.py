@@ -7,6 +7,7 @@ from typing import Any
 
 from partsight.errors import ModelError
 from partsight.models.anchor_free.network import build_default
+from partsight.models.backbone import MOBILENET
 from partsight.models.faster_rcnn.anchors import SMALL_PART_SCALES
 from partsight.models.faster_rcnn.network import build_faster_rcnn
 from partsight.models.network import Network
@@ -14,6 +15,7 @@ from partsight.models.ssd.network import build_ssd
 
 MODELS: dict[str, Callable[..., Network]] = {
     "default": build_default,
+    "fast": partial(build_default, backbone=MOBILENET, width=32),
     "ssd300": build_ssd,
     "fpef-ssd300": partial(build_ssd, upsample="nearest"),
     "faster-rcnn": build_faster_rcnn,

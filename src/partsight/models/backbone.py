@@ -1,20 +1,24 @@
 """ImageNet backbones from timm. Fetching their weights is Partsight's only use of the network."""
 
 import difflib
+import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from timm.models import get_pretrained_cfg, load_state_dict
+from timm.models.efficientnet import EfficientNetFeatures
+from timm.models.mobilenetv3 import MobileNetV3Features
 from torch import Tensor, nn
 
 from partsight.errors import ModelError
 
 HUB_FILE = "model.safetensors"
 RESNET18, VGG16 = "resnet18.tv_in1k", "vgg16.tv_in1k"
+MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 SHORT_NAMES = {"resnet18": RESNET18, "vgg16": VGG16}
 
 
@@ -40,13 +44,35 @@ class Backbone(nn.Module):
 
     stages: Any  # timm's feature extractors share no type
 
-    def __init__(self, name: str, strides: Sequence[int], *, pretrained: bool | Path) -> None:
+    def __init__(
+        self, name: str, strides: Sequence[int], *, pretrained: bool | Path, frozen_stride: int = 0
+    ) -> None:
+        """The layers up to the map at `frozen_stride` keep the weights and statistics that they came with."""
         super().__init__()
         name = full_name(name)
         self.normalise = Normalise(name)
         self.stages = _cut(name, strides, weights_file(name, pretrained))
         self.channels: list[int] = self.stages.feature_info.channels()
         self.names = [f"stride {stride}" for stride in strides]
+        self.frozen = self._layers_up_to(frozen_stride)
+        for layer in self.frozen:
+            layer.requires_grad_(False).eval()
+
+    def _layers_up_to(self, stride: int) -> list[nn.Module]:
+        stages = [info["module"] for info in self.stages.feature_info.info if info["reduction"] <= stride]
+        layers = [
+            (name, layer) for name, layer in self.stages.named_modules() if list(layer.parameters(False))
+        ]
+        inside = [
+            row for row, (name, _) in enumerate(layers) if any(_within(name, stage) for stage in stages)
+        ]
+        return [layer for _, layer in layers[: max(inside, default=-1) + 1]]
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for layer in self.frozen:
+            layer.eval()
+        return self
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return self.stages(self.normalise(images))
@@ -56,12 +82,15 @@ class Backbone(nn.Module):
         before, last = {}, None
         for name, module in self.stages.named_modules():
             last = module.weight if isinstance(module, nn.Conv2d) else last
-            # timm writes a stage's path with either separator.
-            path = name.replace("_", ".") + "."
             for stage in self.stages.feature_info.module_name():
-                if path.startswith(stage.replace("_", ".") + "."):
+                if _within(name, stage):
                     before[stage] = last
         return [weights for weights in before.values() if weights is not None]
+
+
+def _within(layer: str, stage: str) -> bool:
+    # timm writes a stage's path with either separator.
+    return f"{layer}.".replace("_", ".").startswith(f"{stage}.".replace("_", "."))
 
 
 def weights_file(name: str, pretrained: bool | Path) -> Path | None:
@@ -119,13 +148,28 @@ def _cut(name: str, strides: Sequence[int], file: Path | None) -> Any:
             f"{name} gives no maps at strides {list(strides)}. Choose a convolutional backbone."
         ) from error
     if file is None:
-        return timm.create_model(name, features_only=True, out_indices=indices)
+        return _pruned(timm.create_model(name, features_only=True, out_indices=indices))
     try:
         source = {"state_dict": load_state_dict(str(file), weights_only=True)}  # a pickle runs no code
         # Whole first: cut short, some of timm's families would take a foreign file and load nothing.
         timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source)
     except Exception as error:  # each file type fails in its own way
         raise unfit_weights(file, name) from error
-    return timm.create_model(
-        name, pretrained=True, pretrained_cfg_overlay=source, features_only=True, out_indices=indices
-    )
+    log = logging.getLogger("timm")
+    level = log.level
+    log.setLevel(logging.ERROR)  # it would warn that the classifier's weights go unused
+    try:
+        return _pruned(
+            timm.create_model(
+                name, pretrained=True, pretrained_cfg_overlay=source, features_only=True, out_indices=indices
+            )
+        )
+    finally:
+        log.setLevel(level)
+
+
+def _pruned(stages: Any) -> Any:
+    """timm's MobileNets and EfficientNets keep, and run, the blocks past the last map."""
+    if isinstance(stages, MobileNetV3Features | EfficientNetFeatures):
+        stages.blocks = stages.blocks[: stages.feature_info.get("stage")[-1]]
+    return stages

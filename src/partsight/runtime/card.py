@@ -27,6 +27,14 @@ class Caps(Strict):
     per_image: int | None = Field(default=None, gt=0)
 
 
+class Familiar(Strict):
+    """The least and most that `inspect` accepts of a frame."""
+
+    widths: tuple[int, int]
+    heights: tuple[int, int]
+    limits: dict[str, tuple[float, float]]  # of the measures in `familiarity`
+
+
 class ModelCard(Strict):
     format_version: int = FORMAT_VERSION
     model: str
@@ -36,6 +44,9 @@ class ModelCard(Strict):
     suppression: Suppression
     evaluation_caps: Caps = Caps()
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
+    int8: bool = False  # whether a CPU runs the quantised graph
+    longest_object: float = Field(default=320, gt=0)  # in pixels of the frame; it sets the overlap of tiles
+    familiar: Familiar | None = None
     validation: dict[str, Any] = {}
     training: dict[str, Any] = {}
     sha256: dict[str, str] = {}  # of the other files

@@ -1,7 +1,9 @@
 """A trained model, ready to find objects."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +13,23 @@ from partsight.detections import Detections
 from partsight.errors import ModelError, PartsightError
 from partsight.images import ImageSource, read_rgb
 from partsight.runtime.card import ModelCard
-from partsight.runtime.graph import Graph, open_graph
-from partsight.runtime.model_folder import GRAPH, read_card, read_part
+from partsight.runtime.graph import Graph, cuda_is_installed, open_graph, open_on_gpu
+from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, read_card, read_part
+from partsight.runtime.preprocessing import region
 from partsight.runtime.suppression import suppress
+from partsight.runtime.tiling import LEAST_TILE, Tile, fixed_tiles, free_tiles, margin_for
 
+AP_MIN_SCORE = 0.001  # down to which a model runs when it is scored
 LEAST_SCORE = 1e-6  # the last digit that is written
 LEAST_SIDE = 0.02  # px; a box with less lies outside the image
+TILE_PIXELS, INT8_TILE_PIXELS = 4_000_000, 9_000_000  # for which the network takes about 700 MB
 
 
 @dataclass(frozen=True)
 class Detector:
     card: ModelCard
     graph: Graph
+    tile_pixels: int = TILE_PIXELS
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -42,8 +49,7 @@ class Detector:
 
         `min_score` takes the place of the model's own threshold for every class.
         """
-        if min_score is not None and not 0 <= min_score <= 1:
-            raise PartsightError(f"The least score must be from 0 to 1, not {min_score}.")
+        require_score(min_score)
         thresholds = np.array(
             [self.card.thresholds[name] if min_score is None else min_score for name in self.classes]
         )
@@ -66,18 +72,33 @@ class Detector:
     def _candidates(self, source: ImageSource, min_score: float) -> Detections:
         rgb = self.read(source)
         height, width = rgb.shape[:2]
-        boxes, scores = self.graph(self.card.preprocessing.apply(rgb))
+        frame = self.card.preprocessing.apply(rgb)
+        parts = [self._in_tile(frame, tile, min_score) for tile in self._tiles(frame)]
+        boxes, scores, labels = map(np.concatenate, zip(*parts, strict=True))
+        boxes = clip(boxes / self.card.preprocessing.stretch(width, height), width, height)
+        return Detections(boxes, scores, labels, self.classes)[sides(boxes).min(axis=1) >= LEAST_SIDE]
+
+    def _tiles(self, frame: np.ndarray) -> list[Tile]:
+        height, width = frame.shape[:2]
+        margin = margin_for(self.card.longest_object)
+        if window := self.card.preprocessing.window:
+            return fixed_tiles(width, height, window, margin)
+        return free_tiles(width, height, self.tile_pixels, margin)
+
+    def _in_tile(self, frame: np.ndarray, tile: Tile, min_score: float) -> tuple[np.ndarray, ...]:
+        whole = tuple(tile.size) == frame.shape[1::-1]
+        boxes, scores = self.graph(frame if whole else region(frame, tile.corner, tile.size))
         if scores.shape[1] != len(self.classes):
             raise ModelError(
                 f"model.json names {len(self.classes)} classes, but the graph has {scores.shape[1]}. "
                 "Classes can be renamed there, but not added or removed."
             )
-        if not np.isfinite(scores).all():  # or else a broken model would find every piece flawless
-            raise ModelError("The model gave scores that are not numbers. Train it again.")
         rows, labels = np.nonzero(scores >= max(min_score, LEAST_SCORE))
-        boxes = clip(boxes[rows] / self.card.preprocessing.stretch(width, height), width, height)
-        found = Detections(boxes, scores[rows, labels].astype(float), labels, self.classes)
-        return found[sides(boxes).min(axis=1) >= LEAST_SIDE]
+        boxes = boxes[rows] + np.tile(tile.corner, 2)
+        if not np.isfinite(scores).all() or np.isnan(boxes).any():  # or every piece would look flawless
+            raise ModelError("The model gave scores or boxes that are not numbers. Train it again.")
+        own = tile.owns(boxes)
+        return boxes[own], scores[rows, labels][own].astype(float), labels[own]
 
     def _suppressed(self, found: Detections) -> Detections:
         rule = self.card.suppression
@@ -87,12 +108,36 @@ class Detector:
         return Detections(found.boxes[kept], scores, found.labels[kept], self.classes)
 
 
-def load(folder: str | os.PathLike[str], *, threads: int | None = None) -> Detector:
-    """Open a model folder. It uses every core unless `threads` says how many."""
+def require_score(min_score: float | None) -> None:
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise PartsightError(f"The least score must be from 0 to 1, not {min_score}.")
+
+
+def load(folder: str | os.PathLike[str], *, threads: int | None = None, tile: int | None = None) -> Detector:
+    """Open a model folder. It runs on a GPU if it can, or else on every core unless `threads` says how many.
+
+    With `tile`, one of the papers' models reads images in squares of that many pixels.
+    """
     folder = Path(folder)
-    card = read_card(folder)
-    content = read_part(folder, card, GRAPH)
-    try:
-        return Detector(card, open_graph(content, threads))
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise ModelError(f"{folder / GRAPH} cannot be run: {error}. Upgrade onnxruntime.") from error
+    card = read_card(folder) if tile is None else _tiled(read_card(folder), tile)
+    return start(card, partial(read_part, folder, card), threads)
+
+
+def start(card: ModelCard, read: Callable[[str], bytes], threads: int | None = None) -> Detector:
+    """The detector on the quickest of its graphs. `read` gives a graph by its file name."""
+    if cuda_is_installed() and (graph := open_on_gpu(read(GRAPH))):
+        return Detector(card, graph)
+    if card.int8:
+        return Detector(card, open_graph(read(INT8_GRAPH), threads), INT8_TILE_PIXELS)
+    return Detector(card, open_graph(read(GRAPH), threads))
+
+
+def _tiled(card: ModelCard, tile: int) -> ModelCard:
+    before = card.preprocessing
+    if not (before.square or before.long_side):
+        raise PartsightError(
+            f"The {card.model} model cuts large frames into tiles by itself. Leave out --tile."
+        )
+    if tile < LEAST_TILE:
+        raise PartsightError(f"--tile must be at least {LEAST_TILE} pixels, not {tile}.")
+    return card.model_copy(update={"preprocessing": before.model_copy(update={"tile": tile})})

@@ -14,9 +14,13 @@ from partsight.runtime.card import FORMAT_VERSION, ModelCard
 
 CARD = "model.json"
 GRAPH = "model.onnx"
+INT8_GRAPH = "model.int8.onnx"
+SCENE_GRAPH = "scene.onnx"
+REPORT = "report.html"
 WEIGHTS = "weights.safetensors"
 HISTORY = "history.json"
 PHOTOGRAPHS = "photographs.json"
+FILES = (CARD, GRAPH, INT8_GRAPH, SCENE_GRAPH, REPORT, WEIGHTS, HISTORY, PHOTOGRAPHS)
 
 
 def read_card(folder: Path) -> ModelCard:
@@ -69,13 +73,12 @@ def write_model(folder: Path, card: ModelCard, parts: Mapping[str, bytes], *, ov
     with written_whole(folder) as draft:
         draft.mkdir()
         if folder.is_dir():  # notes that someone keeps beside a model outlive it
-            ours = {CARD, *parts}
             shutil.copytree(
                 folder,
                 draft,
                 symlinks=True,
                 dirs_exist_ok=True,
-                ignore=lambda place, _: ours if Path(place) == folder else (),
+                ignore=lambda place, _: FILES if Path(place) == folder else (),
             )
         for name, content in parts.items():
             (draft / name).write_bytes(content)

@@ -18,8 +18,8 @@ def as_sample(result: Found) -> Sample:
     found, (height, width) = result.detections, result.rgb.shape[:2]
     no = np.zeros(len(found), bool)
     return Sample(
-        result.file.path,
-        result.file.name,
+        Path(result.origin.source),
+        result.origin.name,
         width,
         height,
         found.boxes,

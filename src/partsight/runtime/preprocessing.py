@@ -1,6 +1,8 @@
 """From a photograph to the frame that the network reads, alike in training and at run time."""
 
 import math
+from collections.abc import Sequence
+from typing import Self
 
 import cv2
 import numpy as np
@@ -8,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from partsight.errors import ImageError
 
-# The network holds about 200 bytes for each pixel that it reads.
-MAX_FRAME_PIXELS = 32_000_000
+MAX_FRAME_PIXELS = 500_000_000  # which only enlarging can reach
+MEAN_COLOUR = (124, 116, 104)  # of ImageNet
 
 
 class Preprocessing(BaseModel):
@@ -22,8 +24,19 @@ class Preprocessing(BaseModel):
     smooth: bool = True  # false for the papers' models, which always resize bilinearly
     bit_depth: int = Field(default=8, ge=8, le=16)
     ace_slope: float | None = Field(default=None, gt=0)
+    tile: int | None = Field(default=None, gt=0)  # px of the image that become one `square` or `short_side`
+
+    @property
+    def window(self) -> int | None:
+        """The side of a `tile` in the frame."""
+        return (self.square or self.short_side) if self.tile else None
+
+    def without_ace(self) -> Self:
+        return self.model_copy(update={"ace_slope": None})
 
     def scale_for(self, width: int, height: int) -> float:
+        if self.tile and self.window:
+            return self.window / self.tile
         if self.square:
             return self.square / math.sqrt(width * height)
         scale = self.short_side / min(width, height) if self.short_side else self.scale
@@ -31,7 +44,7 @@ class Preprocessing(BaseModel):
 
     def frame_size(self, width: int, height: int) -> tuple[int, int]:
         """The width and height of the frame made from an image of this size."""
-        if self.square:
+        if self.square and not self.tile:
             return self.square, self.square
         scale = self.scale_for(width, height)
         return max(1, round(width * scale)), max(1, round(height * scale))
@@ -58,4 +71,18 @@ class Preprocessing(BaseModel):
             rgb = ace(rgb, self.ace_slope)
         # Bilinear is several times faster, but below half size it skips pixels, and so small defects.
         method = cv2.INTER_AREA if size[0] < width / 2 and self.smooth else cv2.INTER_LINEAR
-        return cv2.resize(rgb, size, interpolation=method)
+        return rgb if size == (width, height) else cv2.resize(rgb, size, interpolation=method)
+
+
+def region(
+    pixels: np.ndarray, corner: Sequence[int] | np.ndarray, size: Sequence[int] | np.ndarray
+) -> np.ndarray:
+    """A copy of the rectangle of this (width, height) at `corner`, in the mean colour where it overhangs."""
+    (left, top), (right, bottom) = corner, np.add(corner, size)
+    inside = pixels[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
+    if inside.size == 0:
+        return np.full((size[1], size[0], 3), MEAN_COLOUR, np.uint8)
+    above, below, before, after = (
+        max(0, int(gap)) for gap in (-top, bottom - pixels.shape[0], -left, right - pixels.shape[1])
+    )
+    return cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_CONSTANT, value=MEAN_COLOUR)

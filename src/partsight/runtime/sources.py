@@ -1,16 +1,17 @@
-"""The image files that a command is pointed at, and where pictures made from them go."""
+"""The files that a command is pointed at, and where pictures made from them go."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from partsight.errors import PartsightError
-from partsight.folders import below_common_folder
-from partsight.images import IMAGE_SUFFIXES, find_images, save_image, written_by_partsight
+from partsight.errors import ImageError, PartsightError
+from partsight.folders import below_common_folder, walk
+from partsight.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_rgb, save_image, written_by_partsight
+from partsight.runtime.shots import Origin, Shot, Unread
 
 
 @dataclass(frozen=True)
@@ -18,24 +19,37 @@ class ImageFile:
     path: Path
     name: str  # relative, and unique among the files of one command
 
+    @property
+    def is_video(self) -> bool:
+        return self.path.suffix.lower() in VIDEO_SUFFIXES
 
-def list_images(sources: Sequence[Path], *, leave_out: Path | None = None) -> list[ImageFile]:
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.path.as_posix(), self.name)
+
+
+def read_file(file: ImageFile, bit_depth: int) -> Shot | Unread:
+    try:
+        return Shot(file.origin, read_rgb(file.path, bit_depth))
+    except ImageError as error:
+        return Unread(file.origin, str(error))
+
+
+def list_images(
+    sources: Sequence[Path], *, leave_out: Path | None = None, suffixes: Collection[str] = IMAGE_SUFFIXES
+) -> list[ImageFile]:
     """Each named file, and the images in and below each named folder, once and in order.
 
     A named file is listed even if it is missing, so that it is reported like any unreadable one.
-    Pictures that an earlier run wrote to the folder `leave_out`, inside a source, are not taken for input.
     """
     files: dict[Path, ImageFile] = {}
     for source in sources:
-        if source.is_dir():
-            inside = [ImageFile(path, path.relative_to(source).as_posix()) for path in find_images(source)]
-            if leave_out and source.resolve() in leave_out.resolve().parents:
-                inside = [file for file in inside if not _is_earlier_output(file.path, leave_out)]
-            if not inside:
-                kinds = ", ".join(sorted(IMAGE_SUFFIXES))
-                raise PartsightError(f"{source} holds no images. Give a folder with files ending in {kinds}.")
-        else:
-            inside = [ImageFile(source, source.name)]
+        inside = (
+            files_under(source, suffixes, leave_out) if source.is_dir() else [ImageFile(source, source.name)]
+        )
+        if not inside:
+            kinds = ", ".join(sorted(IMAGE_SUFFIXES))
+            raise PartsightError(f"{source} holds no images. Give a folder with files ending in {kinds}.")
         for file in inside:
             files.setdefault(Path(os.path.abspath(file.path)), file)  # noqa: PTH100, links keep their names
     if max(Counter(file.name.casefold() for file in files.values()).values(), default=1) == 1:
@@ -46,8 +60,17 @@ def list_images(sources: Sequence[Path], *, leave_out: Path | None = None) -> li
     ]
 
 
-def _is_earlier_output(path: Path, folder: Path) -> bool:
-    return path.resolve().is_relative_to(folder.resolve()) and written_by_partsight(path)
+def files_under(folder: Path, suffixes: Collection[str], leave_out: Path | None) -> list[ImageFile]:
+    """What an earlier run drew into `leave_out`, inside the folder, is not taken for input."""
+    paths = [path for path in walk(folder) if path.suffix.lower() in suffixes]
+    if leave_out and folder.resolve() in leave_out.resolve().parents:
+        drawn = folder / leave_out.resolve().relative_to(folder.resolve())
+        paths = [path for path in paths if not (path.is_relative_to(drawn) and _may_be_drawn(path))]
+    return [ImageFile(path, path.relative_to(folder).as_posix()) for path in paths]
+
+
+def _may_be_drawn(path: Path) -> bool:
+    return path.suffix == ".mp4" or written_by_partsight(path)
 
 
 def output_paths(files: Sequence[ImageFile], folder: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partsight.boxes import centres, iou, sides
+from partsight.boxes import areas, centres, sides
 
 # Boxes of different classes that overlap this much are two opinions on one object.
 RIVAL_IOU = 0.8
@@ -16,14 +16,11 @@ def suppress(
     A second opinion on one object is right only if the first is wrong. With `second_opinions` its score
     is multiplied by one minus the first's: it stays in the ranking, but the object is not counted twice.
     """
-    # A box can overlap another by `least` only if its centre is near, so each looks at one strip.
-    middle = centres(boxes)[:, 0]
-    by_position = np.argsort(middle)
-    least = min(max_iou, RIVAL_IOU)
-    reach = sides(boxes)[:, 0] * (1 - least) / (2 * least)
-    starts = np.searchsorted(middle[by_position], middle - reach, side="left")
-    ends = np.searchsorted(middle[by_position], middle + reach, side="right")
-
+    if not len(boxes):
+        return np.zeros(0, np.int64), scores
+    by_place, stretches = _neighbourhoods(boxes, min(max_iou, RIVAL_IOU))
+    # With the near corner negated, one minimum gives both corners of an intersection.
+    outward, sizes = boxes * (-1, -1, 1, 1), areas(boxes)
     undecided = np.ones(len(boxes), bool)
     best_rival = np.zeros(len(boxes))
     kept = []
@@ -32,10 +29,14 @@ def suppress(
             continue
         undecided[index] = False
         kept.append(index)
-        near = by_position[starts[index] : ends[index]]
+        upper_start, upper_end, lower_start, lower_end = stretches[index].tolist()
+        near = np.concatenate([by_place[upper_start:upper_end], by_place[lower_start:lower_end]])
         near = near[undecided[near]]
         if len(near):
-            overlap = iou(boxes[index : index + 1], boxes[near])[0]
+            inner = np.minimum(outward[near], outward[index])
+            extent = np.maximum(inner[:, :2] + inner[:, 2:], 0)
+            shared = extent[:, 0] * extent[:, 1]
+            overlap = shared / (sizes[near] + sizes[index] - shared)
             undecided[near[(overlap > max_iou) & (labels[near] == labels[index])]] = False
             if second_opinions:
                 rivals = near[overlap > RIVAL_IOU]
@@ -45,3 +46,20 @@ def suppress(
     final = scores[indices] * (1 - best_rival[indices])
     order = np.argsort(-final, kind="stable")
     return indices[order], final[order]
+
+
+def _neighbourhoods(boxes: np.ndarray, least_iou: float) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes in reading order and, for each, two stretches of that order which hold all it can overlap.
+
+    A box overlaps another by `least_iou` only if their centres are near. The frame is read in bands
+    so high that this reach touches two at most, which keeps the work per box the same in any frame.
+    """
+    (x, y), (reach_x, reach_y) = centres(boxes).T, sides(boxes).T * (1 - least_iou) / (2 * least_iou)
+    band_height, band_length = 2 * reach_y.max() + 1, np.ptp(x) + 2 * reach_x.max() + 1
+    places = y // band_height * band_length + x
+    by_place = np.argsort(places)
+    upper, lower = ((y + side * reach_y) // band_height * band_length + x for side in (-1, 1))
+    ends = np.stack([upper - reach_x, upper + reach_x, lower - reach_x, lower + reach_x], axis=1)
+    stretches = np.searchsorted(places[by_place], ends)
+    stretches[upper == lower, 2:] = 0
+    return by_place, stretches

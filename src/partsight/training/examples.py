@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 
 from partsight.models.network import PADDING, Targets
-
-MEAN_COLOUR = (124, 116, 104)  # of ImageNet
 
 
 class Example(NamedTuple):
@@ -38,20 +35,6 @@ def collate(examples: Sequence[Example]) -> Batch:
         targets=Targets(torch.from_numpy(boxes), torch.from_numpy(labels)),
         names=[example.name for example in examples],
     )
-
-
-def region(
-    pixels: np.ndarray, corner: Sequence[int] | np.ndarray, size: Sequence[int] | np.ndarray
-) -> np.ndarray:
-    """The rectangle of this (width, height) at `corner`, in the mean colour where it overhangs."""
-    (left, top), (right, bottom) = corner, np.add(corner, size)
-    inside = pixels[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
-    if inside.size == 0:
-        return np.full((size[1], size[0], 3), MEAN_COLOUR, np.uint8)
-    above, below, before, after = (
-        max(0, int(gap)) for gap in (-top, bottom - pixels.shape[0], -left, right - pixels.shape[1])
-    )
-    return cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_CONSTANT, value=MEAN_COLOUR)
 
 
 def in_epochs(images: int, seed: int, start: int, count: int) -> list[int]:

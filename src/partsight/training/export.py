@@ -32,19 +32,29 @@ class Exported(nn.Module):
 def export(network: Network, square: int | None) -> bytes:
     """The graph for frames of any size, or for a fixed-size model's `square`."""
     any_size = {"image": {1: "height", 2: "width"}, "boxes": {1: "boxes"}, "scores": {1: "boxes"}}
-    module = Exported(_on_cpu(network)).eval()
+    size = square or 96, square or 128
+    return traced(Exported(_on_cpu(network)), size, ["boxes", "scores"], None if square else any_size)
+
+
+def traced(
+    module: nn.Module,
+    size: tuple[int, int],
+    outputs: list[str],
+    axes: dict[str, dict[int, str]] | None = None,
+) -> bytes:
+    """The graph of a module that reads one uint8 image."""
     file = io.BytesIO()
     # The tracing exporter takes a fraction of a second of the budget, where torch.export takes ten.
     # What it warns of is checked by `verify`.
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
-                module,
-                (torch.zeros(1, square or 96, square or 128, 3, dtype=torch.uint8),),
+                module.eval(),
+                (torch.zeros(1, *size, 3, dtype=torch.uint8),),
                 file,  # type: ignore[arg-type]
                 input_names=["image"],
-                output_names=["boxes", "scores"],
-                dynamic_axes=None if square else any_size,
+                output_names=outputs,
+                dynamic_axes=axes,
                 opset_version=OPSET,
                 dynamo=False,
             )
@@ -81,7 +91,7 @@ def verify(network: Network, exported: Graph, frames: Iterable[np.ndarray]) -> N
             )
 
 
-def _share_found(these: tuple[np.ndarray, np.ndarray], among: tuple[np.ndarray, np.ndarray]) -> float:
+def _share_found(these: tuple[np.ndarray, ...], among: tuple[np.ndarray, ...]) -> float:
     """The share of the best candidates that the other side has too, wherever it lists them."""
     (boxes, scores), (other_boxes, other_scores) = these, among
     found = []

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from partsight.data.dataset import Dataset
-from partsight.images import read_rgb
+from partsight.data.dataset import Dataset, Sample
+from partsight.images import decoding_threads, read_rgb
 from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.examples import Example
-
-CACHE_BYTES = 1_500_000_000  # frames past this are decoded each time that they are needed
-DECODED_AT_ONCE = 16
+from partsight.training.frame_cache import FrameCache
 
 
 class Frames:
@@ -28,35 +27,31 @@ class Frames:
                 (image, row, sample.labels[row])
                 for image, sample in enumerate(self.samples)
                 for row in np.flatnonzero(~sample.crowd)
-            ]
-        )
+            ],
+            np.int64,
+        ).reshape(-1, 3)
         # For each class, the image and the row of each of its objects.
         self.objects_by_class = [rows[rows[:, 2] == label, :2] for label in range(len(dataset.classes))]
-        self._cache: dict[int, np.ndarray] = {}
-        self._room = CACHE_BYTES
+        self.pixels = np.array([sample.width * sample.height for sample in self.samples])  # of the originals
+        self._cache = FrameCache(partial(_decode, self.samples, preprocessing))
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def examples(self, images: Iterable[int]) -> Iterator[Example]:
         """The whole frames of these images, in order."""
-        remaining = iter(images)
-        while chunk := list(islice(remaining, DECODED_AT_ONCE)):
-            missing = list(set(chunk) - self._cache.keys())
-            with ThreadPoolExecutor(4) as pool:
-                decoded = dict(zip(missing, pool.map(self._decode, missing), strict=True))
-            for image, frame in decoded.items():
-                if frame.nbytes <= self._room:
-                    self._cache[image] = frame
-                    self._room -= frame.nbytes
+        remaining, threads = iter(images), decoding_threads(int(self.pixels.max()))
+        while chunk := list(islice(remaining, 4 * threads if threads > 1 else 1)):
+            decoded = {}
+            if len(missing := list({image for image in chunk if image not in self._cache})) > 1:
+                with ThreadPoolExecutor(threads) as pool:
+                    decoded = dict(zip(missing, pool.map(self._cache.__getitem__, missing), strict=True))
             for image in chunk:
-                sample, frame = (
-                    self.samples[image],
-                    decoded[image] if image in decoded else self._cache[image],
-                )
-                yield Example(
-                    frame, self.boxes[image], np.where(sample.crowd, IGNORED, sample.labels), sample.name
-                )
+                sample = self.samples[image]
+                frame = decoded[image] if image in decoded else self._cache[image]
+                labels = np.where(sample.crowd, IGNORED, sample.labels)
+                yield Example(frame, self.boxes[image], labels, sample.name)
 
-    def _decode(self, image: int) -> np.ndarray:
-        return self.preprocessing.apply(read_rgb(self.samples[image].path, self.preprocessing.bit_depth))
+
+def _decode(samples: tuple[Sample, ...], preprocessing: Preprocessing, image: int) -> np.ndarray:
+    return preprocessing.apply(read_rgb(samples[image].path, preprocessing.bit_depth))

@@ -6,28 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from accelerate import Accelerator
-
-from partsight.errors import TrainingError
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
-def start_accelerator() -> Accelerator:
-    """CUDA or MPS where there is one, else the CPU; in bfloat16 where the hardware computes it."""
-    accelerator = Accelerator(mixed_precision="bf16" if _has_bfloat16() else "no")
-    if accelerator.num_processes > 1:
-        raise TrainingError("Training runs in one process. Start it without a distributed launcher.")
-    return accelerator
-
-
-def describe(accelerator: Accelerator) -> str:
-    kind = accelerator.device.type
-    device = f"{torch.get_num_threads()} CPU threads" if kind == "cpu" else kind.upper()
-    return f"{device}, {'bfloat16' if accelerator.mixed_precision == 'bf16' else 'float32'}"
-
-
-def _has_bfloat16() -> bool:
+def has_bfloat16() -> bool:
     # Emulated bfloat16 is slower than float32.
     if torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)

@@ -11,13 +11,15 @@ from partsight.data.merging import merge, with_classes
 from partsight.data.reading import read_dataset, read_good_parts
 from partsight.data.splitting import TrainingSplit, split_for_training
 from partsight.errors import DatasetError
+from partsight.evaluation.provenance import Provenance
 from partsight.training.options import DataOptions
-from partsight.training.provenance import Provenance
 
 
-def gather(options: DataOptions, seed: int, earlier: Provenance | None = None) -> TrainingSplit:
-    """The two sides. `earlier` is the provenance of the model that training starts from."""
-    data, val = _read(options)
+def gather(
+    options: DataOptions, seed: int, earlier: Provenance | None = None, seconds: float | None = None
+) -> TrainingSplit:
+    """The two sides, read in about `seconds` at most. `earlier` is of the model that training starts from."""
+    data, val = _read(options, seconds)
     both = merge([data, val]) if val else data
     data, val = with_classes(data, both.classes), val and with_classes(val, both.classes)
     if not data.class_counts().any():
@@ -53,17 +55,22 @@ def gather(options: DataOptions, seed: int, earlier: Provenance | None = None) -
     return replace(split, train=replace(train, bit_depth=both.bit_depth), account=account)
 
 
-def _read(options: DataOptions) -> tuple[Dataset, Dataset | None]:
+def _read(options: DataOptions, seconds: float | None) -> tuple[Dataset, Dataset | None]:
     read = partial(read_dataset, skip_bad=options.skip_bad, unlabelled_good=options.unlabelled_good)
-    parts = [read(source, images=options.images, split=options.split) for source in options.sources]
+    each, aside = (seconds / len(options.sources), seconds / 4) if seconds else (None, None)
+    parts = [
+        read(source, images=options.images, split=options.split, seconds=each) for source in options.sources
+    ]
     if options.split:  # a split asked for by name, such as VOC's trainval, is all there to learn from
         parts = [
             part.with_samples(replace(s, split=None) if s.split == "val" else s for s in part.samples)
             for part in parts
         ]
     if options.good:
-        parts.append(read_good_parts(options.good, parts[0].classes, skip_bad=options.skip_bad))
-    return merge(parts), read(options.val, images=options.val_images) if options.val else None
+        parts.append(
+            read_good_parts(options.good, parts[0].classes, skip_bad=options.skip_bad, seconds=aside)
+        )
+    return merge(parts), read(options.val, images=options.val_images, seconds=aside) if options.val else None
 
 
 def _without_known(split: TrainingSplit, known: list[Sample], account: list[str]) -> TrainingSplit:

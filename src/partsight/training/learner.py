@@ -6,11 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from torch import Tensor
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from partsight.models.network import Network, Targets
-from partsight.training.recipe import Moment, Recipe
+from partsight.training.loading import Loader
+from partsight.training.recipe import Recipe
+from partsight.training.team import Team
 
 
 class NotFiniteError(ArithmeticError):
@@ -18,12 +20,14 @@ class NotFiniteError(ArithmeticError):
 
 
 class Learner:
-    def __init__(self, network: Network, recipe: Recipe, accelerator: Accelerator, seed: int) -> None:
-        self.network, self.recipe, self.accelerator, self.seed = network, recipe, accelerator, seed
+    def __init__(self, network: Network, recipe: Recipe, team: Team, seed: int) -> None:
+        self.network, self.recipe, self.team = network, recipe, team
+        self.accelerator = accelerator = team.accelerator
+        self.loader = Loader(recipe, seed, team)
         self.module = recipe.objective(network)
         self.module.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.average = copy.deepcopy(network).requires_grad_(False) if recipe.averaging else None
         self.objective, self.optimiser = accelerator.prepare(self.module, recipe.optimiser(self.module))
+        self.average = copy.deepcopy(network).requires_grad_(False) if recipe.averaging else None
         self.full_rates = [group["lr"] for group in self.optimiser.param_groups]
         self.steps, self.progress = 0, 0.0
 
@@ -39,12 +43,13 @@ class Learner:
     def step(self, progress: float) -> dict[str, float]:
         """Learn from one step's batches, and return the parts of their loss."""
         self.progress = progress
-        moment = Moment(self.steps, progress, np.random.default_rng([self.seed, self.steps]))
-        torch.manual_seed(moment.rng.integers(2**63))
-        batches, device = self.recipe.passes(moment), self.accelerator.device
-        statistics = [(buffer, buffer.clone()) for buffer in self.module.buffers()]
+        seed, batches = self.loader.load(self.steps, progress)
+        torch.manual_seed(seed)
+        device, moment = self.accelerator.device, self.loader.moment(self.steps, progress)
         losses: dict[str, float] = defaultdict(float)
         self.objective.train()
+        norms = [layer for layer in self.module.modules() if isinstance(layer, _BatchNorm) and layer.training]
+        statistics = [(buffer, buffer.clone()) for layer in norms for buffer in layer.buffers()]
         self.optimiser.zero_grad()
         for images, targets, _ in batches:
             parts = self.objective(
@@ -54,16 +59,18 @@ class Learner:
             for name, part in parts.items():
                 losses[name] += part.item() / len(batches)
 
-        if not np.isfinite(sum(losses.values()) + self._gradient_norm()):
+        if self.team.most(not np.isfinite(sum(losses.values()) + self._gradient_norm()))[0]:
             for buffer, before in statistics:  # batch norm has already taken the bad batch in
                 buffer.copy_(before)
-            names = ", ".join(sorted({name for batch in batches for name in batch.names}))
+            own = [name for batch in batches for name in batch.names]
+            names = ", ".join(sorted({name for each in self.team.everyones(own) for name in each}))
             raise NotFiniteError(
                 f"The loss was not finite at step {self.steps + 1}, on these images: {names}."
             )
         for group, rate in zip(self.optimiser.param_groups, self.full_rates, strict=True):
             group["lr"] = rate * self.recipe.rate(moment)
         self.optimiser.step()
+        self.team.average([buffer for buffer, _ in statistics if buffer.is_floating_point()])
         self.steps += 1
         if self.average:
             # The average spans about the last twentieth of the steps so far, whatever the run's length.

@@ -1,6 +1,10 @@
 """How a caller follows a training run."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from partsight.runtime.card import ModelCard
 
 
 @dataclass(frozen=True)
@@ -13,10 +17,13 @@ class Status:
 
 
 class Listener:
-    """Hears nothing. Override what you want to hear."""
+    """Hears nothing. Override what you want to hear. Of several processes, only the first is heard."""
 
     def say(self, sentence: str) -> None:
         """A fact about the data, the plan or the stage reached."""
 
     def show(self, status: Status) -> None:
         """Called after every step."""
+
+    def finish(self, card: "ModelCard") -> None:
+        """Called once the model folder is written."""

@@ -25,14 +25,14 @@ def fit(
     validate: Callable[[], None],
     save: Callable[[float], None],
 ) -> bool:
-    """Train until the budget is spent, which gives True, or until Ctrl-C."""
-    saved = time.monotonic()
+    """Train until the budget is spent, which gives True, or until Ctrl-C. Only the leader saves."""
+    saved, team, stopping = time.monotonic(), learner.team, 0.0
     progress, first_step = budget.spent, learner.steps
-    while progress < 1 and not interrupted.is_set():
+    while progress < 1 and not stopping:
         losses = learner.step(progress)
         history.add_losses(learner.steps, losses)
         before, progress = progress, budget.progress(learner.steps)
-        if int(before * LOOKS) < int(progress * LOOKS) < LOOKS:
+        if team.leads and int(before * LOOKS) < int(progress * LOOKS) < LOOKS:
             validate()
         left = budget.seconds_left(learner.steps)
         if learner.steps == first_step + TIMED_STEPS and math.isinf(budget.seconds) and left > 600:
@@ -41,10 +41,12 @@ def fit(
                 "--minutes or --steps shrinks the schedule, and Ctrl-C finishes early."
             )
         listener.show(Status(learner.steps, progress, left, sum(losses.values()), history.last_ap50))
-        if time.monotonic() - saved > CHECKPOINT_SECONDS:
+        if team.leads and time.monotonic() - saved > CHECKPOINT_SECONDS:
             save(progress)
             saved = time.monotonic()
-    save(progress)
+        progress, stopping = team.most(progress, interrupted.is_set())
+    if team.leads:
+        save(progress)
     return progress >= 1
 
 

@@ -7,6 +7,8 @@ from typing import Literal
 
 from partsight.errors import TrainingError
 
+DEFAULT_MINUTES = 5.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
@@ -31,6 +33,7 @@ class Options:
     batch: int | None = None
     augment: bool = True
     size: int | None = None
+    tile: int | None = None
     ace: bool = False
     backbone: str | None = None
     backbone_weights: Path | None = None
@@ -42,7 +45,7 @@ class Options:
     overwrite: bool = False
 
     def __post_init__(self) -> None:
-        numbers = [(name, getattr(self, name)) for name in ("minutes", "steps", "size", "batch")]
+        numbers = [(name, getattr(self, name)) for name in ("minutes", "steps", "size", "tile", "batch")]
         if isinstance(self.anchor_scales, tuple):
             numbers += [("anchor-scales", scale) for scale in self.anchor_scales or (0,)]
         for name, value in numbers:

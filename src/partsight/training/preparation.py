@@ -19,7 +19,10 @@ from partsight.training.checkpoint import RunState, checkpoint_path, fingerprint
 from partsight.training.families import PLANS
 from partsight.training.families.plan import Brief, Plan
 from partsight.training.listener import Listener
-from partsight.training.options import Options
+from partsight.training.options import DEFAULT_MINUTES, Options
+
+READING_SHARE = 0.15  # of the time
+LEAST_READING_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,13 @@ class Start:
     state: RunState
     tensors: dict[str, Tensor] | None = None  # of the checkpoint that is resumed
     download_seconds: float = 0.0
+
+
+def reading_seconds(options: Options) -> float | None:
+    """How long opening the images may take. A run without a clock reads them all."""
+    plan = PLANS[_model_name(options, read_card(options.start_from) if options.start_from else None)]
+    minutes = options.minutes or (None if options.steps or plan.PAPER else DEFAULT_MINUTES)
+    return minutes and max(LEAST_READING_SECONDS, READING_SHARE * 60 * minutes)
 
 
 def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start:
@@ -84,7 +94,9 @@ def _model_name(options: Options, earlier: ModelCard | None) -> str:
 
 
 def _request(split: TrainingSplit, options: Options) -> dict[str, Any]:
-    settings = "model minutes steps seed batch augment size ace backbone upsample anchor_scales alternating"
+    settings = (
+        "model minutes steps seed batch augment size tile ace backbone upsample anchor_scales alternating"
+    )
     return {
         "training images or labels": fingerprint(split.train),
         "validation images or labels": fingerprint(split.val),

@@ -16,6 +16,7 @@ class Moment(NamedTuple):
     step: int
     progress: float  # the share of the budget that is spent
     rng: np.random.Generator  # made from the seed and the step alone, so that a resumed run repeats it
+    turn: int  # counts the steps of all processes, so that each can take other images
 
 
 class Objective(nn.Module):
@@ -37,5 +38,6 @@ class Recipe:
     objective: Callable[..., nn.Module] = Objective  # made from the network
     max_gradient_norm: float | None = None
     averaging: bool = False  # the result is an average of recent weights, not the last
+    in_stages: bool = False  # a step's batches depend on its progress, so they cannot be made ahead
     usable_from: float = 0.0  # the progress before which a run that is stopped has no model to give
     remarks: tuple[str, ...] = ()  # for the printed plan

@@ -5,67 +5,92 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import closing, suppress
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import torch
 
+from partsight.data.dataset import varied_first
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import PartsightError, TrainingError
+from partsight.evaluation.provenance import Provenance, read_provenance
+from partsight.evaluation.report.page import report_page
+from partsight.evaluation.report.subject import Subject
 from partsight.evaluation.scoring import score
-from partsight.evaluation.thresholds import choose_thresholds
+from partsight.interruption import catching_interrupt
 from partsight.runtime.card import ModelCard
-from partsight.runtime.detector import Detector
-from partsight.runtime.graph import open_graph
-from partsight.runtime.model_folder import GRAPH, HISTORY, PHOTOGRAPHS, WEIGHTS, write_model
+from partsight.runtime.detector import Detector, start
+from partsight.runtime.model_folder import HISTORY, PHOTOGRAPHS, REPORT, SCENE_GRAPH, WEIGHTS, write_model
 from partsight.training import hardware, validation
 from partsight.training.budget import Budget
 from partsight.training.checkpoint import remove_checkpoint, to_bytes, write_checkpoint
+from partsight.training.closing import Closing
 from partsight.training.destination import Destination, claim
-from partsight.training.export import export, torch_graph, verify
+from partsight.training.export import torch_graph
 from partsight.training.history import History
 from partsight.training.inputs import gather
-from partsight.training.interruption import catching_interrupt
 from partsight.training.learner import Learner, NotFiniteError
 from partsight.training.listener import Listener
 from partsight.training.loop import fit
-from partsight.training.options import DataOptions, Options
-from partsight.training.preparation import Start, prepare
-from partsight.training.provenance import Provenance, read_provenance
+from partsight.training.options import DEFAULT_MINUTES, DataOptions, Options
+from partsight.training.preparation import Start, prepare, reading_seconds
+from partsight.training.scaling import Objects
+from partsight.training.survey import survey
+from partsight.training.team import Team
 
-DEFAULT_MINUTES = 5.0
 GLANCE_SHARE = 0.005  # of the time, for each look at validation images on the way
 STEPS_PER_GLANCED_IMAGE = 25  # the same limit, for a run that must not depend on the clock
+GLANCED_PIXELS = 2_000_000  # of each frame
 LEAST_TRAINING_SHARE = 0.3
 FINAL_LOOK_SHARE = 0.1  # at most, for the look that chooses the thresholds
 LEAST_FINAL_LOOK = 5.0  # s
 EARLY_LOOK = 20.0  # s at most, for someone who has pressed Ctrl-C
-EXIT_SECONDS = 2.0  # to write the folder, and for Python to start and stop
+EXIT_SECONDS = 3.0  # to write the report and the folder, and for Python to start and stop
+
+Delivery = tuple[ModelCard, dict[str, bytes]]  # a model's card and graphs
 
 
 def train(data: DataOptions, options: Options, listener: Listener, started: float) -> Detector:
     """`started` is the `time.monotonic()` from which the minutes count."""
-    destination = claim(data, options)
+    team = Team()
+    listener = listener if team.leads else Listener()
+    destination = team.leaders(claim(data, options) if team.leads else None)
+    assert destination
     earlier = read_provenance(options.start_from)
-    split = gather(data, options.seed, earlier if options.start_from else None)
+    split = gather(data, options.seed, earlier if options.start_from else None, reading_seconds(options))
     for sentence in split.account:
         listener.say(sentence)
     with hardware.repeatable(options.seed), hardware.keeping_freed_memory():
-        start = prepare(split, options, listener)
-        run = Run(split, start, options, listener, destination, earlier.after(split))
-        budget = run.budget(started + start.download_seconds)
+        start_point = prepare(split, options, listener)
+        _require_one_task(team, start_point)
+        run = Run(split, start_point, options, listener, team, destination, earlier)
+        budget = run.budget(started + start_point.download_seconds)
         try:
             with catching_interrupt() as interrupted:
-                return run.deliver(finished=run.fit(budget, interrupted))
+                finished = run.fit(budget, interrupted)
+                delivery = team.leaders(run.deliver(finished=finished) if team.leads else None)
         except NotFiniteError as error:
-            raise TrainingError(f"{error} {run.rescue()}") from error
+            raise TrainingError(f"{error} {team.leaders(run.rescue() if team.leads else '')}") from error
         except torch.OutOfMemoryError as error:
             raise TrainingError(
                 "The GPU ran out of memory. Give a smaller --batch or --size, "
                 'or train on the CPU by setting CUDA_VISIBLE_DEVICES="".'
             ) from error
+    assert delivery
+    card, graphs = delivery
+    listener.finish(card)
+    return start(card, graphs.__getitem__)
+
+
+def _require_one_task(team: Team, start: Start) -> None:
+    tasks = team.everyones(start.state.model_dump())
+    if any(task != tasks[0] for task in tasks):
+        raise TrainingError(
+            "The processes differ in their data, options or checkpoint. Give every machine the same "
+            "command and images and, to resume, the same checkpoint."
+        )
 
 
 class Run:
@@ -75,13 +100,13 @@ class Run:
         start: Start,
         options: Options,
         listener: Listener,
+        team: Team,
         destination: Destination,
-        provenance: Provenance,
+        earlier: Provenance,
     ) -> None:
-        self.split, self.options, self.listener = split, options, listener
-        self.destination, self.provenance = destination, provenance
+        self.split, self.options, self.listener, self.team = split, options, listener, team
+        self.destination, self.val = destination, varied_first(split.val)
         self.plan, self.state, self.history = start.plan, start.state, History(list(start.state.history))
-        self.val = validation.varied_first(split.val)
         self.minutes, self.steps = options.minutes, options.steps
         if not (self.minutes or self.steps):
             self.steps = self.plan.paper_steps
@@ -94,13 +119,18 @@ class Run:
             suppression=self.plan.SUPPRESSION,
             evaluation_caps=self.plan.CAPS,
             thresholds=dict.fromkeys(split.train.classes, 0.5),
+            longest_object=math.ceil(Objects(split.train, self.plan.preprocessing).longest),
         )
         recipe = self.plan.recipe(split.train, options.seed)
-        self.learner = Learner(start.network, recipe, hardware.start_accelerator(), options.seed)
+        self.learner = Learner(start.network, recipe, team, options.seed)
         if start.tensors:
             self.learner.restore(start.tensors)
         for sentence in (*self.plan.in_words(split.train), *recipe.remarks, *self._remarks()):
             listener.say(sentence)
+        self.closing = Closing(self.card, self.val, self._calibration if self.plan.QUANTISED else None)
+        if team.leads:
+            self.provenance = earlier.after(split)
+            self.survey = survey(split, self.plan.preprocessing, start.network.backbone, self.plan.least_gain)
 
     def _remarks(self) -> Iterator[str]:
         if (depth := self.plan.preprocessing.bit_depth) > 8:
@@ -108,48 +138,34 @@ class Run:
         if self.plan.preprocessing.ace_slope:
             yield "ACE evens out the light first, now and at run time."
         length = f"{self.steps:,} steps" if self.steps else f"{self.minutes:g} min in all"
-        yield f"Training for {length}, on {hardware.describe(self.learner.accelerator)}."
+        yield f"Training for {length}, on {self.team.describe()}."
 
     def budget(self, started: float) -> Budget:
-        closing = self._rehearse_closing()
+        """Only the leader's has a clock. The others follow it."""
         seconds = None
-        if self.minutes:
-            preparing = time.monotonic() - started
-            seconds = 60 * self.minutes - preparing - closing
-            if seconds < LEAST_TRAINING_SHARE * 60 * self.minutes:
-                self.listener.say(f"Preparing took {preparing:.0f} s, which leaves little time to train.")
-                if (
-                    not self.options.minutes
-                ):  # nobody asked for a limit, so a useless model is the worse fault
-                    seconds = 60 * self.minutes
-                    self.listener.say(f"Training gets {self.minutes:g} min from now.")
+        if self.team.leads:
+            closing = self.closing.rehearse(self.learner.result(), self._final_look_seconds) + EXIT_SECONDS
+            if self.minutes:
+                preparing = time.monotonic() - started
+                seconds = 60 * self.minutes - preparing - closing
+                if seconds < LEAST_TRAINING_SHARE * 60 * self.minutes:
+                    self.listener.say(f"Preparing took {preparing:.0f} s, which leaves little time to train.")
+                    if not self.options.minutes:  # nobody asked for a limit, so a useless model is worse
+                        seconds = 60 * self.minutes
+                        self.listener.say(f"Training gets {self.minutes:g} min from now.")
         return Budget(seconds=seconds, steps=self.steps, spent=self.state.progress)
 
     def fit(self, budget: Budget, interrupted: threading.Event) -> bool:
-        return fit(
-            self.learner,
-            budget,
-            self.history,
-            self.listener,
-            interrupted,
-            validate=self._glance,
-            save=self._save,
-        )
-
-    def _verified_export(self) -> tuple[bytes, Detector]:
-        network = self.learner.result()
-        graph = export(network, self.plan.preprocessing.square)
-        detector = Detector(self.card, open_graph(graph))
-        verify(network, detector.graph, validation.non_square_frames(detector, self.val))
-        return graph, detector
-
-    def _rehearse_closing(self) -> float:
-        """How long `deliver` will take. A network that cannot be exported fails here, before any training."""
-        began = time.monotonic()
-        _, detector = self._verified_export()
-        exporting = time.monotonic() - began
-        looking = 1.2 * len(self.val) * validation.seconds_per_image(detector, self.val)
-        return exporting + min(looking, self._final_look_seconds) + EXIT_SECONDS
+        with closing(self.learner.loader):
+            return fit(
+                self.learner,
+                budget,
+                self.history,
+                self.listener,
+                interrupted,
+                validate=self._glance,
+                save=self._save,
+            )
 
     @property
     def _final_look_seconds(self) -> float:
@@ -158,14 +174,23 @@ class Run:
 
     def _glance(self) -> None:
         detector = Detector(self.card, torch_graph(self.learner.result()))
-        with self.learner.accelerator.autocast():
-            if self.minutes:
-                seen, found = validation.look(detector, self.val, GLANCE_SHARE * 60 * self.minutes)
-            else:
-                count = 1 + self.learner.steps // STEPS_PER_GLANCED_IMAGE
-                seen, found = validation.look(detector, self.val.with_samples(self.val.samples[:count]))
+        val, seconds = self.val, GLANCE_SHARE * 60 * (self.minutes or math.inf)
+        if not self.minutes:
+            val = val.with_samples(val.samples[: 1 + self.learner.steps // STEPS_PER_GLANCED_IMAGE])
+        with self.team.accelerator.autocast():
+            seen, found = validation.look(detector, val, seconds, GLANCED_PIXELS)
         scores = score(seen, found)
         self.history.add_validation(self.learner.steps, len(seen), scores.ap, scores.ap50)
+
+    def _calibration(self) -> list[np.ndarray]:
+        """Crops as training drew them, so that the range of light that it taught is not clipped."""
+        moments = (self.learner.loader.moment(step, 1) for step in range(4))
+        return [
+            crop
+            for at in moments
+            for batch in self.learner.recipe.passes(at)
+            for crop in batch.images.numpy()
+        ]
 
     def _save(self, progress: float) -> None:
         state = self.state.model_copy(update={"progress": progress, "history": self.history.rows})
@@ -182,50 +207,56 @@ class Run:
             kept = self.destination.folder
         return f"The last good weights are in {kept}. Check those images' labels, or try another --seed."
 
-    def deliver(self, *, finished: bool) -> Detector:
+    def deliver(self, *, finished: bool) -> Delivery:
         """Export, verify, choose thresholds through the export, and write the folder."""
         if not finished and (self.destination.holds_finished_model or not self.learner.usable):
-            why = (
-                "there is no whole model yet"
-                if not self.learner.usable
-                else "the finished model there is kept"
-            )
+            why = "the finished model there is kept" if self.learner.usable else "there is no whole model yet"
             raise TrainingError(
                 f"Stopped early, and {self.destination.folder} was not written: {why}. "
                 "The same command with --resume goes on."
             )
         self.listener.say("Exporting to ONNX, checking the export and choosing thresholds.")
-        graph, detector = self._verified_export()
         seconds = self._final_look_seconds if finished else min(self._final_look_seconds, EARLY_LOOK)
-        seen, found = validation.look(detector, self.val, seconds)
-        chosen = choose_thresholds(seen, found)
-        thresholds = {name: chosen[name] for name in self.card.classes}
-        scores = score(seen, found, thresholds)
-        self.history.add_validation(self.learner.steps, len(seen), scores.ap, scores.ap50)
+        result = self.closing.close(self.learner.result(), seconds)
+        for sentence in result.remarks:
+            self.listener.say(sentence)
+        scores = score(result.seen, result.found, result.detector.thresholds)
+        self.history.add_validation(self.learner.steps, len(result.seen), scores.ap, scores.ap50)
 
         figures = scores.to_json() | {"independent": self.split.independent}
-        card = self.card.model_copy(
-            update={"thresholds": thresholds, "validation": figures, "training": self._record(finished)}
+        card = result.detector.card.model_copy(
+            update={
+                "familiar": self.survey.familiar,
+                "validation": figures,
+                "training": self._record(finished),
+            }
         )
-        parts = {
-            GRAPH: graph,
+        trained_on = 0 if self.split.independent else len(result.seen)
+        subject = Subject(f"a {card.model} model", card, self.history.rows, trained_on, len(result.seen))
+        parts = result.graphs | {
+            SCENE_GRAPH: self.survey.graph,
             WEIGHTS: to_bytes(self.learner.result().state_dict()),
             HISTORY: json.dumps(self.history.rows, indent=1).encode(),
             PHOTOGRAPHS: self.provenance.model_dump_json().encode(),
+            REPORT: report_page(subject, result.seen, result.found, scores),
         }
         card = write_model(self.destination.folder, card, parts, overwrite=self.destination.may_replace)
         if finished:
             remove_checkpoint(self.destination.checkpoint)
-        return replace(detector, card=card)
+        return card, result.graphs
 
     def _record(self, finished: bool) -> dict[str, Any]:
+        train = self.split.train
         return {
             "finished": finished,
             "steps": self.learner.steps,
+            "processes": self.team.size,
             "minutes": self.minutes,
             "seed": self.options.seed,
-            "images": len(self.split.train),
+            "images": len(train),
+            "good_parts": sum(not len(sample.labels) for sample in train.samples),
+            "objects": dict(zip(train.classes, train.class_counts().tolist(), strict=True)),
             "plan": self.plan.model_dump(exclude={"preprocessing", "architecture"}),
-            "hardware": hardware.describe(self.learner.accelerator),
+            "hardware": self.team.describe(),
             "versions": {name: version(name) for name in ("partsight", "torch", "timm")},
         }

@@ -5,7 +5,8 @@ import numpy as np
 
 from partsight.boxes import areas, centres, clip, iou
 from partsight.models.network import IGNORED
-from partsight.training.examples import Example, region
+from partsight.runtime.preprocessing import region
+from partsight.training.examples import Example
 
 WHOLE, FREE = -1.0, 0.0
 LEAST_IOUS = (WHOLE, FREE, 0.1, 0.3, 0.5, 0.7, 0.9)

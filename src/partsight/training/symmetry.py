@@ -16,6 +16,7 @@ from partsight.training.frames import Frames
 PATCH = 16
 EXAMPLES_PER_CLASS = 24
 LEAST_EXAMPLES = 4
+MOST_PIXELS = 300_000_000  # decoded for this, unless the classes' least examples take more
 SLACK = 0.08  # in correlation, for boxes drawn a pixel or two off
 
 
@@ -79,7 +80,9 @@ def safe_moves(frames: Frames, moves: tuple[Move, ...] = ALL_MOVES) -> tuple[Mov
 def _examples(frames: Frames) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
     """Small square pictures of some objects of each class, with their classes and images."""
     rng = np.random.default_rng(0)
-    picked = [rng.permutation(objects)[:EXAMPLES_PER_CLASS] for objects in frames.objects_by_class]
+    affordable = MOST_PIXELS // (frames.pixels.mean() * len(frames.objects_by_class))
+    count = int(np.clip(affordable, LEAST_EXAMPLES, EXAMPLES_PER_CLASS))
+    picked = [rng.permutation(objects)[:count] for objects in frames.objects_by_class]
     rows = np.concatenate(picked)
     patches = []
     for row, whole in zip(rows[:, 1], frames.examples(rows[:, 0]), strict=True):

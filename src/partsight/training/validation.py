@@ -2,64 +2,94 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from partsight.boxes import centres
+from partsight.boxes import areas, centres, intersections
 from partsight.data.dataset import Dataset, Sample
 from partsight.detections import Detections
 from partsight.evaluation.thresholds import LOWEST_SCORE
 from partsight.runtime.detector import Detector
 
 EXPORT_CHECK_SIZES = ((613, 389), (301, 482), (448, 256))  # wide and tall, odd and even
+TIMED_PIXELS = 1_000_000
 
 
-def varied_first(dataset: Dataset) -> Dataset:
-    """The images in an order of which every beginning has all classes and good parts, as far as it can."""
-    met: Counter[int] = Counter()
+def look(
+    detector: Detector, dataset: Dataset, seconds: float = math.inf, most_pixels: float = math.inf
+) -> tuple[Dataset, list[Detections]]:
+    """Detect in the images in order until the time is up. Gives those reached and their detections.
 
-    def turn(sample: Sample) -> int:
-        kinds = set(sample.labels.tolist()) or {-1}
-        met.update(kinds)
-        return min(met[kind] for kind in kinds)
-
-    shuffled = [dataset.samples[index] for index in np.random.default_rng(0).permutation(len(dataset))]
-    return dataset.with_samples(sorted(shuffled, key=turn))
-
-
-def look(detector: Detector, dataset: Dataset, seconds: float = math.inf) -> tuple[Dataset, list[Detections]]:
-    """Detect in the images in order until the time is up. Gives those reached and their detections."""
+    Of a frame with over `most_pixels`, only that much around an object is read, and its other labels go.
+    """
     deadline = time.monotonic() + seconds
-    found = []
+    seen, found = [], []
     for sample in dataset.samples:
-        found.append(detector.detect_for_scoring(sample.path, LOWEST_SCORE))
+        left, top, right, bottom = window = _window(detector, sample, most_pixels)
+        part = detector.detect_for_scoring(detector.read(sample.path)[top:bottom, left:right], LOWEST_SCORE)
+        found.append(replace(part, boxes=part.boxes + np.array([left, top, left, top])))
+        seen.append(_within(sample, np.array([window], float)))
         if time.monotonic() > deadline:
             break
-    return dataset.with_samples(dataset.samples[: len(found)]), found
+    return dataset.with_samples(seen), found
 
 
-def seconds_per_image(detector: Detector, dataset: Dataset) -> float:
-    """About how long `look` takes for an average image, from the time of a typical one."""
-    pixels = [math.prod(detector.card.preprocessing.frame_size(s.width, s.height)) for s in dataset.samples]
-    typical = int(np.argsort(pixels)[len(pixels) // 2])
-    times = []
+def frame_pixels(detector: Detector, sample: Sample) -> int:
+    return math.prod(detector.card.preprocessing.frame_size(sample.width, sample.height))
+
+
+def seconds_per_pixel(detector: Detector, dataset: Dataset) -> float:
+    """About how long `look` takes for each pixel of a frame, from the time of a typical image."""
+    typical = sorted(dataset.samples, key=lambda sample: frame_pixels(detector, sample))[len(dataset) // 2]
+    left, top, right, bottom = _window(detector, typical, TIMED_PIXELS)
+    started = time.monotonic()
+    rgb = detector.read(typical.path)
+    decoding, times = time.monotonic() - started, []
     for _ in range(2):  # the first also allocates
         started = time.monotonic()
-        detector.detect(dataset.samples[typical].path, min_score=1)
+        detector.detect(rgb[top:bottom, left:right], min_score=1)
         times.append(time.monotonic() - started)
-    return min(times) * float(np.mean(pixels)) / pixels[typical]
+    share = (right - left) * (bottom - top) / (typical.width * typical.height)
+    return (decoding + min(times) / share) / frame_pixels(detector, typical)
 
 
 def non_square_frames(detector: Detector, dataset: Dataset) -> Iterator[np.ndarray]:
     """Frames from pieces of real images around objects, never square, since a square hides swapped axes."""
     preprocessing = detector.card.preprocessing
+    untiled = preprocessing.model_copy(update={"tile": None})
     for index, most in enumerate(EXPORT_CHECK_SIZES):
         sample = dataset.samples[index % len(dataset)]
         whole = np.array([sample.width, sample.height])
         factor = min(1 / preprocessing.scale_for(*whole), *(whole / most))
-        size = np.maximum(1, np.multiply(most, factor)).astype(int)
-        middle = centres(sample.boxes)[0] if len(sample.boxes) else whole / 2
-        left, top = (middle - size / 2).clip(0, whole - size).astype(int)
-        yield preprocessing.apply(detector.read(sample.path)[top : top + size[1], left : left + size[0]])
+        left, top, right, bottom = _around_an_object(
+            sample, np.maximum(1, np.multiply(most, factor)).astype(int)
+        )
+        yield untiled.apply(detector.read(sample.path)[top:bottom, left:right])
+
+
+def _window(detector: Detector, sample: Sample, most_pixels: float) -> list[int]:
+    preprocessing, whole = detector.card.preprocessing, np.array([sample.width, sample.height])
+    share = most_pixels / frame_pixels(detector, sample)
+    # A model that resizes every image to one size would see a part of it enlarged.
+    if share >= 1 or (not preprocessing.tile and (preprocessing.square or preprocessing.short_side)):
+        return [0, 0, *whole.tolist()]
+    return _around_an_object(sample, np.ceil(whole * math.sqrt(share)).astype(int))
+
+
+def _around_an_object(sample: Sample, size: np.ndarray) -> list[int]:
+    whole = np.array([sample.width, sample.height])
+    middle = centres(sample.boxes)[0] if len(sample.boxes) else whole / 2
+    corner = (middle - size / 2).clip(0, whole - size).astype(int)
+    return [*corner.tolist(), *(corner + size).tolist()]
+
+
+def _within(sample: Sample, window: np.ndarray) -> Sample:
+    """The labels that a window shows. One that its edge cuts becomes a crowd, which need not be found."""
+    visible = intersections(sample.boxes, window)[:, 0] / areas(sample.boxes)
+    cut, kept = visible < 0.99, visible > 0
+    if not cut.any():
+        return sample
+    fields = {name: getattr(sample, name)[kept] for name in ("boxes", "labels", "difficult", "areas")}
+    return replace(sample, **fields, crowd=(sample.crowd | cut)[kept])

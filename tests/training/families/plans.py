@@ -30,7 +30,7 @@ def plan_for(model, train, **options):
 
 
 def moment(step, of=100):
-    return Moment(step, step / of, np.random.default_rng(step))
+    return Moment(step, step / of, np.random.default_rng(step), step)
 
 
 def white_box(image):

@@ -4,9 +4,27 @@ import torch
 from partsight.errors import ModelError, TrainingError
 from partsight.models import MODELS
 from partsight.training.families import PLANS
-from tests.training.families.plans import drawn, moment, plan_for
+from tests.training.families.plans import drawn, moment, plan_for, white_box
 
 PAPERS = ("ssd300", "fpef-ssd300", "faster-rcnn", "ace-faster-rcnn")
+
+
+@pytest.mark.parametrize(("model", "side"), [("ssd300", 300), ("faster-rcnn", 600)])
+def test_with_tile_a_step_reads_squares_in_which_a_small_object_keeps_its_place(tmp_path, model, side):
+    train = drawn(tmp_path, (1500, 900), [(700, 400, 730, 420)], count=2)
+    plan = plan_for(model, train, backbone="resnet18", batch=6, augment=False, tile=150)
+    batches = plan.recipe(train, 0).passes(moment(3))
+    tiles = [
+        (image, boxes)
+        for batch in batches
+        for image, boxes in zip(batch.images, batch.targets.boxes, strict=True)
+    ]
+    assert {image.shape for image, _ in tiles} == {(side, side, 3)}
+    on_the_object = [(image, boxes[0].tolist()) for image, boxes in tiles if boxes.any()]
+    assert on_the_object
+    for image, box in on_the_object:
+        assert white_box(image) == pytest.approx(box, abs=1.01)
+        assert box[2] - box[0] == pytest.approx(30 * side / 150)
 
 
 def test_every_model_has_a_plan():

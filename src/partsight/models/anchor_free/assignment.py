@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from partsight.models.anchor_free.head import Prediction
-from partsight.models.network import IGNORED, Targets
+from partsight.models.network import IGNORED, PADDING, Targets
 
 CELLS_PER_OBJECT = 8
 SCORE_POWER = 0.5
@@ -52,6 +52,11 @@ def assign(prediction: Prediction, targets: Targets) -> Assignment:
         boxes=targets.boxes.gather(1, owner[..., None].expand(-1, -1, 4)),
         counted=chosen.any(dim=1) | ~ignored,
     )
+
+
+def background(cells: Tensor, targets: Targets) -> Tensor:
+    """Which cells lie in no labelled or ignored box, (B, N)."""
+    return ~(_inside(targets.boxes, cells) & (targets.labels != PADDING)[..., None]).any(dim=1)
 
 
 def _inside(boxes: Tensor, cells: Tensor) -> Tensor:

@@ -51,9 +51,14 @@ def build_default(
     backbone: str = RESNET18,
     strides: Sequence[int] = (8, 16),
     width: int = 64,
+    frozen_stride: int = 0,
 ) -> Network:
-    network = AnchorFreeDetector(
-        Backbone(backbone, strides, pretrained=pretrained), num_classes, strides, width
-    )
-    network.architecture = {"backbone": backbone, "strides": list(strides), "width": width}
+    cut = Backbone(backbone, strides, pretrained=pretrained, frozen_stride=frozen_stride)
+    network = AnchorFreeDetector(cut, num_classes, strides, width)
+    network.architecture = {
+        "backbone": backbone,
+        "strides": list(strides),
+        "width": width,
+        "frozen_stride": frozen_stride,
+    }
     return network

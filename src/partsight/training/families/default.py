@@ -1,38 +1,52 @@
 """The default detector's training: scale, crop size, zoom and levels all follow from the labels' sizes."""
 
 from functools import partial
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from partsight.data.dataset import Dataset
-from partsight.models.backbone import RESNET18
+from partsight.models.backbone import MOBILENET, RESNET18
 from partsight.runtime.card import Suppression
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.crops import CropSampler
+from partsight.training.crops import NEAR_OBJECTS, CropSampler
+from partsight.training.examples import collate
 from partsight.training.families.plan import Brief, Plan
 from partsight.training.frames import Frames
 from partsight.training.optimisers import adamw, flat_then_linear, warm_up
-from partsight.training.recipe import Recipe
+from partsight.training.recipe import Objective, Recipe
+from partsight.training.relighting import HARSH_GAINS, HARSH_SHARE
+from partsight.training.review import Reviewing
 from partsight.training.scaling import Objects, choose_scale
 from partsight.training.symmetry import ALL_MOVES
 
 PIXELS_PER_BATCH = 16 * 160 * 160
+MOST_CROPS = 16
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
-BACKBONE_RATE, NEW_LAYER_RATE = 3e-4, 2e-3
 
 
 class DefaultPlan(Plan):
     SUPPRESSION = Suppression(iou=0.55, second_opinions=True)
+    PAPER = False
+    QUANTISED = True
+    # The layers up to stride 4 see edges and colours, which ImageNet has taught, and cost half of a step.
+    NETWORK: ClassVar[dict[str, Any]] = {"backbone": RESNET18, "width": 64, "frozen_stride": 4}
+    RATES: ClassVar[tuple[float, float]] = 3e-4, 2e-3  # of the backbone, and of the new layers
 
     object_size: float  # the median, in frame pixels
     crop: int
     zoom: float  # each crop is enlarged or shrunk by up to this share
-    near_objects: float = 0.75  # the share of crops that are placed on an object
+    near_objects: float = NEAR_OBJECTS  # the share of crops that are placed on an object
+    harsh_light: float = 0.0  # the share of crops whose light is changed a lot
+    reviewed: int = 0  # of a batch's crops, those that are shown again
+
+    @property
+    def least_gain(self) -> float:
+        return HARSH_GAINS[0] if self.augment and self.harsh_light else super().least_gain
 
     @classmethod
     def make(cls, brief: Brief) -> Self:
-        brief.refuse("upsample", "anchor_scales", "alternating")
+        brief.refuse("upsample", "anchor_scales", "alternating", "tile")
         options, resizing = brief.options, _resizing(brief)
         objects = Objects(brief.train, resizing)
         crop = (
@@ -41,13 +55,17 @@ class DefaultPlan(Plan):
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]
         # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
         zoom = float(np.interp(objects.spread, [0.22, 0.45], [0.03, 0.25]))
+        network = cls.NETWORK | {"backbone": options.backbone or cls.NETWORK["backbone"]}
+        batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, MOST_CROPS))
         return cls(
             preprocessing=brief.preprocessing(resizing),
-            architecture=brief.architecture(backbone=options.backbone or RESNET18, strides=strides),
-            batch=options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, 16)),
+            architecture=brief.architecture(**network, strides=strides),
+            batch=batch,
+            reviewed=batch // 4,
             augment=options.augment,
             object_size=round(objects.median, 1),
             crop=crop,
+            harsh_light=HARSH_SHARE,
             zoom=round(zoom, 2) if options.augment else 0,
         )
 
@@ -73,16 +91,26 @@ class DefaultPlan(Plan):
             zoom=self.zoom,
             near_objects=self.near_objects,
             moves=moves,
-            relight=self.augment,
+            harsh_light=self.harsh_light if self.augment else None,
         )
         return Recipe(
-            passes=lambda moment: [sampler.batch(self.batch, moment.rng)],
-            optimiser=partial(adamw, backbone_rate=BACKBONE_RATE, new_rate=NEW_LAYER_RATE),
+            passes=lambda moment: [collate(list(sampler.crops(self.batch - self.reviewed, moment)))],
+            optimiser=partial(adamw, backbone_rate=self.RATES[0], new_rate=self.RATES[1]),
             rate=lambda moment: warm_up(moment.step) * flat_then_linear(moment.progress),
+            objective=partial(Reviewing, side=self.crop, count=self.reviewed, moves=moves)
+            if self.reviewed
+            else Objective,
             max_gradient_norm=10,
             averaging=True,
             remarks=remarks,
         )
+
+
+class FastPlan(DefaultPlan):
+    """The same recipe, on a network that does an eighth of the work."""
+
+    NETWORK: ClassVar[dict[str, Any]] = {"backbone": MOBILENET, "width": 32, "frozen_stride": 0}
+    RATES: ClassVar[tuple[float, float]] = 1e-3, 3e-3
 
 
 def _resizing(brief: Brief) -> Preprocessing:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from torch import Tensor
 
-from partsight.data.dataset import Dataset
+from partsight.data.dataset import Dataset, Sample
 from partsight.errors import TrainingError
 from partsight.models.faster_rcnn import anchors
 from partsight.models.faster_rcnn.alternating import Alternation, Stage
@@ -14,8 +14,8 @@ from partsight.models.faster_rcnn.proposals import POSITIVE_IOU, TEST_COUNTS
 from partsight.models.network import Targets
 from partsight.runtime.card import Caps, Suppression
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.examples import Batch, collate, in_epochs
-from partsight.training.families.papers import papers_backbone, papers_recipe
+from partsight.training.examples import Batch, collate
+from partsight.training.families.papers import papers_backbone, papers_images, papers_recipe
 from partsight.training.families.plan import Brief, Plan
 from partsight.training.frames import Frames
 from partsight.training.optimisers import tenths
@@ -68,7 +68,8 @@ class FasterRcnnPlan(Plan):
         if brief.earlier and options.size:
             raise TrainingError("Faster R-CNN's anchors are tied to its size. With --from, leave out --size.")
         side = options.size or (brief.earlier and brief.earlier.preprocessing.short_side) or SHORT_SIDE
-        resizing = Preprocessing(short_side=side, long_side=side * LONG_SIDE // SHORT_SIDE, smooth=False)
+        long_side = side * LONG_SIDE // SHORT_SIDE
+        resizing = Preprocessing(short_side=side, long_side=long_side, tile=brief.tile, smooth=False)
         _require_one_cell(brief.train, resizing)
         joint_steps = WORKPIECE_STEPS if workpiece else JOINT_STEPS
         return cls(
@@ -89,9 +90,11 @@ class FasterRcnnPlan(Plan):
             if self.alternating
             else f"jointly, {counted(self.batch, 'image')} a step"
         )
+        tile = self.preprocessing.tile
         return [
-            f"Images are resized to a short side of {self.preprocessing.short_side} px, which makes the "
-            f"typical object {objects.median:.0f} px across.",
+            f"{f'Tiles of {tile} px' if tile else 'Images'} are resized to a short side of "
+            f"{self.preprocessing.short_side} px, which makes the typical object "
+            f"{objects.median:.0f} px across.",
             f"{len(anchors.anchor_shapes(scales))} anchors of scales {listed}: the best one overlaps an "
             f"object by {overlaps.mean():.2f} IoU on average, and by {POSITIVE_IOU} or more for "
             f"{np.mean(overlaps >= POSITIVE_IOU):.0%} of the objects.",
@@ -100,18 +103,15 @@ class FasterRcnnPlan(Plan):
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
-        frames = Frames(train, self.preprocessing)
+        frames = Frames(train.with_samples(map(_without_difficult, train.samples)), self.preprocessing)
         moves, remarks = self.moves(frames, MIRRORING)
+        draw = papers_images(frames, seed)
 
         def passes(moment: Moment) -> list[Batch]:
             count = stage_at(moment.progress)[0].images_per_step if self.alternating else self.batch
-            images = in_epochs(len(frames), seed, moment.step * count, count)
-            batches = []
-            for image, whole in zip(images, frames.examples(images), strict=True):
-                plain = ~frames.samples[image].difficult
-                example = whole._replace(boxes=whole.boxes[plain], labels=whole.labels[plain])
-                batches.append(collate([moves[moment.rng.integers(len(moves))].apply(example)]))
-            return batches
+            return [
+                collate([moves[moment.rng.integers(len(moves))].apply(each)]) for each in draw(count, moment)
+            ]
 
         def schedule(progress: float) -> float:
             if self.alternating:
@@ -120,10 +120,15 @@ class FasterRcnnPlan(Plan):
 
         recipe = papers_recipe(self.architecture["backbone"], passes, schedule, remarks)
         return (
-            replace(recipe, objective=AlternatingObjective, usable_from=LAST_STAGE)
+            replace(recipe, objective=AlternatingObjective, in_stages=True, usable_from=LAST_STAGE)
             if self.alternating
             else recipe
         )
+
+
+def _without_difficult(sample: Sample) -> Sample:
+    fields = ("boxes", "labels", "difficult", "crowd", "areas")
+    return replace(sample, **{name: getattr(sample, name)[~sample.difficult] for name in fields})
 
 
 def _require_one_cell(train: Dataset, resizing: Preprocessing) -> None:

@@ -1,11 +1,13 @@
 """What the papers' models share in training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from partsight.models.backbone import VGG16
 from partsight.models.vgg import is_vgg
-from partsight.training.examples import Batch
+from partsight.training.crops import CropSampler
+from partsight.training.examples import Batch, Example, in_epochs
+from partsight.training.frames import Frames
 from partsight.training.optimisers import adamw, papers_sgd, warm_up
 from partsight.training.recipe import Moment, Recipe
 
@@ -14,6 +16,13 @@ def papers_backbone(asked: str | None) -> str:
     backbone = asked or VGG16
     is_vgg(backbone)  # refuses any other now, before its weights are downloaded
     return backbone
+
+
+def papers_images(frames: Frames, seed: int) -> Callable[[int, Moment], Iterator[Example]]:
+    """Draws a step's images: whole and in epochs or, with --tile, as tiles that mostly hold an object."""
+    if side := frames.preprocessing.window:
+        return CropSampler(frames, side=side).crops
+    return lambda count, moment: frames.examples(in_epochs(len(frames), seed, moment.turn * count, count))
 
 
 def papers_recipe(

@@ -10,6 +10,7 @@ from partsight.data.dataset import Dataset
 from partsight.errors import TrainingError
 from partsight.runtime.card import Caps, ModelCard, Suppression
 from partsight.runtime.preprocessing import Preprocessing
+from partsight.runtime.tiling import LEAST_TILE
 from partsight.training.frames import Frames
 from partsight.training.options import Options
 from partsight.training.recipe import Recipe
@@ -43,16 +44,30 @@ class Brief:
         depth = max(self.train.bit_depth, earlier.bit_depth)
         return resizing.model_copy(update={"bit_depth": depth, "ace_slope": slope})
 
+    @property
+    def tile(self) -> int | None:
+        tile = self.options.tile or (self.earlier.preprocessing.tile if self.earlier else None)
+        if tile and tile < LEAST_TILE:
+            raise TrainingError(f"--tile must be at least {LEAST_TILE} pixels, not {tile}.")
+        return tile
+
 
 class Plan(BaseModel, ABC):
     SUPPRESSION: ClassVar[Suppression]
     CAPS: ClassVar[Caps] = Caps()
+    PAPER: ClassVar[bool] = True  # without --minutes or --steps, it follows its paper's schedule
+    QUANTISED: ClassVar[bool] = False
 
     preprocessing: Preprocessing
     architecture: dict[str, Any]
     batch: int
     augment: bool
     paper_steps: int | None = None  # the length of a run for which neither minutes nor steps are given
+
+    @property
+    def least_gain(self) -> float:
+        """The dimmest light, against the training images', in which the model is trusted."""
+        return 0.6
 
     @classmethod
     @abstractmethod

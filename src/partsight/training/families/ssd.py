@@ -7,8 +7,8 @@ from partsight.data.dataset import Dataset
 from partsight.models.ssd.default_boxes import INPUT_SIDE
 from partsight.runtime.card import Caps, Suppression
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.examples import Batch, collate, in_epochs
-from partsight.training.families.papers import papers_backbone, papers_recipe
+from partsight.training.examples import Batch, collate
+from partsight.training.families.papers import papers_backbone, papers_images, papers_recipe
 from partsight.training.families.plan import Brief, Plan
 from partsight.training.frames import Frames
 from partsight.training.optimisers import tenths
@@ -31,7 +31,9 @@ class SsdPlan(Plan):
         options, fused = brief.options, brief.model == "fpef-ssd300"
         brief.refuse("size", "anchor_scales", "alternating", *(() if fused else ["upsample"]))
         return cls(
-            preprocessing=brief.preprocessing(Preprocessing(square=INPUT_SIDE, smooth=False)),
+            preprocessing=brief.preprocessing(
+                Preprocessing(square=INPUT_SIDE, tile=brief.tile, smooth=False)
+            ),
             architecture=brief.architecture(
                 backbone=papers_backbone(options.backbone),
                 upsample=(options.upsample or "nearest") if fused else None,
@@ -43,24 +45,30 @@ class SsdPlan(Plan):
 
     def in_words(self, train: Dataset) -> list[str]:
         size = Objects(train, self.preprocessing).median
+        tile = self.preprocessing.tile
         return [
-            f"Images are warped to {INPUT_SIDE}x{INPUT_SIDE}, "
+            f"{f'Tiles of {tile} px' if tile else 'Images'} are warped to {INPUT_SIDE}x{INPUT_SIDE}, "
             f"which makes the typical object {size:.0f} px across.",
             f"Each step learns from {self.batch} images, on {self.architecture['backbone']}.",
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
-        # A long strip stays longer, or training would see less across it than detection does.
-        aspect = max(max(s.width, s.height) / min(s.width, s.height) for s in train.samples)
-        long_side = max(CACHED_LONG_SIDE, round(INPUT_SIDE * aspect))
-        unwarped = self.preprocessing.model_copy(update={"square": None, "long_side": long_side})
-        frames = Frames(train, unwarped if self.augment else self.preprocessing)
+        frames = Frames(train, self._unwarped(train) if self.augment else self.preprocessing)
         moves, remarks = self.moves(frames, MIRRORING)
+        draw = papers_images(frames, seed)
 
         def passes(moment: Moment) -> list[Batch]:
             rng = moment.rng
-            wholes = frames.examples(in_epochs(len(frames), seed, moment.step * self.batch, self.batch))
+            wholes = draw(self.batch, moment)
             squares = (augment(whole, INPUT_SIDE, rng) if self.augment else whole for whole in wholes)
             return [collate([moves[rng.integers(len(moves))].apply(square) for square in squares])]
 
         return papers_recipe(self.architecture["backbone"], passes, partial(tenths, drops=DROPS), remarks)
+
+    def _unwarped(self, train: Dataset) -> Preprocessing:
+        if tile := self.preprocessing.tile:
+            return self.preprocessing.model_copy(update={"square": min(tile, CACHED_LONG_SIDE)})
+        # A long strip stays longer, or training would see less across it than detection does.
+        aspect = max(max(s.width, s.height) / min(s.width, s.height) for s in train.samples)
+        long_side = max(CACHED_LONG_SIDE, round(INPUT_SIDE * aspect))
+        return self.preprocessing.model_copy(update={"square": None, "long_side": long_side})

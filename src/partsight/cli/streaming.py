@@ -1,0 +1,53 @@
+"""What `detect` and `inspect` share: a feed of pictures, and outputs that overwrite nothing of the user's."""
+
+import threading
+from collections.abc import Generator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from partsight.cli.console import err, tracked
+from partsight.errors import PartsightError
+from partsight.interruption import catching_interrupt
+from partsight.records import STANDARD_OUTPUT, Keeping
+from partsight.runtime.feed import Feed
+from partsight.runtime.shots import Shot, Unread
+from partsight.runtime.sources import refuse_to_overwrite
+
+
+class Stream:
+    def __init__(self, feed: Feed, bit_depth: int) -> None:
+        self.feed, self.bit_depth, self.dropped = feed, bit_depth, 0
+
+    @property
+    def keeping(self) -> Keeping:
+        """Results that cannot be made again are never replaced."""
+        return "log" if self.feed.endless else "whole" if self.feed.only_stills else "streamed"
+
+    def protect(self, outputs: Sequence[Path | None], *inputs: Path) -> None:
+        files = [path for path in outputs if path]
+        if len({path.resolve() for path in files}) < len(files):
+            raise PartsightError(f"Two outputs would go to {files[0]}. Give each its own.")
+        files = [path for path in files if path != STANDARD_OUTPUT]
+        refuse_to_overwrite(files, [*inputs, *(file.path for file in self.feed.files)])
+
+    def shots(self, description: str) -> Generator[Shot | Unread, None, None]:
+        """Ctrl-C is the usual end of a camera, a stream or a watch."""
+        feed, count = self.feed, 0
+        if feed.endless:
+            err.print(f"{description} until Ctrl-C.")
+        with (
+            catching_interrupt(also_termination=True)
+            if feed.endless
+            else nullcontext(threading.Event()) as stop
+        ):
+            shots = feed.shots(self.bit_depth, stop)
+            for shot in (
+                shots if feed.endless else tracked(shots, description, feed.only_stills * len(feed.files))
+            ):
+                count += 1
+                self.dropped += shot.origin.dropped or 0
+                yield shot
+        if feed.live:
+            err.print(f"Frames dropped, as they came faster than they could be read: {self.dropped}.")
+        if not count:
+            raise PartsightError("No image arrived, so nothing was read. Check the source.")

@@ -1,0 +1,1 @@
+"""The HTML report: how good a model is, what would help, and its mistakes."""

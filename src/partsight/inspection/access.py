@@ -1,0 +1,48 @@
+"""Who may use the server."""
+
+import ipaddress
+import secrets
+from urllib.parse import urlsplit
+
+from fastapi import HTTPException, Request
+
+from partsight.errors import PartsightError
+
+LEAST_TOKEN = 16
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def require_token_for(host: str, token: str | None) -> None:
+    if token is None and not is_loopback(host):
+        raise PartsightError(
+            f"--host {host!r} lets other machines in, so it needs a token. "
+            f"Set PARTSIGHT_TOKEN to {LEAST_TOKEN} or more random characters."
+        )
+    if token is not None and (len(token) < LEAST_TOKEN or not all("!" <= letter <= "~" for letter in token)):
+        raise PartsightError(f"The token must have {LEAST_TOKEN} or more ASCII characters, and no spaces.")
+
+
+def admit(request: Request, token: str | None) -> None:
+    if token:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not secrets.compare_digest(given.encode(), token.encode()):
+            raise HTTPException(
+                401, "Send the token, as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"}
+            )
+        return
+    # Without a token, any page in this machine's browser could post here, or have its own name point here.
+    host = request.headers.get("host", "")
+    try:
+        local = is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        local = False
+    if not local or request.headers.get("origin", f"http://{host}") != f"http://{host}":
+        raise HTTPException(
+            403, "Without a token, only programs on this machine and its own page are served."
+        )

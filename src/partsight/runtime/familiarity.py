@@ -1,0 +1,102 @@
+"""Whether a frame is like those that a model was trained on.
+
+A detector finds nothing in a black frame, and nothing is what a good piece shows. So each frame is
+measured, and held to limits that training drew around its own images.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from partsight.runtime.card import Familiar
+from partsight.runtime.graph import Graph
+
+THUMBNAIL_SIDE = 128
+BLACK, WHITE = 2, 250
+SMOOTH = 0.27  # the sharpness of a picture without any fine detail
+LEVELS = np.arange(256.0)
+
+ANOTHER_SCENE = "It shows a scene unlike the training images"
+# For each measure, what it means to be under its limits, and over them. The first complaint is given.
+COMPLAINTS = {
+    "brightness": ("It is too dark", "It is too bright"),
+    "white": (ANOTHER_SCENE, "It is blinded"),
+    "contrast": ("It is blank", ANOTHER_SCENE),
+    "black": (ANOTHER_SCENE, "Much of it is black"),
+    "sharpness": ("It is out of focus", "It is noise"),
+    "colour": (ANOTHER_SCENE, ANOTHER_SCENE),
+    "midtones": (ANOTHER_SCENE, "It is blurred, or shows a scene unlike the training images"),
+    "scene": (ANOTHER_SCENE, ANOTHER_SCENE),
+}
+
+
+@dataclass(frozen=True)
+class Gate:
+    familiar: Familiar
+    scene: Graph  # from an evened thumbnail to its distance from the nearest training images
+
+    def size_complaint(self, width: int, height: int) -> str | None:
+        (narrowest, widest), (lowest, highest) = self.familiar.widths, self.familiar.heights
+        if narrowest <= width <= widest and lowest <= height <= highest:
+            return None
+        return (
+            f"It has the wrong size: {width}x{height}, where the model knows "
+            f"{narrowest}x{lowest} to {widest}x{highest}."
+        )
+
+    def complaint(self, frame: np.ndarray) -> str | None:
+        """What is unfamiliar about a frame, which has the model's scale but not its light correction."""
+        small = thumbnail(frame)
+        measures = measure(frame, small) | {"scene": float(self.scene(evened(small))[0])}
+        for name, (under, over) in COMPLAINTS.items():
+            value, (least, most) = measures[name], self.familiar.limits[name]
+            if not least <= value <= most:
+                what, side, limit = (under, "least", least) if value < least else (over, "most", most)
+                return f"{what}: its measure of {name} is {value:.3g}, and the {side} allowed is {limit:.3g}."
+        return None
+
+
+def thumbnail(frame: np.ndarray) -> np.ndarray:
+    return cv2.resize(frame, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+
+
+def evened(small: np.ndarray) -> np.ndarray:
+    """Each pixel against its surroundings, which exposure, the lamp's colour and soft shadows leave alone."""
+    logs = np.log(small + 0.15 * small.mean(axis=(0, 1), dtype=np.float32) + 1)
+    return (116 + 90 * (logs - cv2.GaussianBlur(logs, (0, 0), 10))).clip(0, 255).astype(np.uint8)
+
+
+def measure(frame: np.ndarray, small: np.ndarray) -> dict[str, float]:
+    """All the measures but the scene's. From `sharpness` on, the strength of the light cancels out."""
+    grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+    shares, coarse = _histogram(grey), _edge_strength(cv2.pyrDown(cv2.pyrDown(grey)))
+    balanced = small / (small.mean(axis=(0, 1), dtype=np.float32) + 1)
+    return {
+        "brightness": float(shares @ LEVELS),
+        "white": float(shares[WHITE:].sum()),
+        "black": float(shares[: BLACK + 1].sum()),
+        "contrast": coarse,
+        # Smoothed a little, or sensor noise would pass for focus.
+        "sharpness": _edge_strength(cv2.GaussianBlur(grey, (3, 3), 0)) / max(coarse, 1e-3),
+        "colour": float(np.abs(np.diff(balanced, axis=2)).mean()),
+        "midtones": _midtones(grey),
+    }
+
+
+def _edge_strength(grey: np.ndarray) -> float:
+    """A mean of the steps between neighbours, in which a few strong edges outweigh a wide plain."""
+    steps = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    return float(_histogram(steps) @ LEVELS**4) ** 0.25
+
+
+def _midtones(grey: np.ndarray) -> float:
+    """How far pixels near an edge lie from the tones on either side: near 0 for a backlit silhouette."""
+    window = np.ones((9, 9), np.uint8)
+    low, high = cv2.erode(grey, window), cv2.dilate(grey, window)
+    between, reach = cv2.min(grey - low, high - grey), high - low
+    return float(np.sqrt((_histogram(between) @ LEVELS**2) / max(_histogram(reach) @ LEVELS**2, 1e-3)))
+
+
+def _histogram(grey: np.ndarray) -> np.ndarray:
+    return cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel() / grey.size

@@ -1,0 +1,134 @@
+"""Measure the training images, and draw the limits outside which `inspect` gives no verdict."""
+
+import copy
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from partsight.data.dataset import Dataset, Sample, varied_first
+from partsight.data.splitting import TrainingSplit
+from partsight.images import decoding_threads, read_rgb
+from partsight.runtime.card import Familiar
+from partsight.runtime.familiarity import SMOOTH, THUMBNAIL_SIDE, evened, measure, thumbnail
+from partsight.runtime.preprocessing import Preprocessing
+from partsight.training.export import traced
+from partsight.training.relighting import expose
+
+IMAGES, PIXELS = 160, 200_000_000  # at most, from the training side; half as much from validation
+LEAST_IMAGES = 4
+NEIGHBOURS = 3
+OVEREXPOSED_SHARE, OVEREXPOSURE = 4, 1.8  # every fourth image is also remembered under a brighter lamp
+SCENE_ROOM = 1.35  # times the distance that nine ordinary images in ten stay within
+LOST_SHARE = 0.35  # of a frame that may be white or black, beyond the most in training
+
+
+class Survey(NamedTuple):
+    familiar: Familiar
+    graph: bytes
+
+
+class Scene(nn.Module):
+    """From a thumbnail to its distance from the nearest remembered ones, in a backbone's features."""
+
+    spread: Tensor
+    remembered: Tensor
+
+    def __init__(self, backbone: nn.Module) -> None:
+        super().__init__()
+        self.backbone = copy.deepcopy(backbone).eval()
+
+    def features(self, images: Tensor) -> Tensor:
+        return self.backbone(images)[:2][-1].mean(dim=(2, 3))
+
+    def remember(self, features: Tensor) -> None:
+        deviations = features.std(dim=0, correction=0)
+        # A feature that hardly varies must not count without bound.
+        self.register_buffer("spread", deviations + 0.3 * deviations.mean() + 1e-6)
+        self.register_buffer("remembered", features / self.spread)
+
+    def distances(self, features: Tensor) -> Tensor:
+        return (features[:, None] / self.spread - self.remembered).square().mean(dim=2).sqrt()
+
+    def forward(self, image: Tensor) -> Tensor:
+        return _to_nearest(self.distances(self.features(image)))
+
+
+@torch.no_grad()
+def survey(
+    split: TrainingSplit, preprocessing: Preprocessing, backbone: nn.Module, least_gain: float
+) -> Survey:
+    """`least_gain` is the dimmest light, against the training images', that the model is taught to read."""
+    resizing = preprocessing.without_ace()
+
+    def look(sample: Sample) -> tuple[np.ndarray, dict[str, float]]:
+        frame = resizing.apply(read_rgb(sample.path, resizing.bit_depth))
+        return (small := thumbnail(frame)), measure(frame, small)
+
+    trained, held = _look_at_some(split.train, 1, look), _look_at_some(split.val, 0.5, look)
+    smalls, measures = zip(*trained, *held, strict=True)
+    brighter = [
+        expose(small, np.full(3, OVEREXPOSURE)) for small in smalls[: len(trained) : OVEREXPOSED_SHARE]
+    ]
+    scene, device = Scene(backbone), next(backbone.parameters()).device
+    images = torch.from_numpy(np.stack([evened(small) for small in (*smalls, *brighter)]))
+    features = torch.cat([scene.features(batch.to(device)) for batch in images.split(16)])
+    scene.remember(features)
+
+    # Training images have copies among them. Validation images show how far a new photograph lies.
+    apart = torch.cat([scene.distances(batch) for batch in features[: len(smalls)].split(16)])
+    apart[:, len(trained) : len(smalls)] = torch.inf
+    nearest = _to_nearest(apart.fill_diagonal_(torch.inf)).nan_to_num(posinf=0).cpu().numpy()
+    reach = max(
+        max(SCENE_ROOM * np.percentile(side, 90), 1.1 * np.percentile(side, 99))
+        for side in np.split(nearest, [len(trained)])
+    )
+    limits = _limits({name: np.array([each[name] for each in measures]) for name in measures[0]}, least_gain)
+    limits["scene"] = 0, max(reach, 1e-3)
+    samples = split.train.samples + split.val.samples
+    familiar = Familiar(
+        widths=_size_limits([sample.width for sample in samples]),
+        heights=_size_limits([sample.height for sample in samples]),
+        limits={
+            name: (float(f"{least:.3g}"), float(f"{most:.3g}")) for name, (least, most) in limits.items()
+        },
+    )
+    return Survey(familiar, traced(scene.cpu(), (THUMBNAIL_SIDE, THUMBNAIL_SIDE), ["distance"]))
+
+
+def _to_nearest(distances: Tensor) -> Tensor:
+    return distances.topk(min(NEIGHBOURS, int(distances.shape[1])), dim=1, largest=False).values.mean(dim=1)
+
+
+def _look_at_some(
+    dataset: Dataset, share: float, look: Callable[[Sample], tuple[np.ndarray, dict[str, float]]]
+) -> list[tuple[np.ndarray, dict[str, float]]]:
+    samples = varied_first(dataset).samples[: int(share * IMAGES)]
+    pixels = [sample.width * sample.height for sample in samples]
+    count = max(int(share * LEAST_IMAGES), int(np.searchsorted(np.cumsum(pixels), share * PIXELS)))
+    with ThreadPoolExecutor(decoding_threads(max(pixels))) as pool:
+        return list(pool.map(look, samples[:count]))
+
+
+def _limits(measures: dict[str, np.ndarray], least_gain: float) -> dict[str, tuple[float, float]]:
+    # A stray black or blurred frame among many training images must not let all such frames in.
+    low = {name: float(np.percentile(values, 1.5, method="higher")) for name, values in measures.items()}
+    high = {name: float(np.percentile(values, 98.5, method="lower")) for name, values in measures.items()}
+    return {
+        "brightness": (least_gain * low["brightness"], 255),
+        "white": (0, min(1, high["white"] + LOST_SHARE)),
+        "black": (0, min(1, high["black"] + LOST_SHARE)),
+        "contrast": (max(least_gain * low["contrast"], 0.01), 255),
+        "sharpness": (min((SMOOTH + low["sharpness"]) / 2, 0.9 * low["sharpness"]), 1.5 * high["sharpness"]),
+        "colour": (0, 2.5 * high["colour"] + 0.01),
+        "midtones": (0, 1.35 * high["midtones"]),
+    }
+
+
+def _size_limits(sides: list[int]) -> tuple[int, int]:
+    """One camera gives one size, and a frame of another lacks part of the piece or has another scale."""
+    room = 1.02 if max(sides) <= 1.02 * min(sides) else 1.2
+    return round(min(sides) / room), round(max(sides) * room)
