@@ -1,6 +1,7 @@
 """Train with no option but the minutes, and score on the test images.
 
-    python benchmarks/accuracy.py DATA [--sets bolts pcb] [--minutes 5] [--seed 0] [--scorer FILE]
+    python benchmarks/accuracy.py DATA [--sets bolts pcb] [--minutes 5] [--seed 0] [--model fast]
+        [--scorer FILE] [--keep DIR]
 
 DATA holds each set as SET/train and SET/test. A scorer is an independent program that is given
 SET/test-truth.json and the output of `detect`, and prints JSON with `ap` and `ap50`.
@@ -24,6 +25,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--model", default="default")
     parser.add_argument("--scorer", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder to keep the models in")
     options = parser.parse_args()
@@ -34,7 +36,8 @@ def main() -> None:
         "AP50",
         "Precision",
         "Recall",
-        "Steps",
+        "Crops",
+        "Graph",
         "Seconds",
         "Peak GB",
         "Frames/s",
@@ -43,14 +46,23 @@ def main() -> None:
     with workplace(options.keep) as folder:
         for name in options.sets:
             data, model = options.data / name, folder / name
-            cost = partsight(
-                "train", data / "train", "--out", model, "--minutes", options.minutes, "--seed", options.seed
-            )
+            flags = f"--minutes {options.minutes} --seed {options.seed} --model {options.model}"
+            cost = partsight("train", data / "train", "--out", model, *flags.split())
             ours = scores(model, data / "test")
             theirs = independent_score(options.scorer, model, data) if options.scorer else "-"
             figures = [f"{ours[key]:.3f}" for key in ("ap", "ap50")] + [ours["precision"], ours["recall"]]
-            steps = model_card(model)["training"]["steps"]
-            row(name, *figures, steps, cost.seconds, f"{cost.peak_gb:.2f}", ours["fps"], theirs)
+            card = model_card(model)
+            crops = card["training"]["steps"] * card["training"]["plan"]["batch"]
+            row(
+                name,
+                *figures,
+                crops,
+                "INT8" if card["int8"] else "float",
+                cost.seconds,
+                f"{cost.peak_gb:.2f}",
+                ours["fps"],
+                theirs,
+            )
 
 
 def independent_score(scorer: Path, model: Path, data: Path) -> str:

@@ -37,6 +37,17 @@ def model_card(model: Path) -> dict[str, Any]:
     return json.loads((model / "model.json").read_bytes())
 
 
+def write_rules(model: Path) -> Path:
+    """A rule of "no defects", beside the model."""
+    file = model.with_name(f"{model.name}.toml")
+    file.write_text(f"[[rule]]\nlabel = {json.dumps(model_card(model)['classes'])}\nmax = 0\n")
+    return file
+
+
+def resident_mb(process: int) -> int:
+    return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 10**6
+
+
 @contextmanager
 def workplace(keep: Path | None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:

@@ -46,7 +46,8 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
 IMAGE_SUFFIXES = frozenset(_FORMATS)
 VIDEO_SUFFIXES = frozenset(".avi .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv".split())  # noqa: SIM905
 # Photographs that cannot be read are listed too, so that they are reported and not overlooked.
-PICTURE_SUFFIXES = IMAGE_SUFFIXES | {".avif", ".gif", ".heic", ".heif", ".jp2", ".jxl", ".pgm", ".ppm"}
+_UNREAD = ".arw .avif .cr2 .cr3 .dib .dng .gif .heic .heif .jp2 .jxl .nef .pbm .pgm .pnm .ppm .raw .tga"
+PICTURE_SUFFIXES = IMAGE_SUFFIXES.union(_UNREAD.split())
 PIXELS_DECODED_AT_ONCE = 100_000_000
 
 

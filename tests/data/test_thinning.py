@@ -26,7 +26,7 @@ def test_a_time_limit_opens_only_some_images_but_every_class_and_the_whole_test_
     assert [sample.name for sample in moved.samples] == [sample.name for sample in some.samples]
     assert (
         8
-        < len(read_dataset(tmp_path / "moved", seconds=0.05))
+        < len(read_dataset(tmp_path / "moved", seconds=0.02))
         < len(read_dataset(tmp_path / "moved", seconds=9))
         == 31
     )

@@ -65,6 +65,11 @@ def test_images_that_trained_the_model_are_not_passed_off_as_evidence(cli, learn
         assert ("trained or tuned the model" in (tmp_path / "r.html").read_text("utf-8")) == known
 
 
+def test_a_loaded_model_knows_its_training_images_too(learnt, tmp_path):
+    partsight.evaluate(partsight.load(learnt), learnt.parent / "data", report=tmp_path / "r.html")
+    assert "40 of these images" in (tmp_path / "r.html").read_text("utf-8")
+
+
 def test_good_parts_alone_give_a_report_and_only_a_web_page_is_written(tmp_path, learnt):
     good = draw_shapes(tmp_path, 2, objects=0)
     partsight.evaluate(learnt, good, report=tmp_path / "r.html")

@@ -56,6 +56,25 @@ def test_equal_scores_are_not_parted():
     assert choose_thresholds(*scene((20, [0.8] * 10 + [0.4] * 10, [0.4] * 200)))["nut"] == 0.6
 
 
+def with_good_pieces(alarms, weakest_hits):
+    """A hundred nuts, and thirty good pieces of which some have a false alarm."""
+    labelled, found = scene((100, [0.9] * (100 - len(weakest_hits)) + weakest_hits, []))
+    good = [detections(row_of_boxes(1), [score], [0]) for score in alarms + [0.02] * (30 - len(alarms))]
+    return dataset(*labelled.samples, *[sample([], [])] * 30), found + good
+
+
+def test_good_pieces_raise_the_threshold_over_false_alarms_that_f1_would_bear():
+    labelled, found = with_good_pieces([0.55] * 3, [0.5] * 3)
+    chosen = choose_thresholds(labelled, found)["nut"]
+    assert 0.6 < chosen < 0.9
+    assert f1(labelled, found, {"nut": 0.4}) > f1(labelled, found, {"nut": chosen})
+
+
+def test_good_pieces_never_cost_many_hits_and_change_nothing_when_they_pass():
+    assert choose_thresholds(*with_good_pieces([0.7] * 12, [0.6] * 20))["nut"] <= 0.6
+    assert choose_thresholds(*with_good_pieces([], []))["nut"] == pytest.approx(0.46)
+
+
 def test_small_validation_sets_give_thresholds_that_hold_on_new_images():
     rng = np.random.default_rng(0)
 

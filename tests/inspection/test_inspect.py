@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import cv2
 import numpy as np
 import pytest
 
@@ -76,10 +77,11 @@ def test_no_broken_or_foreign_file_passes_or_is_overlooked(inspect, workplace):
         "clip.mp4": b"x",
     }.items():
         (workplace / "in" / name).write_bytes(content)
+    cv2.imwritemulti("in/pages.tif", [GOOD[..., ::-1], STRAY_BOLT])
     ran = inspect({}, "--json", "-")
     assert sorted((each["verdict"], "error" in each) for each in lines(ran.out)) == [
         ("pass", False),
-        *[("uninspected", True)] * 4,
+        *[("uninspected", True)] * 5,
     ]
 
 
@@ -147,10 +149,12 @@ def test_what_would_let_pieces_through_unseen_is_an_error(inspect, workplace, ch
         ("--json", "m/model.json"),
         ("--json", "x", "--csv", "x"),
         ("--csv", "in/a.png"),
+        ("--json", "in/labels.json"),
     ],
 )
 def test_results_overwrite_no_input(inspect, workplace, options):
     inspect({"a.png": GOOD})
+    (workplace / "in" / "labels.json").write_text('{"images": []}')
     before = {path: path.read_bytes() for path in workplace.rglob("*.*")}
     assert inspect({}, *options).status == 2
     assert {path: path.read_bytes() for path in workplace.rglob("*.*")} == before
@@ -193,7 +197,7 @@ def test_frames_that_a_stream_drops_count_as_uninspected(cli, workplace):
 @pytest.mark.skipif(sys.platform == "win32", reason="SIGTERM cannot be caught there")
 def test_a_watch_answers_as_pieces_come_adds_to_its_log_and_ends_on_a_signal(workplace):
     (workplace / "in").mkdir()
-    (workplace / "log.jsonl").write_text('{"image": "torn by a power cu')
+    (workplace / "log.jsonl").write_text('{"logged_at": "torn by a power cu')
     command = [
         sys.executable,
         "-u",
@@ -215,5 +219,5 @@ def test_a_watch_answers_as_pieces_come_adds_to_its_log_and_ends_on_a_signal(wor
         finally:
             watch.send_signal(signal.SIGTERM)
     torn, *whole = (workplace / "log.jsonl").read_text().splitlines()
-    assert (watch.returncode, torn) == (1, '{"image": "torn by a power cu')
+    assert (watch.returncode, torn) == (1, '{"logged_at": "torn by a power cu')
     assert [json.loads(line)["verdict"] for line in whole] == ["pass", "fail"]

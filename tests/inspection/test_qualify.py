@@ -1,5 +1,4 @@
 import json
-import shutil
 from dataclasses import replace
 
 import cv2
@@ -78,14 +77,32 @@ def test_proposed_thresholds_are_stored_only_when_asked_and_their_images_are_the
     assert "no evidence" in qualify("--max-miss-rate", "0.2", "--store").out
     assert partsight.load("m").thresholds == {"nut": 0.5, "bolt": pytest.approx(FAINT / 255, abs=1e-4)}
     assert (workplace / "m" / "notes.txt").exists()
-    again = qualify()
-    assert (again.status, "trained or tuned" in again.err) == (2, True)
+    again = json.loads(qualify("--json", "-").out)
+    assert (again["known_images"], again["escapes"]["of"], again["false_rejects"]["of"]) == (13, 0, 5)
 
 
 def test_a_target_that_no_threshold_reaches_is_said_to_be_so(qualify):
-    result = json.loads(qualify("--max-miss-rate", "1%", "--json", "-").out)
+    result = json.loads(qualify("--max-miss-rate", "1%", "--store", "--json", "-").out)
     assert "No threshold is shown to reach the target for 'bolt'" in " ".join(result["notes"])
     assert result["proposed"]["classes"][0]["threshold"] == 0.5
+    assert not result["stored"]
+    assert json.loads(qualify("--json", "-").out)["known_images"] == 0
+
+
+def test_pieces_that_were_not_inspected_and_many_copies_of_one_prove_no_escape_rate(workplace):
+    (workplace / "rules.toml").write_text('[[rule]]\nlabel = "bolt"\nmax = 0')
+    first, copies = piece(workplace / "drawn", "a.png", 0, SURE), []
+    for number in range(12):
+        path = first.path.with_name(f"{number}x.jpg")
+        cv2.imwrite(str(path), read_rgb(first.path)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 100 - number])
+        copies.append(replace(first, path=path, name=path.name))
+    small = piece(workplace / "drawn", "small.png", 1, UNSEEN)
+    save_image(small.path, read_rgb(small.path)[:64])
+    write_dataset(
+        Dataset(("nut", "bolt"), (*copies, replace(small, height=64)), "drawn"), workplace / "data", "coco"
+    )
+    result = partsight.qualify("m", "data", "rules.toml")
+    assert (result.pieces, result.escapes.of) == (2, 1)
 
 
 @pytest.mark.parametrize(
@@ -110,14 +127,17 @@ def test_proposed_thresholds_keep_their_promise_on_new_objects():
     assert threshold_for(np.full(3, 0.9), 0.05, 0.5) == 0.5
 
 
-def test_training_images_are_known_again_when_renamed_saved_anew_or_mirrored(learnt, unseen, tmp_path):
+def test_training_images_are_known_again_when_renamed_saved_anew_mirrored_or_relabelled(
+    learnt, unseen, tmp_path
+):
     (tmp_path / "rules.toml").write_text('[[rule]]\nlabel = "ring"\nmax = 2')
     trained, new, disguised = read_dataset(learnt.parent / "data"), read_dataset(unseen), []
     for number, old in enumerate(trained.samples[:9]):
         path, boxes = tmp_path / "again" / f"{number}x{old.path.suffix if number < 3 else '.jpg'}", old.boxes
         save_image(path, read_rgb(old.path)[:, :: -1 if number >= 6 else 1])
         if number < 3:
-            shutil.copyfile(old.path, path)
+            path, boxes = path.with_suffix(".bmp"), boxes + (-1, -1, 2, 2)  # noqa: RUF005
+            save_image(path, read_rgb(old.path))
         if number >= 6:
             boxes = boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (224, 0, 224, 0)
         disguised.append(replace(old, path=path, name=path.name, boxes=boxes))

@@ -57,7 +57,10 @@ def serve(workplace):
 
 
 def logged(workplace):
-    return [json.loads(line) for line in (workplace / "log.jsonl").read_text().splitlines()]
+    records = [json.loads(line) for line in (workplace / "log.jsonl").read_text().splitlines()]
+    for record in records:
+        del record["logged_at"]
+    return records
 
 
 def test_a_body_and_a_form_give_what_the_library_gives(serve):
@@ -91,6 +94,15 @@ def test_many_clients_each_get_their_own_answer_and_every_verdict_is_logged(serv
         pytest.approx(100 / 3),
         20,
     )
+
+
+def test_a_log_that_is_rotated_goes_on_under_its_name_and_no_other_command_replaces_it(serve, workplace, cli):
+    client = serve()
+    (workplace / "log.jsonl").rename(workplace / "old.jsonl")
+    answer = client.post("/inspect", content=png(GOOD)).json()
+    (workplace / "a.png").write_bytes(png(GOOD))
+    assert cli("inspect", "m", "a.png", "--rules", "rules.toml", "--json", "log.jsonl").status == 2
+    assert logged(workplace) == [answer]
 
 
 def test_a_verdict_that_cannot_be_logged_is_not_given(serve, monkeypatch):
@@ -176,7 +188,7 @@ def test_without_rules_there_is_no_verdict(serve):
         (("--host", ""), "needs a token"),
         (("--token", "short"), "16 or more"),
         (("--log", "log.jsonl"), "need --rules"),
-        (("--rules", "rules.toml", "--port", 0, "--log", "m/model.json"), "not a log of this kind"),
+        (("--rules", "rules.toml", "--port", 0, "--log", "m/model.json"), "left as it is"),
     ],
 )
 def test_the_command_refuses_to_start_unsafely(cli, workplace, monkeypatch, options, message):

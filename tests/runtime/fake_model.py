@@ -8,7 +8,7 @@ import numpy as np
 import onnx.parser
 
 from partsight.runtime.card import Familiar, ModelCard, Suppression
-from partsight.runtime.familiarity import COMPLAINTS
+from partsight.runtime.familiarity import LIMITS
 from partsight.runtime.model_folder import GRAPH, HISTORY, PHOTOGRAPHS, SCENE_GRAPH, WEIGHTS, write_model
 from partsight.runtime.preprocessing import Preprocessing
 
@@ -43,8 +43,8 @@ NO_SCENE_IS_FAR = """
 scene (uint8[1, H, W, 3] image) => (float[1] distance) { distance = Constant<value = float[1] {0}>() }
 """
 # Only the size of `picture`, and anything but a black frame.
-LIMITS = dict.fromkeys(COMPLAINTS, (0, 999)) | {"brightness": (0.01, 255)}
-FAMILIAR = Familiar(widths=(160, 160), heights=(96, 96), limits=LIMITS)
+LENIENT = dict.fromkeys(sorted(LIMITS), (0, 999)) | {"brightness": (0.01, 255)}
+FAMILIAR = Familiar(widths=(160, 160), heights=(96, 96), limits=LENIENT)
 
 
 def fake_card(classes=("nut", "bolt"), thresholds=(0.5, 0.5), **preprocessing):

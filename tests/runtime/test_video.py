@@ -1,4 +1,5 @@
 import json
+import struct
 import threading
 import time
 
@@ -6,6 +7,7 @@ import cv2
 import pytest
 
 from partsight.errors import PartsightError
+from partsight.runtime import feed
 from partsight.runtime.feed import Feed
 from partsight.runtime.shots import Shot, Unread
 from tests.runtime.cameras import frames, network_camera, write_video
@@ -76,6 +78,28 @@ def test_a_streams_login_reaches_no_output_and_its_results_are_added_to(cli, tmp
     assert lines(log)[-1]["image"] == f"http://{place}/video"
     assert sum("error" in each for each in lines(log)) == 2
     assert "hunter2" not in log + ran.out + ran.err
+
+
+@pytest.mark.parametrize(
+    ("address", "shown"),
+    [
+        ("rtsp://admin:P@ss/w#rd@cam:554/live/1", "rtsp://cam:554/live/1"),
+        ("http://cam/video.cgi?user=admin&pwd=P@ssw0rd", "http://cam"),
+        ("rtsp://cam/user=admin&password=Adm@12345&channel=1", "rtsp://cam"),
+        ("rtsp://cam:554/user=admin_password=secret_channel=1", "rtsp://cam:554"),
+        ("rtsp://admin:a/b=c@cam/live", "rtsp://"),
+    ],
+)
+def test_no_part_of_a_password_is_shown_wherever_it_stands(address, shown):
+    assert feed._shown(address) == shown
+
+
+def test_a_trimmed_mp4_is_whole_though_it_counts_frames_that_it_does_not_show(cli, tmp_path):
+    content = bytearray(write_video(tmp_path / "a.mp4", frames(60)).read_bytes())
+    struct.pack_into(">I", content, content.index(b"elst") + 12, 3000)  # the edit's length, in ms
+    (tmp_path / "a.mp4").write_bytes(content)
+    ran = cli("detect", "m", "a.mp4", "--json", "-")
+    assert (ran.status, len(lines(ran.out))) == (0, 30)
 
 
 def test_a_camera_that_cannot_be_opened_is_reported(monkeypatch):

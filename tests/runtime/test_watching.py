@@ -9,7 +9,7 @@ import pytest
 from partsight.images import save_image
 from partsight.runtime import watching
 from partsight.runtime.feed import Feed
-from partsight.runtime.shots import Shot
+from partsight.runtime.shots import Shot, Unread
 
 RGB = np.random.default_rng(0).integers(1, 256, (60, 80, 3), np.uint8)
 
@@ -78,3 +78,13 @@ def test_a_file_that_stays_broken_vanishes_or_comes_too_late_is_reported(watch, 
     script = {2: (folder / "vanishing.png").unlink, 14.7: lambda: save_image(folder / "late.png", RGB)}
     errors = [(second, shot.origin.name) for second, shot in watch(script, until=15) if shot.error]
     assert errors == [(2, "vanishing.png"), (10, "broken.png"), (15, "late.png")]
+
+
+def test_pictures_that_overwrite_each_other_too_fast_are_reported_as_lost(watch, folder):
+    script = {0.3 * turn: lambda: save_image(folder / "latest.png", RGB) for turn in range(1, 6)}
+    assert [type(shot) for _, shot in watch(script, until=4)] == [Unread] * 4 + [Shot]
+
+
+def test_a_bitmap_that_really_ends_in_black_is_read_late_but_read(watch, folder):
+    save_image(folder / "a.bmp", RGB * (np.arange(60) >= 30)[:, None, None].astype(np.uint8))
+    assert [(second, type(shot)) for second, shot in watch({}, until=12)] == [(10, Shot)]

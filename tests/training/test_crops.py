@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training import frame_cache, intake
+from partsight.training import frames as frames_module
 from partsight.training.crops import CropSampler, cut
 from partsight.training.examples import Example, collate
 from partsight.training.frames import Frames
@@ -81,7 +82,7 @@ def test_where_a_frame_is_cached_changes_no_pixel(tmp_path, monkeypatch, disk, w
     spilling = sampler(drawn)
     for _ in range(2):
         assert draw(spilling, 60).images.equal(in_memory.images)
-    assert sum(image in spilling.frames._cache for image in range(6)) == kept
+    assert sum(image in spilling.frames.cache for image in range(6)) == kept
 
 
 def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(tmp_path, monkeypatch):
@@ -90,12 +91,17 @@ def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(
     monkeypatch.setattr(intake, "FIRST_PIXELS", 2 * pixels)
     monkeypatch.setattr(intake, "PIXELS_PER_CROP", pixels / 16)
     monkeypatch.setattr(intake, "RECENT_FRAME_PIXELS", 5 * pixels * 0.64)
+    monkeypatch.setattr(frame_cache, "MEMORY_BYTES", 2 * 62_000)
+    monkeypatch.setattr(frame_cache, "DISK_BYTES", 8 * 62_000)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    decoded, read = [], frames_module.read_rgb
+    monkeypatch.setattr(frames_module, "read_rgb", lambda *source: (decoded.append(source), read(*source))[1])
     large, names = sampler(rare.with_samples(common.samples + rare.samples)), set()
     for step in range(40):
         batch = draw(large, 16, step)
         names.update(batch.names)
         pool = large.intake.after(16 * step)
-        assert len(names) <= 2 + step
+        assert len(decoded) <= 2 + step
         assert len(pool.images) <= 2 + 5
         assert all(map(len, pool.objects_by_class))
     assert len(names) == 31

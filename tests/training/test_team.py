@@ -57,7 +57,7 @@ def test_two_processes_follow_one_clock_to_identical_weights_and_one_writes(shap
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     }
     ran = subprocess.run(
-        [*command, "--out", "m", *tiny_flags],
+        [*command, "--out", "m", *tiny_flags, "--batch", "4"],
         cwd=tmp_path,
         env=environment,
         capture_output=True,
@@ -65,11 +65,12 @@ def test_two_processes_follow_one_clock_to_identical_weights_and_one_writes(shap
         timeout=200,
     )
     assert ran.returncode == 0, ran.stderr
+    own_crops = {f"current/{name}" for name in ("pixels", "boxes", "labels", "hardness", "weight")}
     first, second = (load_file(tmp_path / f"state-{rank}") for rank in range(2))
     assert first["steps"] > 1
     assert first.keys() == second.keys()
-    assert [key for key in first if not first[key].equal(second[key])] == []
+    assert {key for key in first if not first[key].equal(second[key])} <= own_crops
     assert len({(tmp_path / f"names-{rank}").read_text() for rank in range(2)}) == 2
     assert (ran.stderr.count("in each of 2 processes"), ran.stdout.count("The model is in")) == (1, 1)
     assert partsight.load(tmp_path / "m").card.training["steps"] == first["steps"]
-    assert len(json.loads((tmp_path / "names-1").read_text())) == 2 * first["steps"]
+    assert len(json.loads((tmp_path / "names-1").read_text())) == 3 * first["steps"]

@@ -81,11 +81,10 @@ def qualify(
             "These pieces chose them, so these figures are no evidence:"
         )
         _print_figures(console, result.proposed, result.target)
-        console.print(
-            f"The thresholds are stored in {model}. Qualify it again, on other pieces."
-            if result.stored
-            else "Add --store to write these thresholds into the model."
-        )
+        if result.stored:
+            console.print(f"The thresholds are stored in {model}. Qualify it again, on other pieces.")
+        else:
+            console.print("No threshold changed." if store else "Add --store to write them into the model.")
 
 
 def _share(text: str) -> float:

@@ -21,6 +21,7 @@ MOST_COPIES = 50  # of one photograph, which is as many as Roboflow makes
 
 _STANDING_OUT = 0.5  # of the distance to the crowd
 _SAME_LABELS = 0.01  # of the frame
+_SAVED_AGAIN = 0.004  # how far another file format moves a picture's signature
 _FAILURES = 3  # before an image's further candidates are passed over
 _MOST_GAIN = 1.6
 _PATCH_SIDE = 8
@@ -63,7 +64,21 @@ def stand_for_copies(signatures: np.ndarray, known: np.ndarray) -> np.ndarray:
     nearness = np.where(
         ours[..., 0] > 0, _STANDING_OUT * np.minimum(crowd, 0.1), 0.1 * np.minimum(crowd, 0.2)
     )
-    return (same_labels & (distances <= nearness)).any(axis=1)
+    # Labels get corrected, so the very same picture counts whatever they say.
+    relabelled = distances <= np.minimum(0.1 * crowd, _SAVED_AGAIN)
+    return ((same_labels & (distances <= nearness)) | relabelled).any(axis=1)
+
+
+def join_twins(signatures: np.ndarray, photographs: np.ndarray) -> np.ndarray:
+    """The photographs' numbers, made equal for pictures alike with labels alike, however many there are."""
+    joined = DisjointSet(photographs.tolist())
+    labelled = np.flatnonzero(signatures[:, -4] > 0)
+    if len(labelled) > 1:
+        points = signatures[labelled] + np.random.default_rng(0).normal(0, 1e-6, (len(labelled), 1))
+        near = KDTree(points).query(points, MOST_COPIES, distance_upper_bound=_SAME_LABELS)[1]
+        for first, second in np.argwhere(near < len(labelled)):
+            joined.merge(*photographs[labelled[[first, near[first, second]]]].tolist())
+    return np.array([joined[number] for number in photographs.tolist()])
 
 
 def _crowd_size(count: int) -> int:

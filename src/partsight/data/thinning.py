@@ -15,16 +15,18 @@ from partsight.images import header_of
 # What checking an image and comparing it with the others takes on two slow cores.
 SECONDS_PER_FILE, SECONDS_PER_BYTE = 4e-3, 15e-9
 SECONDS_PER_JPEG_PIXEL, SECONDS_PER_OTHER_PIXEL = 1.5e-9, 10e-9
-LEAST_IMAGES = 30
+FEW_IMAGES, LEAST_IMAGES = 30, 10  # read even if that takes twice the time, and whatever it takes
 
 
 def too_many(records: Mapping[Path, Record], seconds: float, needed: Collection[Path]) -> list[Path]:
     """The images to leave out. Rare classes go last, and `needed` images never."""
     optional = [path for path in records if path not in needed]
     order = varied_order([{shape.name for _, shape in records[path].shapes} for path in optional])
+    # Needed images may take half of the time from the others, but no more.
+    spent = min(sum(map(_cost, needed)), seconds / 2)
     for taken, index in enumerate(order):
-        seconds -= _cost(optional[index])
-        if seconds < 0 and taken >= LEAST_IMAGES:
+        spent += _cost(optional[index])
+        if spent > seconds and taken >= (LEAST_IMAGES if spent > 2 * seconds else FEW_IMAGES):
             return [optional[index] for index in order[taken:]]
     return []
 

@@ -74,7 +74,7 @@ def evaluate(
     result, found = assess(subject, truth, min_score, track)
     result = replace(result, notes=(*truth.notes, *result.notes))
     if report is not None:
-        page = report_page(describe(model_or_detections, truth.dataset), truth.dataset, found, result)
+        page = report_page(describe(subject, truth.dataset), truth.dataset, found, result)
         with written_whole(Path(report)) as draft:
             draft.write_bytes(page)
     return result

@@ -3,21 +3,28 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit, logit
 
 from partsight.data.dataset import Dataset
 from partsight.detections import Detections
 from partsight.evaluation import voc
-from partsight.evaluation.pairing import Outcome, pair_up
+from partsight.evaluation.pairing import Outcome, Pairing, pair_up
 
 LOWEST_SCORE = 0.01  # detections below this need not be given, and no threshold lies below it
 WITHOUT_EVIDENCE = 0.5
 MIN_OBJECTS = 10  # for a class to get a threshold of its own
+
+RISES = np.linspace(0, 3, 61)  # tried on all thresholds together, in log-odds
+BLUR = 0.25  # in log-odds: a false alarm just under a threshold warns of the next one, just over it
+MOST_HITS_LOST = 0.04  # to spare good pieces; a miss is the graver error
+PRIOR_GOOD_PIECES = 10  # taken to pass, so that one of three does not count as a third
 
 
 def choose_thresholds(dataset: Dataset, found: Sequence[Detections]) -> dict[str, float]:
     """A threshold for each class that gives a high F1 on these validation images, with room to spare.
 
     A class that has few objects here, or is never found, takes the threshold of all classes together.
+    Where there are images of good parts, the thresholds then rise as far as that pays in pieces passed.
     """
     pairing = pair_up(dataset, found)
     outcomes = voc.match(pairing)
@@ -30,7 +37,30 @@ def choose_thresholds(dataset: Dataset, found: Sequence[Detections]) -> dict[str
     for name, objects, own in zip(pairing.classes, counts, pairing.by_class(labels), strict=True):
         if objects >= MIN_OBJECTS and hits[own].any():
             thresholds[name] = _middle_of_plateau(scores[own], hits[own], objects)
-    return thresholds
+    good = np.flatnonzero([not len(sample.labels) for sample in dataset.samples])
+    return (
+        _sparing_good_pieces(thresholds, pairing, outcomes, good) if len(good) and hits.any() else thresholds
+    )
+
+
+def _sparing_good_pieces(
+    thresholds: dict[str, float], pairing: Pairing, outcomes: np.ndarray, good: np.ndarray
+) -> dict[str, float]:
+    """F1 is content with one false alarm in twenty objects, but each of those rejects a whole good piece.
+
+    So a point of good pieces rejected is weighed against a point of objects missed. There are too few
+    good pieces to do that for each class.
+    """
+    odds = logit(np.array(list(thresholds.values())))
+    margins = logit(pairing.scores) - odds[pairing.labels]
+    hits = (margins[outcomes == Outcome.HIT] >= RISES[:, None]).sum(axis=1)
+    worst = np.full(max(good.max(), pairing.images.max()) + 1, -np.inf)
+    np.maximum.at(worst, pairing.images, margins)
+    rejected = expit((worst[good] - RISES[:, None]) / BLUR).sum(axis=1) / (len(good) + PRIOR_GOOD_PIECES)
+    gain = hits / voc.object_counts(pairing).sum() - rejected
+    # Without a false alarm near the thresholds, a gain of next to nothing is no reason to leave them.
+    worth = np.where(hits >= (1 - MOST_HITS_LOST) * hits[0], gain - 0.003 * RISES, -np.inf)
+    return dict(zip(thresholds, expit(odds + RISES[worth.argmax()]).round(4).tolist(), strict=True))
 
 
 def _middle_of_plateau(scores: np.ndarray, hits: np.ndarray, objects: int) -> float:

@@ -14,7 +14,7 @@ from partsight.errors import ModelError, PartsightError, RulesError
 from partsight.images import ImageSource
 from partsight.inspection.rules import Check, Rule, read_rules
 from partsight.runtime.detector import Detector, load
-from partsight.runtime.familiarity import COMPLAINTS, Gate
+from partsight.runtime.familiarity import LIMITS, Gate
 from partsight.runtime.graph import open_graph
 from partsight.runtime.model_folder import CARD, SCENE_GRAPH, read_part
 from partsight.runtime.shots import Shot, Unread
@@ -117,7 +117,7 @@ def load_inspector(
     """Open a model folder and a rules file."""
     folder, detector = Path(model), load(model, threads=threads)
     familiar = detector.card.familiar
-    if familiar is None or familiar.limits.keys() != COMPLAINTS.keys():
+    if familiar is None or familiar.limits.keys() != LIMITS:
         raise ModelError(
             f"{folder / CARD} lacks the limits by which an unfamiliar frame is known, so a black frame would "
             f"pass. Copy the model again, or add them: partsight train DATA --from {folder} --out NEW"

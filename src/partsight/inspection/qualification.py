@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from partsight.data.dataset import Dataset, Sample
+from partsight.data.duplicates import join_twins
 from partsight.data.grouping import find_groups, indices_by
 from partsight.data.merging import merge
 from partsight.data.reading import read_good_parts
@@ -41,7 +42,7 @@ class ClassMisses:
 class Figures:
     """The errors at one set of thresholds. Each list names one image of every piece in its rate."""
 
-    escapes: Rate  # of the faulty pieces, those that passed
+    escapes: Rate  # of the faulty pieces that were inspected, those that passed
     false_rejects: Rate  # of the good pieces, those that failed
     good_not_passed: Rate  # those that failed or were not inspected
     uninspected: Rate  # of all pieces
@@ -71,10 +72,10 @@ class Qualification(Figures):
 @dataclass(frozen=True)
 class Trial:
     sample: Sample
-    photograph: int
     faulty: bool  # by the rules, applied to its labels
     complaint: str | None
     found: Detections  # down to a low score
+    photograph: int = 0  # equal for copies
 
 
 def qualify(
@@ -112,8 +113,14 @@ def qualify(
             f"Every image of {data} trained or tuned {model}, or is a copy of one that did, so it can show "
             "nothing about new pieces. Give photographs of other pieces."
         )
-    new = {sample: int(groups.photograph[row]) for row, sample in enumerate(groups.samples) if not known[row]}
-    trials = [_try(inspector, dataset, sample, new[sample]) for sample in track(list(new))]
+    new = np.flatnonzero(~known)
+    trials = [_try(inspector, dataset, sample) for sample in track([dataset.samples[row] for row in new])]
+    # Good pieces in a fixture look alike. Faulty ones that do, with the same labels, are one photograph.
+    photographs, faulty = groups.photograph[new], np.array([trial.faulty for trial in trials])
+    photographs[faulty] = join_twins(groups.signatures[new][faulty], photographs[faulty])
+    trials = [
+        replace(trial, photograph=int(number)) for trial, number in zip(trials, photographs, strict=True)
+    ]
 
     target, thresholds = max_miss_rate or USUAL_TARGET, inspector.detector.thresholds
     scores = _object_scores(inspector, dataset, trials)
@@ -126,9 +133,10 @@ def qualify(
             notes.append(f"No threshold is shown to reach the target for {listed(unreachable)}; theirs stay.")
         thresholds |= {name: value for name, value in wanted.items() if value is not None}
         proposed = _figures(inspector, trials, scores, thresholds, target)
-        if store:
+        if store := store and thresholds != inspector.detector.thresholds:
+            tuned_on = [trial.sample for trial in trials if len(trial.sample.labels)]
             store_thresholds(
-                Path(model), thresholds, provenance.adding((), list(new), groups.signatures_by_path())
+                Path(model), thresholds, provenance.adding((), tuned_on, groups.signatures_by_path())
             )
     return Qualification(
         **vars(figures),
@@ -144,15 +152,15 @@ def qualify(
     )
 
 
-def _try(inspector: Inspector, dataset: Dataset, sample: Sample, photograph: int) -> Trial:
+def _try(inspector: Inspector, dataset: Dataset, sample: Sample) -> Trial:
     labelled = Detections(sample.boxes, np.ones(len(sample.labels)), sample.labels, dataset.classes)
     detector, faulty = inspector.detector, not inspector.judge(labelled).passed
     try:
         rgb = detector.read(sample.path)
         found = detector.detect(rgb, min_score=min(LOWEST_SCORE, *detector.thresholds.values()))
-        return Trial(sample, photograph, faulty, inspector.complaint(rgb), found)
+        return Trial(sample, faulty, inspector.complaint(rgb), found)
     except ImageError as error:
-        return Trial(sample, photograph, faulty, str(error), Detections.empty(detector.classes))
+        return Trial(sample, faulty, str(error), Detections.empty(detector.classes))
 
 
 def _object_scores(inspector: Inspector, dataset: Dataset, trials: Sequence[Trial]) -> dict[str, np.ndarray]:
@@ -189,7 +197,9 @@ def _figures(
         names = tuple(trials[rows[0]].sample.name for rows in erring if rows)
         return rate(len(names), sum(totals[faulty] for faulty in among)), names
 
-    escapes, escaped = judged((True,), "pass")
+    # A piece that was not inspected shows nothing of what the model would have missed.
+    escaped, inspected = judged((True,), "pass")[1], judged((True,), "pass", "fail")[1]
+    escapes = rate(len(escaped), len(inspected))
     false_rejects, rejected = judged((False,), "fail")
     uninspected, unjudged = judged((True, False), "uninspected")
     classes = []

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +30,7 @@ class Detector:
     card: ModelCard
     graph: Graph
     tile_pixels: int = TILE_PIXELS
+    folder: Path | None = None  # that it was opened from
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -120,7 +121,7 @@ def load(folder: str | os.PathLike[str], *, threads: int | None = None, tile: in
     """
     folder = Path(folder)
     card = read_card(folder) if tile is None else _tiled(read_card(folder), tile)
-    return start(card, partial(read_part, folder, card), threads)
+    return replace(start(card, partial(read_part, folder, card), threads), folder=folder.absolute())
 
 
 def start(card: ModelCard, read: Callable[[str], bytes], threads: int | None = None) -> Detector:
@@ -140,4 +141,7 @@ def _tiled(card: ModelCard, tile: int) -> ModelCard:
         )
     if tile < LEAST_TILE:
         raise PartsightError(f"--tile must be at least {LEAST_TILE} pixels, not {tile}.")
-    return card.model_copy(update={"preprocessing": before.model_copy(update={"tile": tile})})
+    after = before.model_copy(update={"tile": tile})
+    size = (card.familiar.widths[1], card.familiar.heights[1]) if card.familiar else (tile, tile)
+    growth = max(after.stretch(*size) / before.stretch(*size))
+    return card.model_copy(update={"preprocessing": after, "longest_object": growth * card.longest_object})

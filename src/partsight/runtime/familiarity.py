@@ -24,11 +24,14 @@ COMPLAINTS = {
     "white": (ANOTHER_SCENE, "It is blinded"),
     "contrast": ("It is blank", ANOTHER_SCENE),
     "black": (ANOTHER_SCENE, "Much of it is black"),
-    "sharpness": ("It is out of focus", "It is noise"),
+    "glare": (ANOTHER_SCENE, "Part of it is blinded"),
+    "cover": (ANOTHER_SCENE, "Part of it is covered"),
+    "sharpness": ("It is out of focus, or blurred by movement", "It is noise"),
     "colour": (ANOTHER_SCENE, ANOTHER_SCENE),
     "midtones": (ANOTHER_SCENE, "It is blurred, or shows a scene unlike the training images"),
     "scene": (ANOTHER_SCENE, ANOTHER_SCENE),
 }
+LIMITS = {*COMPLAINTS, "ground"}
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Gate:
         """What is unfamiliar about a frame, which has the model's scale but not its light correction."""
         small = thumbnail(frame)
         measures = measure(frame, small) | {"scene": float(self.scene(evened(small))[0])}
+        # Other light clips some of a frame. Where the rest is lit as ever, what is lost is glare or a cover.
+        dimmest, brightest = self.familiar.limits["ground"]
+        measures["glare"] = measures["white"] * (measures["ground"] <= brightest)
+        measures["cover"] = measures["black"] * (measures["ground"] >= dimmest)
         for name, (under, over) in COMPLAINTS.items():
             value, (least, most) = measures[name], self.familiar.limits[name]
             if not least <= value <= most:
@@ -70,24 +77,32 @@ def evened(small: np.ndarray) -> np.ndarray:
 def measure(frame: np.ndarray, small: np.ndarray) -> dict[str, float]:
     """All the measures but the scene's. From `sharpness` on, the strength of the light cancels out."""
     grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-    shares, coarse = _histogram(grey), _edge_strength(cv2.pyrDown(cv2.pyrDown(grey)))
+    shares, coarse = _histogram(grey), _edge_strengths(cv2.pyrDown(cv2.pyrDown(grey)))
+    fine = _edge_strengths(cv2.GaussianBlur(grey, (3, 3), 0))  # or sensor noise would pass for focus
+    graded = shares[BLACK + 1 : WHITE]
     balanced = small / (small.mean(axis=(0, 1), dtype=np.float32) + 1)
     return {
         "brightness": float(shares @ LEVELS),
+        "ground": float(graded @ LEVELS[BLACK + 1 : WHITE] / max(graded.sum(), 1e-6)),
         "white": float(shares[WHITE:].sum()),
         "black": float(shares[: BLACK + 1].sum()),
-        "contrast": coarse,
-        # Smoothed a little, or sensor noise would pass for focus.
-        "sharpness": _edge_strength(cv2.GaussianBlur(grey, (3, 3), 0)) / max(coarse, 1e-3),
+        "contrast": float(coarse.max()),
+        # In the worst direction, since a piece that moved is blurred in one. Stripes have a direction
+        # without any edge, which says nothing.
+        "sharpness": float(
+            np.min(fine / np.maximum(coarse, 1e-3), where=coarse >= coarse.max() / 20, initial=99)
+        ),
         "colour": float(np.abs(np.diff(balanced, axis=2)).mean()),
         "midtones": _midtones(grey),
     }
 
 
-def _edge_strength(grey: np.ndarray) -> float:
-    """A mean of the steps between neighbours, in which a few strong edges outweigh a wide plain."""
-    steps = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    return float(_histogram(steps) @ LEVELS**4) ** 0.25
+def _edge_strengths(grey: np.ndarray) -> np.ndarray:
+    """Across, down and along both diagonals: a mean step in which a few edges outweigh a wide plain."""
+    grey = cv2.copyMakeBorder(grey, 1, 0, 1, 0, cv2.BORDER_REPLICATE)
+    pairs = [(grey[1:, 1:], grey[1:, :-1]), (grey[1:, 1:], grey[:-1, 1:])]
+    pairs += [(grey[1:, 1:], grey[:-1, :-1]), (grey[1:, :-1], grey[:-1, 1:])]
+    return np.array([_histogram(cv2.absdiff(*pair)) @ LEVELS**4 for pair in pairs]) ** 0.25
 
 
 def _midtones(grey: np.ndarray) -> float:

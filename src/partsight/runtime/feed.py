@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from partsight.errors import PartsightError
 from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES
@@ -20,6 +19,7 @@ from partsight.runtime.video import read_live, read_video
 from partsight.runtime.watching import watch
 
 LIVE = "live"  # the name of a camera or stream among the outputs
+MOST_BYTES_AHEAD = 100_000_000
 
 
 class Feed:
@@ -70,12 +70,16 @@ class Feed:
 
 
 def _one_ahead(shots: Iterator[Shot | Unread]) -> Iterator[Shot | Unread]:
-    """The next picture is decoded while the network reads this one."""
+    """The next picture is decoded while the network reads this one, unless they are huge."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, shots, None)
         while (shot := coming.result()) is not None:
+            huge = isinstance(shot, Shot) and shot.rgb.nbytes > MOST_BYTES_AHEAD
+            if huge:
+                yield shot
             coming = pool.submit(next, shots, None)
-            yield shot
+            if not huge:
+                yield shot
 
 
 def _is_live(source: str) -> bool:
@@ -89,8 +93,8 @@ def _shown(address: str) -> str:
     if "://" not in address:
         return address
     scheme, _, rest = address.partition("://")
-    try:
-        parts = urlsplit(f"//{rest.rpartition('@')[2]}")
-    except ValueError:
-        return f"{scheme}://"
-    return f"{scheme}://{parts.netloc}{'' if '=' in parts.path else parts.path}"
+    login, _, place = rest.rpartition("@")
+    if re.search(r"[/?].*=", login):  # the @ may be part of a password in the query
+        place = "" if ":" in re.split("[/?]", login)[0] or "@" in login else re.split("[/?]", login)[0]
+    host, slash, path = re.split("[?#]", place)[0].partition("/")
+    return f"{scheme}://{host}{'' if '=' in path else slash + path}"

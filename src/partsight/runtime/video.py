@@ -1,10 +1,12 @@
 """Frames of video files, cameras and streams, through OpenCV."""
 
 import math
+import struct
 import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import cv2
@@ -14,15 +16,14 @@ from partsight.runtime.shots import Origin, Shot, Unread
 
 PATIENCE_MS = 10_000  # for a stream to open, and for each frame
 USUAL_RATE = 25.0  # where a source states none
-# These containers count their frames. In the others the count is guessed from the longest track.
-COUNTING = (".avi", ".m4v", ".mov", ".mp4")
+BOXED = (".m4v", ".mov", ".mp4")
 
 
 def read_video(path: Path, origin: Origin) -> Iterator[Shot | Unread]:
     # An absolute path, so that FFmpeg never takes a file's name for a protocol.
     capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     try:
-        yield from _every_frame(capture, origin, counted=path.suffix.lower() in COUNTING)
+        yield from _every_frame(capture, origin, path)
     finally:
         capture.release()
 
@@ -40,14 +41,14 @@ def read_live(address: str | int, origin: Origin, stop: threading.Event) -> Iter
         )
     elif capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1:  # a recording on a server, which waits for us
         try:
-            yield from _every_frame(capture, origin, counted=False)
+            yield from takewhile(lambda _: not stop.is_set(), _every_frame(capture, origin, None))
         finally:
             capture.release()
     else:
         yield from _Receiver(capture, replace(origin, rate=_rate(capture))).newest(stop)
 
 
-def _every_frame(capture: cv2.VideoCapture, origin: Origin, *, counted: bool) -> Iterator[Shot | Unread]:
+def _every_frame(capture: cv2.VideoCapture, origin: Origin, path: Path | None) -> Iterator[Shot | Unread]:
     rate, frames, seconds = _rate(capture), 0, 0.0
     stated = capture.get(cv2.CAP_PROP_FRAME_COUNT)
     while (bgr := capture.read()[1]) is not None:
@@ -56,11 +57,33 @@ def _every_frame(capture: cv2.VideoCapture, origin: Origin, *, counted: bool) ->
         frames += 1
     if not frames:
         yield Unread(origin, f"{origin.source}: is missing, damaged or not a video. Copy or save it again.")
-    elif frames < stated and seconds + 1.5 / rate + (0 if counted else 1) < stated / rate:
+    elif frames < stated and _ended_early(capture, path, (stated - 1.5) / rate - seconds):
         yield Unread(
             replace(origin, frame=frames),
             f"{origin.source}: is cut short or damaged after {frames} of {stated:.0f} frames. Copy it again.",
         )
+
+
+def _ended_early(capture: cv2.VideoCapture, path: Path | None, seconds_missing: float) -> bool:
+    """Whether a video that gave fewer frames than it states has lost some."""
+    if any(capture.grab() for _ in range(100)):  # it goes on after the damage
+        return True
+    suffix = path.suffix.lower() if path else ""
+    if path and suffix in BOXED:  # a trimmed one counts frames that it does not show
+        return not _boxes_fit(path)
+    # Only AVI counts its frames. For the others OpenCV guesses from the longest track, which may be sound.
+    return seconds_missing > (0 if suffix == ".avi" else 1)
+
+
+def _boxes_fit(path: Path) -> bool:
+    """Whether the parts that an MP4 file announces end within it."""
+    place, size = 0, path.stat().st_size
+    with path.open("rb") as file:
+        while place < size:
+            file.seek(place)
+            short, _, long = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
+            place += max(8, long if short == 1 else short or size - place)
+    return place == size
 
 
 class _Receiver:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from partsight.errors import DatasetError
 from partsight.runtime.shots import Shot, Unread
@@ -17,14 +18,29 @@ SETTLING_SECONDS = 0.5  # without a change, before a file is opened
 PATIENCE_SECONDS = 10.0  # without a change, before one that is not whole is given up
 BLANK_TAIL = 4096  # bytes
 
-Stamp = tuple[int, int, int]
+
+class Stamp(NamedTuple):
+    written: int
+    size: int
+    identity: int
 
 
 @dataclass
 class _Sighting:
     stamp: Stamp
-    since: float
+    since: float  # that it has been unchanged
+    waiting_since: float
+    tried: bool = False
+    in_doubt: bool = False  # it has settled, but does not look whole
     done: bool = False
+
+    def lost_to(self, stamp: Stamp, now: float) -> bool:
+        """Whether a change is another picture under the same name, rather than more of this one."""
+        overtaken = (
+            self.tried and not self.in_doubt
+        )  # it had settled, and changed before or while it was read
+        anew = stamp.identity != self.stamp.identity or stamp.size < self.stamp.size
+        return not self.done and (anew or overtaken or now - self.waiting_since > 3 * PATIENCE_SECONDS)
 
 
 def watch(
@@ -40,8 +56,16 @@ def watch(
             if not sightings.pop(file).done:
                 yield Unread(file.origin, f"{file.path}: was moved or deleted before it could be read.")
         for file, stamp in stamps.items():
-            if file not in sightings or sightings[file].stamp != stamp:
-                sightings[file] = _Sighting(stamp, now)
+            if (old := sightings.get(file)) is None or old.stamp != stamp:
+                lost = old and old.lost_to(stamp, now)
+                sightings[file] = _Sighting(
+                    stamp, now, old.waiting_since if old and not (old.done or lost) else now
+                )
+                if lost:
+                    advice = "Have the camera give each picture a new name."
+                    yield Unread(
+                        file.origin, f"{file.path}: was overwritten before it could be read. {advice}"
+                    )
         for file in sorted((file for file in stamps if not sightings[file].done), key=stamps.__getitem__):
             if not stop.is_set() and (shot := _read_if_whole(file, sightings[file], now, bit_depth)):
                 sightings[file].done = True
@@ -53,12 +77,13 @@ def watch(
 
 
 def _read_if_whole(file: ImageFile, sighting: _Sighting, now: float, bit_depth: int) -> Shot | Unread | None:
-    unchanged = now - sighting.since
-    if unchanged < SETTLING_SECONDS:
+    if now - sighting.since < (PATIENCE_SECONDS if sighting.in_doubt else SETTLING_SECONDS):
         return None
-    shot = read_file(file, bit_depth)
-    in_doubt = isinstance(shot, Unread) or _ends_blank(file.path)
-    if _stamp(file.path) != sighting.stamp or (in_doubt and unchanged < PATIENCE_SECONDS):
+    shot, sighting.tried = read_file(file, bit_depth), True
+    if _stamp(file.path) != sighting.stamp:
+        return None
+    if not sighting.in_doubt and (isinstance(shot, Unread) or _ends_blank(file.path)):
+        sighting.in_doubt = True
         return None
     return shot
 
@@ -74,7 +99,7 @@ def _ends_blank(path: Path) -> bool:
 def _stamp(path: Path) -> Stamp | None:
     with suppress(OSError):
         status = path.stat()
-        return status.st_mtime_ns, status.st_size, status.st_ino
+        return Stamp(status.st_mtime_ns, status.st_size, status.st_ino)
     return None
 
 

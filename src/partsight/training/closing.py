@@ -79,6 +79,10 @@ class Closing:
             remarks.append(f"Validation AP is {ap:.1f} in float and {quick_ap:.1f} in INT8. {choice}.")
         if len(seen) < len(self.val):
             remarks.append(f"There was time for {len(seen)} of the {len(self.val)} validation images.")
+        if (share := validation.share_read(detector, seen, self.most_pixels(seconds))) < 1:
+            remarks.append(
+                f"There was time for only {share:.0%} of each image. Whole ones may have more false alarms."
+            )
         chosen = choose_thresholds(seen, found)
         card = detector.card.model_copy(
             update={"thresholds": {name: chosen[name] for name in self.card.classes}}

@@ -33,22 +33,23 @@ class Frames:
         # For each class, the image and the row of each of its objects.
         self.objects_by_class = [rows[rows[:, 2] == label, :2] for label in range(len(dataset.classes))]
         self.pixels = np.array([sample.width * sample.height for sample in self.samples])  # of the originals
-        self._cache = FrameCache(partial(_decode, self.samples, preprocessing))
+        self._threads = decoding_threads(int(self.pixels.max()))
+        self.cache = FrameCache(partial(_decode, self.samples, preprocessing), self._threads)
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def examples(self, images: Iterable[int]) -> Iterator[Example]:
         """The whole frames of these images, in order."""
-        remaining, threads = iter(images), decoding_threads(int(self.pixels.max()))
+        remaining, threads = iter(images), self._threads
         while chunk := list(islice(remaining, 4 * threads if threads > 1 else 1)):
             decoded = {}
-            if len(missing := list({image for image in chunk if image not in self._cache})) > 1:
+            if len(missing := list({image for image in chunk if image not in self.cache})) > 1:
                 with ThreadPoolExecutor(threads) as pool:
-                    decoded = dict(zip(missing, pool.map(self._cache.__getitem__, missing), strict=True))
+                    decoded = dict(zip(missing, pool.map(self.cache.__getitem__, missing), strict=True))
             for image in chunk:
                 sample = self.samples[image]
-                frame = decoded[image] if image in decoded else self._cache[image]
+                frame = decoded[image] if image in decoded else self.cache[image]
                 labels = np.where(sample.crowd, IGNORED, sample.labels)
                 yield Example(frame, self.boxes[image], labels, sample.name)
 

@@ -38,6 +38,7 @@ class Intake:
         )  # images for a crop
         framed = sum(np.prod(frames.preprocessing.frame_size(s.width, s.height), dtype=float) for s in later)
         self.recent = min(len(later), int(RECENT_FRAME_PIXELS * len(later) / max(1, framed)))
+        frames.cache.rolling = self.recent < len(later)
 
     def after(self, crops: int) -> Pool:
         """The images that are in once this many crops have been drawn."""

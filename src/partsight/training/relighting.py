@@ -1,4 +1,4 @@
-"""Other light on a training crop: exposure, the lamp's colour, the edge of a shadow, and sensor noise.
+"""Other light on a training crop: exposure, the lamp's colour, the edge of a shadow, blur and noise.
 
 Gains act on stored values, so 0.25 is four and a half stops down and 2 is a little over two up.
 """
@@ -12,6 +12,7 @@ MILD_TINT, HARSH_TINT = 0.04, 0.3
 GAMMA = 0.2
 SHADOW_SHARE = 0.3  # of the harsh crops
 DEEPEST_SHADOW = 0.4
+BLUR_SHARE, MOST_BLUR = 0.15, 1.2  # px; about what `inspect` lets through
 MOST_NOISE = 2.5  # grey levels
 
 
@@ -20,6 +21,8 @@ def relight(pixels: np.ndarray, rng: np.random.Generator, harsh_share: float) ->
         return expose(pixels, rng.uniform(*MILD_GAINS) * _tint(MILD_TINT, rng), _gamma(rng))
     if rng.random() < SHADOW_SHARE:
         pixels = _shade(pixels, rng)
+    if rng.random() < BLUR_SHARE:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, MOST_BLUR))
     gain = np.exp(rng.uniform(*np.log(HARSH_GAINS)))
     lit = expose(pixels, gain * _tint(HARSH_TINT * rng.random() ** 0.5, rng), _gamma(rng))
     noise = rng.standard_normal(lit.shape, np.float32) * np.float32(rng.uniform(0, MOST_NOISE))

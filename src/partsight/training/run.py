@@ -1,11 +1,12 @@
 """One training run, from the labels to the model folder."""
 
+import contextlib
 import json
 import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -46,7 +47,7 @@ GLANCED_PIXELS = 2_000_000  # of each frame
 LEAST_TRAINING_SHARE = 0.3
 FINAL_LOOK_SHARE = 0.1  # at most, for the look that chooses the thresholds
 LEAST_FINAL_LOOK = 5.0  # s
-EARLY_LOOK = 20.0  # s at most, for someone who has pressed Ctrl-C
+EARLY_LOOK = 10.0  # s at most, after Ctrl-C; a launcher waits 30 s for everything
 EXIT_SECONDS = 3.0  # to write the report and the folder, and for Python to start and stop
 
 Delivery = tuple[ModelCard, dict[str, bytes]]  # a model's card and graphs
@@ -56,8 +57,7 @@ def train(data: DataOptions, options: Options, listener: Listener, started: floa
     """`started` is the `time.monotonic()` from which the minutes count."""
     team = Team()
     listener = listener if team.leads else Listener()
-    destination = team.leaders(claim(data, options) if team.leads else None)
-    assert destination
+    destination = team.leader_does(lambda: claim(data, options))
     earlier = read_provenance(options.start_from)
     split = gather(data, options.seed, earlier if options.start_from else None, reading_seconds(options))
     for sentence in split.account:
@@ -70,18 +70,16 @@ def train(data: DataOptions, options: Options, listener: Listener, started: floa
         try:
             with catching_interrupt() as interrupted:
                 finished = run.fit(budget, interrupted)
-                delivery = team.leaders(run.deliver(finished=finished) if team.leads else None)
+                card, graphs = team.leader_does(lambda: run.deliver(finished=finished))
         except NotFiniteError as error:
-            raise TrainingError(f"{error} {team.leaders(run.rescue() if team.leads else '')}") from error
+            raise TrainingError(f"{error} {team.leader_does(run.rescue)}") from error
         except torch.OutOfMemoryError as error:
             raise TrainingError(
                 "The GPU ran out of memory. Give a smaller --batch or --size, "
                 'or train on the CPU by setting CUDA_VISIBLE_DEVICES="".'
             ) from error
-    assert delivery
-    card, graphs = delivery
     listener.finish(card)
-    return start(card, graphs.__getitem__)
+    return replace(start(card, graphs.__getitem__), folder=options.out.absolute())
 
 
 def _require_one_task(team: Team, start: Start) -> None:
@@ -142,21 +140,24 @@ class Run:
 
     def budget(self, started: float) -> Budget:
         """Only the leader's has a clock. The others follow it."""
+        closing = self.team.leader_does(
+            lambda: self.closing.rehearse(self.learner.result(), self._final_look_seconds)
+        )
         seconds = None
-        if self.team.leads:
-            closing = self.closing.rehearse(self.learner.result(), self._final_look_seconds) + EXIT_SECONDS
-            if self.minutes:
-                preparing = time.monotonic() - started
-                seconds = 60 * self.minutes - preparing - closing
-                if seconds < LEAST_TRAINING_SHARE * 60 * self.minutes:
-                    self.listener.say(f"Preparing took {preparing:.0f} s, which leaves little time to train.")
-                    if not self.options.minutes:  # nobody asked for a limit, so a useless model is worse
-                        seconds = 60 * self.minutes
-                        self.listener.say(f"Training gets {self.minutes:g} min from now.")
+        if self.minutes and self.team.leads:
+            preparing = time.monotonic() - started
+            seconds = 60 * self.minutes - preparing - closing - EXIT_SECONDS
+            if seconds < LEAST_TRAINING_SHARE * 60 * self.minutes:
+                self.listener.say(f"Preparing took {preparing:.0f} s, which leaves little time to train.")
+                if (
+                    not self.options.minutes
+                ):  # nobody asked for a limit, so a useless model is the worse fault
+                    seconds = 60 * self.minutes
+                    self.listener.say(f"Training gets {self.minutes:g} min from now.")
         return Budget(seconds=seconds, steps=self.steps, spent=self.state.progress)
 
     def fit(self, budget: Budget, interrupted: threading.Event) -> bool:
-        with closing(self.learner.loader):
+        with contextlib.closing(self.learner.loader):
             return fit(
                 self.learner,
                 budget,
@@ -202,7 +203,7 @@ class Run:
             return "Check those images and the starting weights."
         self._save(self.learner.progress)
         kept = self.destination.checkpoint
-        with suppress(PartsightError):  # weights on their way to infinity may not export
+        with contextlib.suppress(PartsightError):  # weights on their way to infinity may not export
             self.deliver(finished=False)
             kept = self.destination.folder
         return f"The last good weights are in {kept}. Check those images' labels, or try another --seed."

@@ -32,7 +32,7 @@ class Objects:
         present, self._class_of = np.unique(labels, return_inverse=True)
         self.class_medians = np.array([np.median(self.sizes[labels == label]) for label in present])
         lengths = self.sides.max(axis=1)
-        self.longest = float(np.percentile(lengths, 99.5))  # but for stray boxes
+        self.longest = max(float(np.percentile(lengths[labels == label], 99)) for label in present)
         # A crop of this side holds nine objects in ten, and the typical object of even a rare class.
         self.extent = max(
             np.percentile(lengths, 90), *(np.median(lengths[labels == label]) for label in present)

@@ -23,7 +23,9 @@ LEAST_IMAGES = 4
 NEIGHBOURS = 3
 OVEREXPOSED_SHARE, OVEREXPOSURE = 4, 1.8  # every fourth image is also remembered under a brighter lamp
 SCENE_ROOM = 1.35  # times the distance that nine ordinary images in ten stay within
-LOST_SHARE = 0.35  # of a frame that may be white or black, beyond the most in training
+# Of a frame that may be white or black, beyond the most in training: in other light, and in the usual.
+LOST_SHARE, SPOT_SHARE = 0.35, 0.08
+BLUR_ROOM = 0.4  # of the way from the least sharp training image to no detail at all
 
 
 class Survey(NamedTuple):
@@ -121,8 +123,14 @@ def _limits(measures: dict[str, np.ndarray], least_gain: float) -> dict[str, tup
         "brightness": (least_gain * low["brightness"], 255),
         "white": (0, min(1, high["white"] + LOST_SHARE)),
         "black": (0, min(1, high["black"] + LOST_SHARE)),
+        "ground": (low["ground"] / 1.2, 1.2 * high["ground"]),
+        "glare": (0, min(1, high["white"] + SPOT_SHARE)),
+        "cover": (0, min(1, high["black"] + SPOT_SHARE)),
         "contrast": (max(least_gain * low["contrast"], 0.01), 255),
-        "sharpness": (min((SMOOTH + low["sharpness"]) / 2, 0.9 * low["sharpness"]), 1.5 * high["sharpness"]),
+        "sharpness": (
+            low["sharpness"] - max(BLUR_ROOM * (low["sharpness"] - SMOOTH), 0.03),
+            1.5 * high["sharpness"],
+        ),
         "colour": (0, 2.5 * high["colour"] + 0.01),
         "midtones": (0, 1.35 * high["midtones"]),
     }

@@ -1,16 +1,17 @@
 """The processes that train one model together. Without a launcher there is one."""
 
+import atexit
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from accelerate.utils import broadcast_object_list, gather_object
 from torch import Tensor
 
-from partsight.errors import TrainingError
+from partsight.errors import PartsightError, TrainingError
 from partsight.training.hardware import has_bfloat16
 
 Value = TypeVar("Value")
@@ -38,6 +39,8 @@ class Team:
         self.rank, self.size = self.accelerator.process_index, self.accelerator.num_processes
         if self.size < launched:
             raise TrainingError("Several processes cannot share this device. Start one, without a launcher.")
+        if self.size > 1:
+            atexit.register(self.accelerator.state.destroy_process_group)
         self.on_this_machine = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
     @property
@@ -51,9 +54,20 @@ class Team:
         precision = "bfloat16" if self.accelerator.mixed_precision == "bf16" else "float32"
         return f"{device}, {precision}" + (f", in each of {self.size} processes" if self.size > 1 else "")
 
-    def leaders(self, value: Value) -> Value:
-        """The value that the leader gave."""
-        return broadcast_object_list([value])[0] if self.size > 1 else value
+    def leader_does(self, job: Callable[[], Value]) -> Value:
+        """Every process gets the job's result, or its error."""
+        if self.size == 1:
+            return job()
+        outcome: list[Any] = [None, None]
+        if self.leads:
+            try:
+                outcome[0] = job()
+            except (PartsightError, OSError) as error:
+                outcome[1] = error
+        result, failure = broadcast_object_list(outcome)
+        if failure:
+            raise failure
+        return result
 
     def everyones(self, value: Value) -> list[Value]:
         return gather_object([value]) if self.size > 1 else [value]

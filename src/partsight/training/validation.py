@@ -36,6 +36,11 @@ def look(
     return dataset.with_samples(seen), found
 
 
+def share_read(detector: Detector, dataset: Dataset, most_pixels: float) -> float:
+    windows = np.array([_window(detector, sample, most_pixels) for sample in dataset.samples], float)
+    return float(areas(windows).sum() / sum(sample.width * sample.height for sample in dataset.samples))
+
+
 def frame_pixels(detector: Detector, sample: Sample) -> int:
     return math.prod(detector.card.preprocessing.frame_size(sample.width, sample.height))
 

@@ -39,7 +39,9 @@ def standing(
     if good := {index for index, sample in enumerate(dataset.samples) if not len(sample.labels)}:
         flagged = len(good & {each.image for each in mistakes})
         yield f"Of {counted(len(good), 'image')} without objects, {flagged} had a false alarm."
-    if subject.trained_on:
+    if subject.trained_on is None:
+        yield "Whether these images trained the detector is not known. If they did, the figures are too good."
+    elif subject.trained_on:
         yield (
             f"{subject.trained_on} of these images, or copies of them, trained or tuned the model, so the "
             "figures are too good. Score it on new photographs."
