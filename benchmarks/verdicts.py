@@ -1,9 +1,9 @@
 """How often the verdict on a circuit board is wrong, and which frames go uninspected.
 
-    python benchmarks/verdicts.py DATA boards --keep DIR
+    python benchmarks/verdicts.py DATA boards --keep DIR [--minutes 5]
     python benchmarks/verdicts.py DATA frames --keep DIR
 
-`boards` trains DIR/boards for five minutes, unless it is there. `frames` takes the models that
+`boards` trains its model, unless DIR has it. `frames` takes the models that
 accuracy.py kept in DIR.
 """
 
@@ -22,10 +22,10 @@ from partsight import load_inspector
 from partsight.images import find_images, read_rgb
 
 
-def boards(data: Path, keep: Path) -> None:
-    pcb, model, file = data / "pcb", keep / "boards", keep / "boards.json"
+def boards(data: Path, keep: Path, minutes: float) -> None:
+    pcb, model, file = data / "pcb", keep / f"boards-{minutes:g}", keep / "boards.json"
     if not model.exists():
-        partsight("train", pcb / "train", "--good", pcb / "train-good", "--out", model, "--minutes", 5)
+        partsight("train", pcb / "train", "--good", pcb / "train-good", "--out", model, "--minutes", minutes)
     partsight(
         "qualify", model, pcb / "test", "--good", pcb / "good", "--rules", write_rules(model), "--json", file
     )
@@ -80,8 +80,12 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=("boards", "frames"))
     parser.add_argument("--keep", type=Path, required=True)
+    parser.add_argument("--minutes", type=float, default=5)
     options = parser.parse_args()
-    (boards if options.part == "boards" else frames)(options.data, options.keep)
+    if options.part == "boards":
+        boards(options.data, options.keep, options.minutes)
+    else:
+        frames(options.data, options.keep)
 
 
 if __name__ == "__main__":

@@ -45,8 +45,8 @@ def test_only_false_alarms_come_back_turned_with_their_labels_and_not_for_ever()
         assert image[top:bottom, left:right, 2].all()
 
     reviews = []
-    for _ in range(100):
+    for _ in range(200):
         reviewing(plain.images, plain.targets, 0.5)
         reviews += list(reviewing.network.shown[12:])
-    assert 12 < len(reviews) <= 12 * 6
+    assert 12 < len(reviews) <= 12 * 19
     assert all(image[..., 1].any() for image in reviews)

@@ -12,12 +12,13 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import partsight
 from partsight.errors import ModelError, PartsightError, TrainingError
 from partsight.evaluation.provenance import read_provenance
 from partsight.models.anchor_free.network import AnchorFreeDetector
-from partsight.training import checkpoint, closing, loading, loop
+from partsight.training import checkpoint, closing, loading, loop, review
 from partsight.training.listener import Listener
 from tests.runtime.fake_model import write_fake_model
 from tests.training.shapes import draw_shapes, write_shapes
@@ -218,6 +219,17 @@ def test_good_parts_are_trained_on(train, unbroken, tmp_path):
     with_good, without = train(steps=1, good=tmp_path / "good").card, partsight.load(unbroken).card
     assert with_good.training["images"] > without.training["images"]
     assert with_good.training["images"] + with_good.validation["images"] == 16 + 8
+
+
+def test_a_run_that_reviews_its_false_alarms_resumes_exactly(train, tmp_path, monkeypatch):
+    draw_shapes(tmp_path / "good", 8, seed=3, objects=0)
+    monkeypatch.setattr(review, "LEAST_SCORE", 0)
+    options = {"good": tmp_path / "good", "batch": 8}
+    train(out=tmp_path / "whole", **options)
+    train(listener=ctrl_c_at(4), **options)
+    assert load_file(tmp_path / "m.checkpoint")["current/hardness"].count_nonzero() >= 16
+    train(resume=True, **options)
+    assert weights(tmp_path / "m") == weights(tmp_path / "whole")
 
 
 def test_bit_depth_and_ace_are_stored_with_the_model(train, shapes, tmp_path):

@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 import partsight
+from tests.training.shapes import draw_shapes
 
 TRAIN_AND_TELL = """
 import json, os, sys
@@ -40,6 +41,7 @@ main()
 
 @pytest.mark.skipif(not torch.distributed.is_gloo_available(), reason="torch was built without gloo")
 def test_two_processes_follow_one_clock_to_identical_weights_and_one_writes(shapes, tiny_flags, tmp_path):
+    draw_shapes(tmp_path / "good", 4, seed=3, objects=0)
     (tmp_path / "tell.py").write_text(TRAIN_AND_TELL)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--standalone"]
     command = [
@@ -57,7 +59,7 @@ def test_two_processes_follow_one_clock_to_identical_weights_and_one_writes(shap
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     }
     ran = subprocess.run(
-        [*command, "--out", "m", *tiny_flags, "--batch", "4"],
+        [*command, "--out", "m", *tiny_flags, "--batch", "4", "--good", "good"],
         cwd=tmp_path,
         env=environment,
         capture_output=True,

@@ -6,7 +6,7 @@ Gains act on stored values, so 0.25 is four and a half stops down and 2 is a lit
 import cv2
 import numpy as np
 
-HARSH_SHARE = 0.5  # of the crops; the rest keep close to the light that they were taken in
+HARSH_SHARE = 0.3  # of the crops; the rest keep close to the light that they were taken in
 MILD_GAINS, HARSH_GAINS = (0.7, 1.3), (0.2, 2.2)
 MILD_TINT, HARSH_TINT = 0.04, 0.3
 GAMMA = 0.2

@@ -22,7 +22,7 @@ MOST_OBJECTS = 48  # in a crop that is kept
 LEAST_SCORE = 0.15
 START = 0.05  # of the budget; until then every crop is hard
 # Each review counts for less, so that an object which the labels left out is not taught for ever.
-FADING = 0.7
+FADING = 0.9
 
 
 class Reviewing(Objective):

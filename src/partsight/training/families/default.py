@@ -21,7 +21,6 @@ from partsight.training.scaling import Objects, choose_scale
 from partsight.training.symmetry import ALL_MOVES
 
 PIXELS_PER_BATCH = 16 * 160 * 160
-MOST_CROPS = 16
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
 
 
@@ -31,7 +30,8 @@ class DefaultPlan(Plan):
     QUANTISED = True
     # The layers up to stride 4 see edges and colours, which ImageNet has taught, and cost half of a step.
     NETWORK: ClassVar[dict[str, Any]] = {"backbone": RESNET18, "width": 64, "frozen_stride": 4}
-    RATES: ClassVar[tuple[float, float]] = 3e-4, 2e-3  # of the backbone, and of the new layers
+    RATES: ClassVar[tuple[float, float]] = 4e-4, 2e-3  # of the backbone, and of the new layers
+    MOST_CROPS: ClassVar[int] = 12
 
     object_size: float  # the median, in frame pixels
     crop: int
@@ -49,19 +49,19 @@ class DefaultPlan(Plan):
         brief.refuse("upsample", "anchor_scales", "alternating", "tile")
         options, resizing = brief.options, _resizing(brief)
         objects = Objects(brief.train, resizing)
-        crop = (
-            128 if objects.extent <= 64 else int(np.clip(32 * np.ceil(1.25 * objects.extent / 32), 160, 320))
-        )
+        crop = int(np.clip(32 * np.ceil(1.08 * objects.extent / 32), 128, 320))
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]
         # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
         zoom = float(np.interp(objects.spread, [0.22, 0.45], [0.03, 0.25]))
         network = cls.NETWORK | {"backbone": options.backbone or cls.NETWORK["backbone"]}
-        batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, MOST_CROPS))
+        batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, cls.MOST_CROPS))
+        # Reviewing pays where false alarms reject good pieces. Elsewhere it measured no better.
+        has_good_parts = any(not len(sample.labels) for sample in brief.train.samples)
         return cls(
             preprocessing=brief.preprocessing(resizing),
             architecture=brief.architecture(**network, strides=strides),
             batch=batch,
-            reviewed=batch // 4,
+            reviewed=batch // 4 if has_good_parts else 0,
             augment=options.augment,
             object_size=round(objects.median, 1),
             crop=crop,
@@ -76,10 +76,11 @@ class DefaultPlan(Plan):
         zoom = f"zoomed by up to {self.zoom:.0%}" if self.zoom else "at that scale"
         if 0 < self.zoom < 0.1:
             zoom += " as sizes hardly vary"
+        again = f" Up to {self.reviewed} of them show an earlier false alarm again." if self.reviewed else ""
         return [
             f"Images are {resized}, which makes the typical object {self.object_size:.0f} px across.",
             f"The network looks for objects on grids of {', '.join(finer)} and {coarsest} px.",
-            f"Each step learns from {self.batch} crops of {self.crop} px, {zoom}.",
+            f"Each step learns from {self.batch} crops of {self.crop} px, {zoom}.{again}",
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
@@ -111,6 +112,7 @@ class FastPlan(DefaultPlan):
 
     NETWORK: ClassVar[dict[str, Any]] = {"backbone": MOBILENET, "width": 32, "frozen_stride": 0}
     RATES: ClassVar[tuple[float, float]] = 1e-3, 3e-3
+    MOST_CROPS: ClassVar[int] = 16
 
 
 def _resizing(brief: Brief) -> Preprocessing:
