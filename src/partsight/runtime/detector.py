@@ -22,7 +22,7 @@ from partsight.runtime.tiling import LEAST_TILE, Tile, fixed_tiles, free_tiles, 
 AP_MIN_SCORE = 0.001  # down to which a model runs when it is scored
 LEAST_SCORE = 1e-6  # the last digit that is written
 LEAST_SIDE = 0.02  # px; a box with less lies outside the image
-TILE_PIXELS, INT8_TILE_PIXELS = 4_000_000, 9_000_000  # for which the network takes about 700 MB
+TILE_PIXELS, INT8_TILE_PIXELS = 3_200_000, 6_000_000  # for which the network takes about 700 MB
 
 
 @dataclass(frozen=True)
