@@ -65,7 +65,8 @@ class Closing:
 
     def close(self, network: Network, look_seconds: float) -> Result:
         graph, detector = self._verified_export(network)
-        graphs, remarks, seconds = {GRAPH: graph}, [], look_seconds / self._passes
+        graphs, seconds = {GRAPH: graph}, look_seconds / self._passes
+        remarks: list[str] = []
         seen, found = validation.look(detector, self.val, seconds, self.most_pixels(seconds))
         ap = score(seen, found).ap or 0
         if ap >= LEAST_AP_FOR_INT8 and (quantised := self._quantised(graph, remarks)):
