@@ -55,8 +55,10 @@ def decode(file: IO[bytes], name: str, least_side: int | None = None) -> Decoded
     whole = _WholeFile(file)  # type: ignore[arg-type]
     try:
         with _failing_as(name):
-            _refuse_several_pictures(_open(whole, name), name)
             image = _open(whole, name)
+            if getattr(image, "is_animated", False):
+                _refuse_several_pictures(image, name)
+                image = _open(whole, name)  # at its first page again
             if _has_deep_colour(image):
                 pixels = _deep_colour(image, whole)
                 return Decoded(
@@ -162,12 +164,11 @@ def _open(file: IO[bytes], name: str) -> ImageFile:
 
 def _refuse_several_pictures(image: ImageFile, name: str) -> None:
     """Reading the first alone would pass the others unseen. A TIFF's smaller pages are previews."""
-    if getattr(image, "is_animated", False):
-        size = image.size
-        if isinstance(image, TiffImageFile):
-            image.seek(1)
-        if image.width * image.height >= size[0] * size[1]:
-            raise ImageError(f"{name}: it holds several pages or frames. Save each as a file of its own.")
+    pixels = image.width * image.height
+    if isinstance(image, TiffImageFile):
+        image.seek(1)
+    if image.width * image.height >= pixels:
+        raise ImageError(f"{name}: it holds several pages or frames. Save each as a file of its own.")
 
 
 def _load(image: ImageFile, file: _WholeFile) -> None:

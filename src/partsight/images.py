@@ -1,5 +1,6 @@
 """Finding, reading and saving images. Everything downstream sees upright 8-bit RGB."""
 
+import base64
 import io
 import os
 import stat
@@ -139,6 +140,10 @@ def jpeg_bytes(rgb: np.ndarray) -> bytes:
     file = io.BytesIO()
     Image.fromarray(rgb).save(file, "JPEG", quality=85, subsampling=0)
     return file.getvalue()
+
+
+def data_address(rgb: np.ndarray) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg_bytes(rgb)).decode()
 
 
 def written_by_partsight(path: Path) -> bool:

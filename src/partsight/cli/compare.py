@@ -66,17 +66,14 @@ def compare(
     If DATA has several splits, its test split is scored, or else its val split.
     """
     from partsight.analysis import comparing
+    from partsight.cli.outputs import protect_scored
     from partsight.data.layout import refuse_inside
     from partsight.evaluation.evaluating import read_truth
-    from partsight.runtime.model_folder import CARD, GRAPH, HISTORY, WEIGHTS
-    from partsight.runtime.sources import refuse_to_overwrite
 
     if json_file and json_file != STANDARD_OUTPUT:
         if json_file.is_dir() or (out and json_file.resolve() == out.resolve()):
             raise PartsightError(f"{json_file} is a folder. Give --json the name of a file.")
-        refuse_inside(json_file, data, images)
-        parts = [subject / part for subject in subjects for part in (CARD, GRAPH, HISTORY, WEIGHTS)]
-        refuse_to_overwrite([json_file], [*subjects, *parts, data])
+        protect_scored([json_file], subjects, data, images)
     opened = comparing.open_subjects(subjects)
     if out:  # a table alone need not wait for Matplotlib
         from partsight.analysis.loss_curves import read_curves

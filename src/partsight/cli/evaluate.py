@@ -8,8 +8,7 @@ from typer import Argument, Option
 from partsight.cli import options
 from partsight.cli.console import for_summary, tracked
 from partsight.cli.scores import print_scores
-from partsight.errors import PartsightError
-from partsight.records import STANDARD_OUTPUT, recording
+from partsight.records import recording
 
 
 def evaluate(
@@ -37,18 +36,10 @@ def evaluate(
 
     If DATA has several splits, its test split is scored, or else its val split.
     """
-    from partsight.data.layout import refuse_inside
+    from partsight.cli.outputs import protect_scored
     from partsight.evaluation import evaluating
-    from partsight.runtime.model_folder import FILES
-    from partsight.runtime.sources import refuse_to_overwrite
 
-    if json_file and report and json_file.resolve() == report.resolve():
-        raise PartsightError(f"Two outputs would go to {report}. Give each its own.")
-    for output in filter(None, {json_file, report} - {STANDARD_OUTPUT}):
-        refuse_inside(output, data, images)
-        refuse_to_overwrite(
-            [output], [model_or_detections, *(model_or_detections / part for part in FILES), data]
-        )
+    protect_scored([json_file, report], [model_or_detections], data, images)
     with recording(json_file) as write:
         result = evaluating.evaluate(
             model_or_detections,

@@ -36,16 +36,17 @@ def qualify(
     unlabelled_good: options.UnlabelledGood = False,
 ) -> None:
     """Measure how often the verdicts are wrong, on pieces that the model has never met."""
-    from partsight.data.layout import refuse_inside
+    from partsight.cli.outputs import protect_scored
     from partsight.inspection import qualification
-    from partsight.runtime.model_folder import FILES
-    from partsight.runtime.sources import refuse_to_overwrite
 
-    if json_file and json_file != STANDARD_OUTPUT:
-        refuse_inside(json_file, data, images)
-        refuse_to_overwrite([json_file], [rules, data, *(model / name for name in FILES)])
-        if store and json_file.resolve().is_relative_to(model.resolve()):
-            raise PartsightError(f"--store writes {model} anew. Put {json_file.name} outside it.")
+    protect_scored([json_file], [model, rules], data, images)
+    if (
+        store
+        and json_file
+        and json_file != STANDARD_OUTPUT
+        and json_file.resolve().is_relative_to(model.resolve())
+    ):
+        raise PartsightError(f"--store writes {model} anew. Put {json_file.name} outside it.")
     with recording(json_file) as write:
         result = qualification.qualify(
             model,

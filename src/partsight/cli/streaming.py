@@ -6,12 +6,12 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from partsight.cli.console import err, tracked
+from partsight.cli.outputs import protect_inputs
 from partsight.errors import PartsightError
 from partsight.interruption import catching_interrupt
-from partsight.records import STANDARD_OUTPUT, Keeping
+from partsight.records import Keeping
 from partsight.runtime.feed import Feed
 from partsight.runtime.shots import Shot, Unread
-from partsight.runtime.sources import refuse_to_overwrite
 
 
 class Stream:
@@ -24,11 +24,7 @@ class Stream:
         return "log" if self.feed.endless else "whole" if self.feed.only_stills else "streamed"
 
     def protect(self, outputs: Sequence[Path | None], *inputs: Path) -> None:
-        files = [path for path in outputs if path]
-        if len({path.resolve() for path in files}) < len(files):
-            raise PartsightError(f"Two outputs would go to {files[0]}. Give each its own.")
-        files = [path for path in files if path != STANDARD_OUTPUT]
-        refuse_to_overwrite(files, [*inputs, *(file.path for file in self.feed.files)])
+        protect_inputs(outputs, [*inputs, *(file.path for file in self.feed.files)])
 
     def shots(self, description: str) -> Generator[Shot | Unread, None, None]:
         """Ctrl-C is the usual end of a camera, a stream or a watch."""

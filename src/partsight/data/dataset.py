@@ -26,6 +26,11 @@ class Sample:
     areas: np.ndarray  # (N,) float64 for COCO's size ranges: the stated mask area, or else the box's
     split: str | None = None  # "train", "val" or "test", where the data set says
 
+    def with_objects(self, kept: np.ndarray) -> Self:
+        """Only the objects that a mask keeps."""
+        fields = ("boxes", "labels", "difficult", "crowd", "areas")
+        return replace(self, **{name: getattr(self, name)[kept] for name in fields})
+
 
 @dataclass(frozen=True)
 class Note:

@@ -17,11 +17,6 @@ class Rate:
     low: float
     high: float
 
-    def __str__(self) -> str:
-        if self.rate is None:
-            return "not measured"
-        return f"{self.count} of {self.of}, {self.rate:.1f}% ({self.low:.1f} to {self.high:.1f}%)"
-
 
 def rate(count: int, of: int) -> Rate:
     low = float(betaincinv(count, of - count + 1, TAIL)) if count else 0

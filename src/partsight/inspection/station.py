@@ -1,6 +1,5 @@
 """What a server does with an upload, and what it remembers. Nothing here knows of HTTP."""
 
-import base64
 import threading
 from collections import Counter, deque
 from typing import Any
@@ -9,7 +8,7 @@ import cv2
 import numpy as np
 
 from partsight.errors import ImageError
-from partsight.images import jpeg_bytes, read_content
+from partsight.images import data_address, read_content
 from partsight.inspection.inspector import VERDICTS, Inspection, Inspector
 from partsight.inspection.verdict_picture import draw_objects
 from partsight.records import Write
@@ -72,4 +71,4 @@ def _address(rgb: np.ndarray) -> str:
     if (scale := PICTURE_SIDE / max(rgb.shape)) < 1:
         size = [max(1, round(side * scale)) for side in rgb.shape[1::-1]]
         rgb = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg_bytes(rgb)).decode()
+    return data_address(rgb)

@@ -93,8 +93,4 @@ def _around_an_object(sample: Sample, size: np.ndarray) -> list[int]:
 def _within(sample: Sample, window: np.ndarray) -> Sample:
     """The labels that a window shows. One that its edge cuts becomes a crowd, which need not be found."""
     visible = intersections(sample.boxes, window)[:, 0] / areas(sample.boxes)
-    cut, kept = visible < 0.99, visible > 0
-    if not cut.any():
-        return sample
-    fields = {name: getattr(sample, name)[kept] for name in ("boxes", "labels", "difficult", "areas")}
-    return replace(sample, **fields, crowd=(sample.crowd | cut)[kept])
+    return replace(sample, crowd=sample.crowd | (visible < 0.99)).with_objects(visible > 0)

@@ -1,6 +1,5 @@
 """Cropped pictures of mistakes."""
 
-import base64
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +9,7 @@ import numpy as np
 from partsight.data.dataset import Dataset
 from partsight.data.grouping import indices_by
 from partsight.evaluation.mistakes import Mistake
-from partsight.images import decoding_threads, jpeg_bytes, read_rgb
+from partsight.images import data_address, decoding_threads, read_rgb
 from partsight.runtime.preprocessing import region
 
 SIDE = 176
@@ -47,4 +46,4 @@ def _crop(rgb: np.ndarray, mistake: Mistake) -> str:
             ((box - np.tile(corner, 2)) * SIDE / window).clip(-9, SIDE + 9).round().astype(int)
         )
         cv2.rectangle(crop, (left - 2, top - 2), (right + 1, bottom + 1), colour, 2)
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg_bytes(crop)).decode()
+    return data_address(crop)

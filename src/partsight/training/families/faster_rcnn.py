@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from torch import Tensor
 
-from partsight.data.dataset import Dataset, Sample
+from partsight.data.dataset import Dataset
 from partsight.errors import TrainingError
 from partsight.models.faster_rcnn import anchors
 from partsight.models.faster_rcnn.alternating import Alternation, Stage
@@ -103,7 +103,8 @@ class FasterRcnnPlan(Plan):
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
-        frames = Frames(train.with_samples(map(_without_difficult, train.samples)), self.preprocessing)
+        plain = train.with_samples(sample.with_objects(~sample.difficult) for sample in train.samples)
+        frames = Frames(plain, self.preprocessing)
         moves, remarks = self.moves(frames, MIRRORING)
         draw = papers_images(frames, seed)
 
@@ -124,11 +125,6 @@ class FasterRcnnPlan(Plan):
             if self.alternating
             else recipe
         )
-
-
-def _without_difficult(sample: Sample) -> Sample:
-    fields = ("boxes", "labels", "difficult", "crowd", "areas")
-    return replace(sample, **{name: getattr(sample, name)[~sample.difficult] for name in fields})
 
 
 def _require_one_cell(train: Dataset, resizing: Preprocessing) -> None:
