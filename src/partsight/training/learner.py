@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from partsight.models.network import Network, Targets
 from partsight.training.loading import Loader
 from partsight.training.recipe import Recipe
 from partsight.training.team import Team
+from partsight.training.winograd import FastConvolutions
 
 
 class NotFiniteError(ArithmeticError):
@@ -29,6 +31,9 @@ class Learner:
         self.objective, self.optimiser = accelerator.prepare(self.module, recipe.optimiser(self.module))
         self.average = copy.deepcopy(network).requires_grad_(False) if recipe.averaging else None
         self.full_rates = [group["lr"] for group in self.optimiser.param_groups]
+        # bfloat16 is faster still, and too coarse for Winograd's large and small factors.
+        plain_cpu = accelerator.device.type == "cpu" and accelerator.mixed_precision == "no"
+        self.convolutions = FastConvolutions() if plain_cpu else nullcontext()
         self.steps, self.progress = 0, 0.0
 
     @property
@@ -52,9 +57,10 @@ class Learner:
         statistics = [(buffer, buffer.clone()) for layer in norms for buffer in layer.buffers()]
         self.optimiser.zero_grad()
         for images, targets, _ in batches:
-            parts = self.objective(
-                images.to(device), Targets(*(part.to(device) for part in targets)), progress
-            )
+            with self.convolutions:
+                parts = self.objective(
+                    images.to(device), Targets(*(part.to(device) for part in targets)), progress
+                )
             self.accelerator.backward(sum(parts.values()) / len(batches))
             for name, part in parts.items():
                 losses[name] += part.item() / len(batches)
