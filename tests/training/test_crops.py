@@ -57,6 +57,12 @@ def test_a_crop_placed_on_an_object_holds_one(tmp_path):
     assert (batch.targets.labels >= 0).any(dim=1).all()
 
 
+def test_every_third_step_takes_as_many_pixels_in_wide_crops(tmp_path):
+    wide = CropSampler(Frames(draw_shapes(tmp_path, 4), Preprocessing()), side=32, wide_side=64)
+    shapes = [tuple(draw(wide, 12, step).images.shape[:3]) for step in range(6)]
+    assert shapes == [(12, 32, 32), (12, 32, 32), (3, 64, 64)] * 2
+
+
 def test_images_without_objects_are_sampled(tmp_path):
     faulty, good = draw_shapes(tmp_path, 2), draw_shapes(tmp_path, 1, seed=1, objects=0)
     batch = draw(sampler(faulty.with_samples(faulty.samples + good.samples)), 100)

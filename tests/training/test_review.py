@@ -15,9 +15,9 @@ class SeesRed(nn.Module):
     def forward(self, images):
         self.shown = images
         logits = (images[:, 4::8, 4::8, :1].flatten(1, 2).float() - 128) / 32
-        centres = cell_centres(4, 4, 8)
+        centres = cell_centres(images.shape[1] // 8, images.shape[2] // 8, 8)
         boxes = torch.cat([centres - 4, centres + 4], dim=1).expand(len(images), -1, -1)
-        return Prediction(logits, boxes, torch.cat([centres, torch.full((16, 1), 8)], dim=1))
+        return Prediction(logits, boxes, torch.cat([centres, torch.full((len(centres), 1), 8)], dim=1))
 
 
 def crop(*, speck):
@@ -50,3 +50,17 @@ def test_only_false_alarms_come_back_turned_with_their_labels_and_not_for_ever()
         reviews += list(reviewing.network.shown[12:])
     assert 12 < len(reviews) <= 12 * 19
     assert all(image[..., 1].any() for image in reviews)
+
+
+def test_a_false_alarm_in_a_wide_crop_comes_back_at_the_usual_size():
+    reviewing = Reviewing(SeesRed(), side=32, count=2, moves=ALL_MOVES)
+    pixels = np.zeros((64, 64, 3), np.uint8)
+    pixels[32:] = np.hstack([crop(speck=False).pixels * 0, crop(speck=True).pixels])
+    wide = collate([Example(pixels, np.array([[32.0, 40, 40, 48]]), np.array([0]), "")] * 8)
+    for _ in range(2):
+        reviewing(wide.images, wide.targets, 0.5)
+        assert len(reviewing.network.shown) == 8
+    plain = collate([crop(speck=False)])
+    reviewing(plain.images, plain.targets, 0.5)
+    assert [int(image[..., 1].count_nonzero()) for image in reviewing.network.shown] == [0, 64, 64]
+    assert reviewing.boxes[reviewing.hardness.argmax(), 0].tolist() == [0, 8, 8, 16]

@@ -1,5 +1,6 @@
 """Batches of small augmented crops, most of them on an object."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -17,6 +18,8 @@ from partsight.training.symmetry import Move
 
 LEAST_VISIBLE = 0.4  # of an object's area; a smaller piece is ignored, being neither object nor background
 NEAR_OBJECTS = 0.75
+# Every cell of a small crop sees its edge. A network that knows nothing else fails in the middle of a frame.
+WIDE_SIDE, WIDE_EVERY = 256, 3
 
 
 class CropSampler:
@@ -27,22 +30,27 @@ class CropSampler:
         frames: Frames,
         *,
         side: int,
+        wide_side: int = 0,
         zoom: float = 0,
         near_objects: float = NEAR_OBJECTS,
         moves: Sequence[Move] = (Move(),),
         harsh_light: float | None = None,
     ) -> None:
         self.frames, self.side, self.zoom, self.near_objects = frames, side, zoom, near_objects
-        self.moves, self.harsh_light, self.intake = moves, harsh_light, Intake(frames)
+        self.wide_side, self.moves, self.harsh_light = wide_side, moves, harsh_light
+        self.intake = Intake(frames)
         # Rare classes come up more often than their share, but not so often that they are memorised.
         weights = np.sqrt([len(objects) for objects in frames.objects_by_class])
         self.class_shares = weights / weights.sum()
 
     def crops(self, count: int, moment: Moment) -> Iterator[Example]:
-        pool = self.intake.after(count * moment.step)
+        """`count` crops or, on some steps, about as many pixels in wider ones."""
+        pool, side = self.intake.after(count * moment.step), self.side
+        if self.wide_side > side and moment.step % WIDE_EVERY == WIDE_EVERY - 1:
+            count, side = math.ceil(count * (side / self.wide_side) ** 2), self.wide_side
         images, foci = zip(*(self._pick(pool, moment.rng) for _ in range(count)), strict=True)
         for whole, focus in zip(self.frames.examples(images), foci, strict=True):
-            yield self._crop(whole, focus, moment.rng)
+            yield self._crop(whole, focus, side, moment.rng)
 
     def _pick(self, pool: Pool, rng: np.random.Generator) -> tuple[int, np.ndarray | None]:
         """An image, and the box in it that the crop should hold, if any."""
@@ -52,10 +60,10 @@ class CropSampler:
         image, row = rng.choice(pool.objects_by_class[label])
         return int(image), self.frames.boxes[image][row]
 
-    def _crop(self, whole: Example, focus: np.ndarray | None, rng: np.random.Generator) -> Example:
-        window = round(self.side / rng.uniform(1 - self.zoom, 1 + self.zoom))
+    def _crop(self, whole: Example, focus: np.ndarray | None, side: int, rng: np.random.Generator) -> Example:
+        window = round(side / rng.uniform(1 - self.zoom, 1 + self.zoom))
         corner = _place(window, np.array(whole.pixels.shape[1::-1]), focus, rng)
-        crop = self.moves[int(rng.integers(len(self.moves)))].apply(cut(whole, corner, window, self.side))
+        crop = self.moves[int(rng.integers(len(self.moves)))].apply(cut(whole, corner, window, side))
         if self.harsh_light is None:
             return crop
         return crop._replace(pixels=relight(crop.pixels, rng, self.harsh_light))

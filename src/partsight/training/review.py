@@ -13,6 +13,7 @@ from torch.nn import functional
 from partsight.models.anchor_free.assignment import background
 from partsight.models.anchor_free.loss import detection_loss
 from partsight.models.network import PADDING, Network, Targets
+from partsight.training.crops import cut
 from partsight.training.examples import Example, collate
 from partsight.training.recipe import Objective
 from partsight.training.symmetry import Move
@@ -45,7 +46,8 @@ class Reviewing(Objective):
 
     def forward(self, images: Tensor, targets: Targets, progress: float) -> dict[str, Tensor]:
         weights = [1.0] * len(images)
-        if count := min(self.count, int(self.hardness.count_nonzero()) // 8):
+        count = min(self.count, int(self.hardness.count_nonzero()) // 8)
+        if count and images.shape[1] == self.side:
             rows = torch.multinomial(self.hardness.square(), count)
             weights += (FADING * self.weight[rows]).tolist()
             self.hardness[rows] = 0
@@ -53,14 +55,17 @@ class Reviewing(Objective):
         prediction = self.network(images)
         if progress >= START:
             alarms = prediction.logits.detach().sigmoid().amax(dim=2) * background(prediction.cells, targets)
-            for crop, (score, weight) in enumerate(zip(alarms.amax(dim=1).tolist(), weights, strict=True)):
-                self._keep(images[crop], targets.boxes[crop], targets.labels[crop], score * weight, weight)
+            scores, cells = alarms.max(dim=1)
+            for crop, (score, weight) in enumerate(zip(scores.tolist(), weights, strict=True)):
+                if score * weight >= LEAST_SCORE and score * weight > self.hardness.min():
+                    shown = _example(images[crop], targets.boxes[crop], targets.labels[crop])
+                    self._keep(self._around(prediction.cells[cells[crop], :2], shown), score * weight, weight)
         return detection_loss(prediction, targets)
 
     def _with_kept(self, images: Tensor, targets: Targets, rows: list[int]) -> tuple[Tensor, Targets]:
-        old = collate(
-            [self.moves[int(torch.randint(len(self.moves), ()))].apply(self._example(row)) for row in rows]
-        )
+        pixels = self.pixels.view(KEPT, self.side, self.side, 3)
+        kept = (_example(pixels[row], self.boxes[row], self.labels[row]) for row in rows)
+        old = collate([self.moves[int(torch.randint(len(self.moves), ()))].apply(each) for each in kept])
         both = targets, Targets(*(part.to(images.device) for part in old.targets))
         most = max(each.labels.shape[1] for each in both)
         boxes = [functional.pad(each.boxes, (0, 0, 0, most - each.labels.shape[1])) for each in both]
@@ -69,17 +74,20 @@ class Reviewing(Objective):
         ]
         return torch.cat([images, old.images.to(images.device)]), Targets(torch.cat(boxes), torch.cat(labels))
 
-    def _example(self, row: int) -> Example:
-        real = self.labels[row] != PADDING
-        parts = self.pixels[row].view(self.side, self.side, 3), self.boxes[row][real], self.labels[row][real]
-        pixels, boxes, labels = (part.cpu().numpy() for part in parts)
-        return Example(pixels, boxes, labels, "")
+    def _around(self, alarm: Tensor, crop: Example) -> Example:
+        """The crop itself or, of a wide one, the part with the alarm."""
+        corner = (alarm.cpu().numpy() - self.side / 2).astype(int).clip(0, len(crop.pixels) - self.side)
+        return cut(crop, corner, self.side, self.side)
 
-    def _keep(self, pixels: Tensor, boxes: Tensor, labels: Tensor, hardness: float, weight: float) -> None:
-        if not hardness >= LEAST_SCORE:
-            return
-        row, objects = self.hardness.argmin(), int((labels != PADDING).sum())
-        if hardness > self.hardness[row] and objects <= MOST_OBJECTS:
-            self.pixels[row], self.hardness[row], self.weight[row] = pixels.flatten(), hardness, weight
-            self.labels[row] = PADDING
-            self.boxes[row, :objects], self.labels[row, :objects] = boxes[:objects], labels[:objects]
+    def _keep(self, crop: Example, hardness: float, weight: float) -> None:
+        if (objects := len(crop.labels)) <= MOST_OBJECTS:
+            row = self.hardness.argmin()
+            self.pixels[row] = torch.from_numpy(crop.pixels).flatten()
+            self.hardness[row], self.weight[row], self.labels[row] = hardness, weight, PADDING
+            self.boxes[row, :objects] = torch.from_numpy(crop.boxes)
+            self.labels[row, :objects] = torch.from_numpy(crop.labels)
+
+
+def _example(pixels: Tensor, boxes: Tensor, labels: Tensor) -> Example:
+    real = labels != PADDING
+    return Example(pixels.cpu().numpy(), boxes[real].cpu().numpy(), labels[real].cpu().numpy(), "")

@@ -9,7 +9,7 @@ from partsight.data.dataset import Dataset
 from partsight.models.backbone import MOBILENET, RESNET18
 from partsight.runtime.card import Suppression
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.crops import NEAR_OBJECTS, CropSampler
+from partsight.training.crops import NEAR_OBJECTS, WIDE_SIDE, CropSampler
 from partsight.training.examples import collate
 from partsight.training.families.plan import Brief, Plan
 from partsight.training.frames import Frames
@@ -76,11 +76,12 @@ class DefaultPlan(Plan):
         zoom = f"zoomed by up to {self.zoom:.0%}" if self.zoom else "at that scale"
         if 0 < self.zoom < 0.1:
             zoom += " as sizes hardly vary"
+        wide = f" Every third takes fewer, of {WIDE_SIDE} px." if self.crop < WIDE_SIDE else ""
         again = f" Up to {self.reviewed} of them show an earlier false alarm again." if self.reviewed else ""
         return [
             f"Images are {resized}, which makes the typical object {self.object_size:.0f} px across.",
             f"The network looks for objects on grids of {', '.join(finer)} and {coarsest} px.",
-            f"Each step learns from {self.batch} crops of {self.crop} px, {zoom}.{again}",
+            f"Each step learns from {self.batch} crops of {self.crop} px, {zoom}.{again}{wide}",
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
@@ -89,6 +90,7 @@ class DefaultPlan(Plan):
         sampler = CropSampler(
             frames,
             side=self.crop,
+            wide_side=WIDE_SIDE,
             zoom=self.zoom,
             near_objects=self.near_objects,
             moves=moves,
