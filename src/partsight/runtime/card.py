@@ -17,6 +17,7 @@ class Strict(BaseModel):
 class Suppression(Strict):
     iou: float = Field(gt=0, lt=1)
     second_opinions: bool = False  # lower the score of a box that another class has claimed
+    voting: bool = False  # a box moves to the weighted mean of the duplicates that it suppressed
 
 
 class Caps(Strict):

@@ -16,7 +16,7 @@ from partsight.runtime.card import ModelCard
 from partsight.runtime.graph import Graph, cuda_is_installed, open_graph, open_on_gpu
 from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, read_card, read_part
 from partsight.runtime.preprocessing import region
-from partsight.runtime.suppression import suppress
+from partsight.runtime.suppression import least_candidate, suppress
 from partsight.runtime.tiling import LEAST_TILE, Tile, fixed_tiles, free_tiles, margin_for
 
 AP_MIN_SCORE = 0.001  # down to which a model runs when it is scored
@@ -55,7 +55,7 @@ class Detector:
             [self.card.thresholds[name] if min_score is None else min_score for name in self.classes]
         )
         # A box under its own threshold can still outvote one of a class with a lower threshold.
-        found = self._suppressed(self._candidates(source, thresholds.min()))
+        found = suppress(self._candidates(source, thresholds.min()), self.card.suppression, thresholds.min())
         return found[found.scores >= thresholds[found.labels]]
 
     def detect_for_scoring(self, source: ImageSource, min_score: float) -> Detections:
@@ -67,14 +67,14 @@ class Detector:
             found = found[np.argsort(-found.scores, kind="stable")]
             rows = [np.flatnonzero(found.labels == label) for label in range(len(self.classes))]
             found = found[np.concatenate([best[: caps.per_class] for best in rows])]
-        found = self._suppressed(found)
-        return found[found.scores >= least][: caps.per_image]
+        return suppress(found, self.card.suppression, least)[: caps.per_image]
 
     def _candidates(self, source: ImageSource, min_score: float) -> Detections:
         rgb = self.read(source)
         height, width = rgb.shape[:2]
         frame = self.card.preprocessing.apply(rgb)
-        parts = [self._in_tile(frame, tile, min_score) for tile in self._tiles(frame)]
+        least = least_candidate(self.card.suppression, min_score)
+        parts = [self._in_tile(frame, tile, least) for tile in self._tiles(frame)]
         boxes, scores, labels = map(np.concatenate, zip(*parts, strict=True))
         boxes = clip(boxes / self.card.preprocessing.stretch(width, height), width, height)
         return Detections(boxes, scores, labels, self.classes)[sides(boxes).min(axis=1) >= LEAST_SIDE]
@@ -100,13 +100,6 @@ class Detector:
             raise ModelError("The model gave scores or boxes that are not numbers. Train it again.")
         own = tile.owns(boxes)
         return boxes[own], scores[rows, labels][own].astype(float), labels[own]
-
-    def _suppressed(self, found: Detections) -> Detections:
-        rule = self.card.suppression
-        kept, scores = suppress(
-            found.boxes, found.scores, found.labels, rule.iou, second_opinions=rule.second_opinions
-        )
-        return Detections(found.boxes[kept], scores, found.labels[kept], self.classes)
 
 
 def require_score(min_score: float | None) -> None:

@@ -3,31 +3,33 @@
 import numpy as np
 
 from partsight.boxes import areas, centres, sides
+from partsight.detections import Detections
+from partsight.runtime.card import Suppression
 
 # Boxes of different classes that overlap this much are two opinions on one object.
 RIVAL_IOU = 0.8
+VOTING_SHARE = 0.25  # of a box's score, which a duplicate needs for a say in where the box lies
 
 
-def suppress(
-    boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, max_iou: float, *, second_opinions: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Greedy non-maximum suppression within each class: the kept indices and their scores, best first.
+def suppress(found: Detections, rule: Suppression, min_score: float) -> Detections:
+    """Greedy non-maximum suppression within each class. Gives the boxes from `min_score` up, best first.
 
     A second opinion on one object is right only if the first is wrong. With `second_opinions` its score
     is multiplied by one minus the first's: it stays in the ranking, but the object is not counted twice.
     """
-    if not len(boxes):
-        return np.zeros(0, np.int64), scores
+    boxes, scores, labels, max_iou = found.boxes, found.scores, found.labels, rule.iou
+    if not (contenders := np.count_nonzero(scores >= min_score)):
+        return found[:0]
     by_place, stretches = _neighbourhoods(boxes, min(max_iou, RIVAL_IOU))
     # With the near corner negated, one minimum gives both corners of an intersection.
     outward, sizes = boxes * (-1, -1, 1, 1), areas(boxes)
     undecided = np.ones(len(boxes), bool)
     best_rival = np.zeros(len(boxes))
-    kept = []
-    for index in np.argsort(-scores, kind="stable").tolist():
+    kept, winners = [], np.full(len(boxes), -1)
+    for index in np.argsort(-scores, kind="stable")[:contenders].tolist():
         if not undecided[index]:
             continue
-        undecided[index] = False
+        undecided[index], winners[index] = False, len(kept)
         kept.append(index)
         upper_start, upper_end, lower_start, lower_end = stretches[index].tolist()
         near = np.concatenate([by_place[upper_start:upper_end], by_place[lower_start:lower_end]])
@@ -37,15 +39,28 @@ def suppress(
             extent = np.maximum(inner[:, :2] + inner[:, 2:], 0)
             shared = extent[:, 0] * extent[:, 1]
             overlap = shared / (sizes[near] + sizes[index] - shared)
-            undecided[near[(overlap > max_iou) & (labels[near] == labels[index])]] = False
-            if second_opinions:
+            duplicates = near[(overlap > max_iou) & (labels[near] == labels[index])]
+            undecided[duplicates], winners[duplicates] = False, winners[index]
+            if rule.second_opinions:
                 rivals = near[overlap > RIVAL_IOU]
                 best_rival[rivals] = np.maximum(best_rival[rivals], scores[index])
 
-    indices = np.array(kept, np.int64)
-    final = scores[indices] * (1 - best_rival[indices])
+    final = scores[kept] * (1 - best_rival[kept])
+    placed = _voted(found[winners >= 0], winners[winners >= 0], scores[kept]) if rule.voting else boxes[kept]
     order = np.argsort(-final, kind="stable")
-    return indices[order], final[order]
+    return Detections(placed, final, labels[kept], found.classes)[order[final[order] >= min_score]]
+
+
+def least_candidate(rule: Suppression, min_score: float) -> float:
+    """The score down to which `suppress` needs candidates, for its boxes not to depend on `min_score`."""
+    return VOTING_SHARE * min_score if rule.voting else min_score
+
+
+def _voted(voters: Detections, winners: np.ndarray, winning_scores: np.ndarray) -> np.ndarray:
+    """Each cell on an object errs in its own way, so their mean fits better than the surest one's box."""
+    weights = np.maximum(voters.scores / winning_scores[winners] - VOTING_SHARE, 0)
+    sums = np.stack([np.bincount(winners, weights * side) for side in voters.boxes.T], axis=1)
+    return sums / np.bincount(winners, weights)[:, None]
 
 
 def _neighbourhoods(boxes: np.ndarray, least_iou: float) -> tuple[np.ndarray, np.ndarray]:
