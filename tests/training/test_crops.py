@@ -43,8 +43,8 @@ def test_boxes_follow_their_pixels_through_any_crop_zoom_and_turn(left, top, win
     )
 
 
-@pytest.mark.parametrize(("left", "labels"), [(0, [0]), (70, [0]), (90, [IGNORED]), (100, [])])
-def test_a_sliver_of_an_object_is_neither_object_nor_background(left, labels):
+@pytest.mark.parametrize(("left", "labels"), [(0, [0]), (60, [0]), (70, [IGNORED]), (100, [])])
+def test_a_mere_part_of_an_object_is_neither_object_nor_background(left, labels):
     assert cut(white_box((50, 20, 100, 60)), np.array([left, 0]), 100, 100).labels.tolist() == labels
 
 

@@ -227,7 +227,9 @@ def test_a_run_that_reviews_its_false_alarms_resumes_exactly(train, tmp_path, mo
     options = {"good": tmp_path / "good", "batch": 8}
     train(out=tmp_path / "whole", **options)
     train(listener=ctrl_c_at(4), **options)
-    assert load_file(tmp_path / "m.checkpoint")["current/hardness"].count_nonzero() >= 16
+    assert (
+        load_file(tmp_path / "m.checkpoint")["current/hardness"].count_nonzero() >= 8
+    )  # enough to review one
     train(resume=True, **options)
     assert weights(tmp_path / "m") == weights(tmp_path / "whole")
 

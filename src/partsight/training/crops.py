@@ -16,7 +16,7 @@ from partsight.training.recipe import Moment
 from partsight.training.relighting import relight
 from partsight.training.symmetry import Move
 
-LEAST_VISIBLE = 0.4  # of an object's area; a smaller piece is ignored, being neither object nor background
+LEAST_VISIBLE = 0.7  # of an object's area; a smaller piece is ignored, being neither object nor background
 NEAR_OBJECTS = 0.75
 # Every cell of a small crop sees its edge. A network that knows nothing else fails in the middle of a frame.
 WIDE_SIDE, WIDE_EVERY = 256, 3
