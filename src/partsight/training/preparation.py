@@ -77,9 +77,7 @@ def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start
     began = time.monotonic()
     weights = options.backbone_weights or fetch_weights(plan.architecture["backbone"])
     waited = time.monotonic() - began
-    return Start(
-        build_model(model, len(classes), pretrained=weights, **plan.architecture), plan, state, None, waited
-    )
+    return Start(plan.first_network(model, split.train, weights), plan, state, None, waited)
 
 
 def _model_name(options: Options, earlier: ModelCard | None) -> str:

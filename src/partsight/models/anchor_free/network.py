@@ -5,6 +5,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from partsight.models import slimming
 from partsight.models.anchor_free.head import Head, Prediction
 from partsight.models.anchor_free.loss import detection_loss
 from partsight.models.backbone import RESNET18, Backbone
@@ -52,13 +53,19 @@ def build_default(
     strides: Sequence[int] = (8, 16),
     width: int = 64,
     frozen_stride: int = 0,
+    slim: bool = False,
+    crops: Sequence[Tensor] = (),
 ) -> Network:
+    """A `slim` backbone keeps the half of its inner channels that batches of `crops` need most."""
     cut = Backbone(backbone, strides, pretrained=pretrained, frozen_stride=frozen_stride)
+    if slim:
+        slimming.slim(cut, crops)
     network = AnchorFreeDetector(cut, num_classes, strides, width)
     network.architecture = {
         "backbone": backbone,
         "strides": list(strides),
         "width": width,
         "frozen_stride": frozen_stride,
+        "slim": slim,
     }
     return network

@@ -1,12 +1,18 @@
 """The default detector's training: scale, crop size, zoom and levels all follow from the labels' sizes."""
 
+import math
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from torch import Tensor
 
-from partsight.data.dataset import Dataset
+from partsight.data.dataset import Dataset, varied_first
+from partsight.models import build_model
 from partsight.models.backbone import MOBILENET, RESNET18
+from partsight.models.network import Network
 from partsight.runtime.card import Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.crops import NEAR_OBJECTS, WIDE_SIDE, CropSampler
@@ -14,22 +20,23 @@ from partsight.training.examples import collate
 from partsight.training.families.plan import Brief, Plan
 from partsight.training.frames import Frames
 from partsight.training.optimisers import adamw, flat_then_linear, warm_up
-from partsight.training.recipe import Objective, Recipe
+from partsight.training.recipe import Moment, Objective, Recipe
 from partsight.training.relighting import HARSH_GAINS, HARSH_SHARE
 from partsight.training.review import Reviewing
 from partsight.training.scaling import Objects, choose_scale
-from partsight.training.symmetry import ALL_MOVES
+from partsight.training.symmetry import ALL_MOVES, Move
 
 PIXELS_PER_BATCH = 16 * 160 * 160
+SLIMMING_PIXELS, SLIMMING_IMAGES = 1_000_000, 16  # of crops, and the images that they come from
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
 
 
 class DefaultPlan(Plan):
-    SUPPRESSION = Suppression(iou=0.55, second_opinions=True)
+    SUPPRESSION = Suppression(iou=0.55, second_opinions=True, voting=True)
     PAPER = False
     QUANTISED = True
     # The layers up to stride 4 see edges and colours, which ImageNet has taught, and cost half of a step.
-    NETWORK: ClassVar[dict[str, Any]] = {"backbone": RESNET18, "width": 64, "frozen_stride": 4}
+    NETWORK: ClassVar[dict[str, Any]] = {"backbone": RESNET18, "width": 64, "frozen_stride": 4, "slim": True}
     RATES: ClassVar[tuple[float, float]] = 4e-4, 2e-3  # of the backbone, and of the new layers
     MOST_CROPS: ClassVar[int] = 12
 
@@ -53,7 +60,7 @@ class DefaultPlan(Plan):
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]
         # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
         zoom = float(np.interp(objects.spread, [0.22, 0.45], [0.03, 0.25]))
-        network = cls.NETWORK | {"backbone": options.backbone or cls.NETWORK["backbone"]}
+        network = cls.NETWORK | ({"backbone": options.backbone, "slim": False} if options.backbone else {})
         batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, cls.MOST_CROPS))
         # Reviewing pays where false alarms reject good pieces. Elsewhere it measured no better.
         has_good_parts = any(not len(sample.labels) for sample in brief.train.samples)
@@ -84,10 +91,19 @@ class DefaultPlan(Plan):
             f"Each step learns from {self.batch} crops of {self.crop} px, {zoom}.{again}{wide}",
         ]
 
-    def recipe(self, train: Dataset, seed: int) -> Recipe:
-        frames = Frames(train, self.preprocessing)
-        moves, remarks = self.moves(frames, ALL_MOVES)
-        sampler = CropSampler(
+    def first_network(self, model: str, train: Dataset, weights: Path) -> Network:
+        crops = self._typical_crops(train) if self.architecture.get("slim") else []
+        return build_model(model, len(train.classes), pretrained=weights, crops=crops, **self.architecture)
+
+    def _typical_crops(self, train: Dataset) -> list[Tensor]:
+        with_objects = [sample for sample in varied_first(train).samples if not sample.crowd.all()]
+        some = train.with_samples(with_objects[:SLIMMING_IMAGES])
+        sampler, rng = self._sampler(Frames(some, self.preprocessing), ALL_MOVES), np.random.default_rng(0)
+        batches = math.ceil(SLIMMING_PIXELS / (self.batch * self.crop**2))
+        return [collate(list(sampler.crops(self.batch, Moment(0, 0, rng, 0)))).images for _ in range(batches)]
+
+    def _sampler(self, frames: Frames, moves: Sequence[Move]) -> CropSampler:
+        return CropSampler(
             frames,
             side=self.crop,
             wide_side=WIDE_SIDE,
@@ -96,6 +112,11 @@ class DefaultPlan(Plan):
             moves=moves,
             harsh_light=self.harsh_light if self.augment else None,
         )
+
+    def recipe(self, train: Dataset, seed: int) -> Recipe:
+        frames = Frames(train, self.preprocessing)
+        moves, remarks = self.moves(frames, ALL_MOVES)
+        sampler = self._sampler(frames, moves)
         return Recipe(
             passes=lambda moment: [collate(list(sampler.crops(self.batch - self.reviewed, moment)))],
             optimiser=partial(adamw, backbone_rate=self.RATES[0], new_rate=self.RATES[1]),

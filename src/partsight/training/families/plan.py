@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel
 
 from partsight.data.dataset import Dataset
 from partsight.errors import TrainingError
+from partsight.models import build_model
+from partsight.models.network import Network
 from partsight.runtime.card import Caps, ModelCard, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.runtime.tiling import LEAST_TILE
@@ -78,6 +81,9 @@ class Plan(BaseModel, ABC):
 
     @abstractmethod
     def recipe(self, train: Dataset, seed: int) -> Recipe: ...
+
+    def first_network(self, model: str, train: Dataset, weights: Path) -> Network:
+        return build_model(model, len(train.classes), pretrained=weights, **self.architecture)
 
     def moves(self, frames: Frames, usual: tuple[Move, ...]) -> tuple[tuple[Move, ...], tuple[str, ...]]:
         """The flips and turns to augment with, and a remark if some had to go."""
