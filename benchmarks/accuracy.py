@@ -36,7 +36,7 @@ def main() -> None:
         "AP50",
         "Precision",
         "Recall",
-        "Crops",
+        "Steps",
         "Graph",
         "Seconds",
         "Peak GB",
@@ -52,11 +52,10 @@ def main() -> None:
             theirs = independent_score(options.scorer, model, data) if options.scorer else "-"
             figures = [f"{ours[key]:.3f}" for key in ("ap", "ap50")] + [ours["precision"], ours["recall"]]
             card = model_card(model)
-            crops = card["training"]["steps"] * card["training"]["plan"]["batch"]
             row(
                 name,
                 *figures,
-                crops,
+                card["training"]["steps"],
                 "INT8" if card["int8"] else "float",
                 cost.seconds,
                 f"{cost.peak_gb:.2f}",

@@ -29,7 +29,11 @@ def test_channels_that_repeat_others_go_without_changing_the_maps():
     torch.manual_seed(0)
     whole = Backbone(RESNET18, [8, 16], pretrained=False).eval()
     for block in (*whole.stages.layer1, *whole.stages.layer2, *whole.stages.layer3):
-        block.bn2.weight.fill_(1)
+        block.bn2.weight.uniform_(0.5, 1.5)
+        for values in block.bn1.weight, block.bn1.running_var:
+            values.uniform_(0.5, 2)
+        block.bn1.running_mean.normal_(0, 0.1)
+        block.bn1.running_mean[1::2] = 2 * block.bn1.running_mean[::2]
         block.conv1.weight[1::2] = 2 * block.conv1.weight[::2]
     seen, unseen = torch.randint(256, (2, 4, 96, 96, 3), dtype=torch.uint8)
     slimmed = copy.deepcopy(whole)
@@ -37,6 +41,17 @@ def test_channels_that_repeat_others_go_without_changing_the_maps():
     assert slimmed.stages.layer3[1].conv2.weight.shape == (256, 128, 3, 3)
     for before, after in zip(whole(unseen), slimmed(unseen), strict=True):
         assert (after - before).norm() < 0.03 * before.norm()
+
+
+@torch.no_grad()
+def test_channels_that_feed_only_silenced_outputs_go():
+    torch.manual_seed(0)
+    backbone = Backbone(RESNET18, [8], pretrained=False).eval()
+    block = backbone.stages.layer1[0]
+    block.conv2.weight[0, :32], block.conv2.weight[1:, 32:], block.bn2.weight[0] = 0, 0, 1
+    block.bn1.running_var += torch.arange(64) / 64  # by which the channels are told apart
+    slim(backbone, [torch.randint(256, (4, 96, 96, 3), dtype=torch.uint8)])
+    assert (block.bn1.running_var >= 1.5).sum() >= 28
 
 
 @pytest.mark.parametrize("level", [0, 255])

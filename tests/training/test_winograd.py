@@ -59,3 +59,9 @@ def test_a_layer_gives_the_same_whether_or_not_it_is_taken_over(settings, taken,
         fast = result_and_gradients(layers, maps)
     torch.testing.assert_close(fast, direct, atol=5e-4, rtol=0)
     assert bool(calls) == taken
+
+
+def test_maps_whose_tiles_would_take_gigabytes_are_left_to_torch(monkeypatch):
+    monkeypatch.delattr(Convolution, "forward")
+    with FastConvolutions(), torch.device("meta"):
+        assert nn.Conv2d(64, 64, 3, padding=1)(torch.empty(32, 64, 300, 300)).shape == (32, 64, 300, 300)

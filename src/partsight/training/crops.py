@@ -75,7 +75,7 @@ def cut(whole: Example, corner: np.ndarray, window: int, side: int) -> Example:
     boxes = (whole.boxes - np.tile(corner, 2)) * side / window
     seen = clip(boxes, side, side)
     # An object larger than the crop is learnt from a crop that it fills.
-    visible = areas(seen) / areas(clip(boxes - np.tile(boxes[:, :2], 2), side, side))
+    visible = areas(seen) / areas(clip(boxes - np.tile(boxes[:, :2], 2), side, side)).clip(min=1e-9)
     labels = np.where(visible >= LEAST_VISIBLE, whole.labels, IGNORED)
     return Example(pixels, seen[visible > 0], labels[visible > 0], whole.name)
 

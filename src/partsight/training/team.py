@@ -2,13 +2,13 @@
 
 import atexit
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
-from accelerate.utils import broadcast_object_list, gather_object
+from accelerate.utils import broadcast, broadcast_object_list, gather_object
 from torch import Tensor
 
 from partsight.errors import PartsightError, TrainingError
@@ -68,6 +68,11 @@ class Team:
         if failure:
             raise failure
         return result
+
+    def follow(self, tensors: Iterable[Tensor]) -> None:
+        """Set each tensor to the leader's."""
+        if self.size > 1:
+            broadcast(list(tensors))
 
     def everyones(self, value: Value) -> list[Value]:
         return gather_object([value]) if self.size > 1 else [value]

@@ -18,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 LEAST_CHANNELS = 64  # with fewer, carrying the tiles there and back costs more than it saves
 LEAST_TILES = 32  # and likewise the kernels
+MOST_VALUES = 8_000_000  # in the maps; their tiles are kept for the gradient, and take 2.25 times the room
 
 
 def _along_both_axes(rows: list[list[float]]) -> Tensor:
@@ -97,6 +98,7 @@ def _gains(maps: Tensor, kernels: Tensor, *settings: Any) -> bool:
         and kernels.shape[2:] == (3, 3)
         and min(kernels.shape[:2]) >= LEAST_CHANNELS
         and len(maps) * math.prod(_grid(maps)) >= LEAST_TILES
+        and maps.numel() <= MOST_VALUES
     )
 
 

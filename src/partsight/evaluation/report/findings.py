@@ -72,8 +72,8 @@ def advice(subject: Subject, scores: Scores, mistakes: Sequence[Mistake]) -> lis
         if looks < LOOKS_PER_OBJECT:
             more = f"--minutes {3 * training['minutes']:g}" if training["minutes"] else "more --steps"
             steps.append(
-                f"Train for longer, with {more}. Training drew {looks:.1f} crops for each labelled object, "
-                "which is too few to have learnt all that the labels hold."
+                f"Train for longer, with {more}. Training read {looks:.1f} crops' worth for each labelled "
+                "object, which is too little to have learnt all that the labels hold."
             )
     for row in weak[:3]:
         count = labelled.get(row.name)

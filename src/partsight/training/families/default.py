@@ -83,7 +83,7 @@ class DefaultPlan(Plan):
         zoom = f"zoomed by up to {self.zoom:.0%}" if self.zoom else "at that scale"
         if 0 < self.zoom < 0.1:
             zoom += " as sizes hardly vary"
-        wide = f" Every third takes fewer, of {WIDE_SIDE} px." if self.crop < WIDE_SIDE else ""
+        wide = f" Every third step takes crops of {WIDE_SIDE} px." if self.crop < WIDE_SIDE else ""
         again = f" Up to {self.reviewed} of them show an earlier false alarm again." if self.reviewed else ""
         return [
             f"Images are {resized}, which makes the typical object {self.object_size:.0f} px across.",
@@ -131,7 +131,7 @@ class DefaultPlan(Plan):
 
 
 class FastPlan(DefaultPlan):
-    """The same recipe, on a network that does an eighth of the work."""
+    """The same recipe, on a network that does a fifth of the work."""
 
     NETWORK: ClassVar[dict[str, Any]] = {"backbone": MOBILENET, "width": 32, "frozen_stride": 0}
     RATES: ClassVar[tuple[float, float]] = 1e-3, 3e-3
