@@ -11,6 +11,7 @@ import partsight
 from partsight.boxes import iou
 from partsight.data.reading import read_dataset
 from partsight.images import read_rgb
+from partsight.runtime.card import Suppression
 from partsight.runtime.model_folder import FILES, INT8_GRAPH
 from tests.training.shapes import write_shapes
 
@@ -28,6 +29,16 @@ def test_a_path_a_pil_image_and_an_array_give_the_same_objects(learnt, unseen):
         records = [detector.detect(source).to_records() for source in (str(path), image, read_rgb(path))]
     assert records[0]
     assert records[0] == records[1] == records[2]
+
+
+def test_the_default_is_slim_and_its_boxes_are_voted_on_alike_at_any_least_score(learnt, unseen):
+    detector, path = partsight.load(learnt), read_dataset(unseen).samples[0].path
+    assert detector.card.architecture["slim"]
+    many = detector.detect(path, min_score=0.01)
+    best = detector.detect(path, min_score=many.scores[0])
+    assert best.boxes[0] == pytest.approx(many.boxes[0])
+    alone = detector.card.model_copy(update={"suppression": Suppression(iou=0.55)})
+    assert 0.7 < iou(best.boxes[:1], replace(detector, card=alone).detect(path).boxes[:1]).item() < 1
 
 
 def test_the_export_reads_a_far_larger_frame_with_no_cap_on_objects(learnt, unseen):

@@ -31,6 +31,12 @@ def telling_fit(self, *arguments):
     json.dump(names, open(f"names-{rank}", "w"))
     return finished
 
+def differing_prepare(*arguments, prepare=run.prepare):
+    start = prepare(*arguments)
+    start.network.backbone.normalise.mean += int(rank)
+    return start
+
+run.prepare = differing_prepare
 run.Run.fit, loading.Loader.load = telling_fit, telling_load
 run.LEAST_TRAINING_SHARE, run.DEFAULT_MINUTES = 1, 0.02  # the clock alone decides, after any preparing
 if rank != "0":
