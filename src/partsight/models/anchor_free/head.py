@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from partsight.models.grid import by_box, cell_centres
 from partsight.models.neck import convolution
 
-# About the share of cells that hold a rare small object. From higher up, the first steps learn only to push the
-# background down, and objects then stay at this score for hundreds more.
+# About the share of cells that hold a rare small object. From higher up, the first steps learn only to push
+# the background down, and objects then stay at this score for hundreds more.
 PRIOR_SCORE = 0.0005
 PRIOR_SIDE = 4  # in strides
 MAX_LOG_SIDE = 6.0  # keeps exp finite
