@@ -63,6 +63,7 @@ def _inner_moments(backbone: nn.Module, blocks: list[BasicBlock], batches: Seque
 
 def _effects(block: BasicBlock) -> Tensor:
     norm = block.bn2
+    assert isinstance(norm, nn.BatchNorm2d)
     assert norm.running_var is not None
     gains = norm.weight / (norm.running_var + norm.eps).sqrt()
     return (block.conv2.weight.transpose(0, 1) * gains[:, None, None]).flatten(1).double()
@@ -71,6 +72,7 @@ def _effects(block: BasicBlock) -> Tensor:
 def _narrow(block: BasicBlock, kept: list[int], mixtures: Tensor) -> None:
     """Column c of `mixtures` makes the old channel c from the kept ones."""
     first, norm, second = block.conv1, block.bn1, block.conv2
+    assert isinstance(norm, nn.BatchNorm2d)
     for tensor in first.weight, norm.weight, norm.bias, norm.running_mean, norm.running_var:
         assert tensor is not None
         tensor.data = tensor[kept]

@@ -25,7 +25,8 @@ def suppress(found: Detections, rule: Suppression, min_score: float) -> Detectio
     outward, sizes = boxes * (-1, -1, 1, 1), areas(boxes)
     undecided = np.ones(len(boxes), bool)
     best_rival = np.zeros(len(boxes))
-    kept, winners = [], np.full(len(boxes), -1)
+    kept: list[int] = []
+    winners = np.full(len(boxes), -1)  # for each box, the row of `kept` that stands for it
     for index in np.argsort(-scores, kind="stable")[:contenders].tolist():
         if not undecided[index]:
             continue
