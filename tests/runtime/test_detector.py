@@ -5,7 +5,7 @@ import partsight
 from partsight.errors import ImageError, ModelError, PartsightError
 from partsight.runtime.card import Caps
 from partsight.runtime.detector import Detector
-from partsight.runtime.graph import CPU, CUDA, import_onnxruntime
+from partsight.runtime.graph import CPU, CUDA, import_onnxruntime, open_graph
 from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, write_model
 from partsight.runtime.preprocessing import Preprocessing
 from tests.runtime.fake_model import fake_card, fake_parts, picture, write_fake_model
@@ -80,6 +80,22 @@ def test_the_cuda_provider_gets_the_float_graph_and_the_cpu_takes_over_if_it_can
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
     assert partsight.load(tmp_path / "m").detect(picture({(1, 1): (255, 0)})).names == ["nut"]
     assert opened[-1] == ((parts[GRAPH], CUDA) if starts else (parts[INT8_GRAPH], CPU))
+
+
+@pytest.mark.parametrize(("usable", "asked", "threads"), [(64, None, 0), (3, None, 3), (3, 2, 2)])
+def test_a_process_that_is_held_to_some_cores_starts_no_more_threads(monkeypatch, usable, asked, threads):
+    onnxruntime, started = import_onnxruntime(), []
+
+    class Session(onnxruntime.InferenceSession):
+        def __init__(self, content, options, **more):
+            super().__init__(content, options, **more)
+            started.append(options.intra_op_num_threads)
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(usable)), raising=False)
+    open_graph(fake_parts()[GRAPH], asked)
+    assert started == [threads]
 
 
 def test_a_frame_past_the_limit_is_refused():

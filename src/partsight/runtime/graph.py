@@ -6,6 +6,7 @@ from types import ModuleType
 
 import numpy as np
 
+from partsight.cores import usable_cores
 from partsight.errors import ImageError, ModelError
 
 # Takes an (H, W, 3) uint8 RGB frame. Gives N candidate boxes (N, 4) and their class scores (N, C).
@@ -34,7 +35,7 @@ def _open(content: bytes, threads: int | None, provider: str) -> Graph | None:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # its errors reach the user as exceptions
-    options.intra_op_num_threads = threads or 0
+    options.intra_op_num_threads = threads or _allotted_cores()
     # Threads that spin on after a frame take the cores from decoding the next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # TF32 would round scores more coarsely than the run that chose the thresholds.
@@ -61,6 +62,11 @@ def _open(content: bytes, threads: int | None, provider: str) -> Graph | None:
             ) from error
 
     return run
+
+
+def _allotted_cores() -> int:
+    """0 leaves it to ONNX Runtime, which starts a thread on every core, even those denied to the process."""
+    return 0 if usable_cores() == os.cpu_count() else usable_cores()
 
 
 def import_onnxruntime() -> ModuleType:

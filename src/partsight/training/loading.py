@@ -1,11 +1,11 @@
 """Making the batches of the coming steps on spare cores."""
 
-import os
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
 
+from partsight.cores import usable_cores
 from partsight.training.examples import Batch
 from partsight.training.recipe import Moment, Recipe
 from partsight.training.team import Team
@@ -14,9 +14,8 @@ MOST_WORKERS = 4  # threads: decoding and resizing release the interpreter's loc
 
 
 def spare_cores(team: Team) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     taken = torch.get_num_threads() if team.accelerator.device.type == "cpu" else 1
-    return min(MOST_WORKERS, max(0, cores // team.on_this_machine - taken))
+    return min(MOST_WORKERS, max(0, usable_cores() // team.on_this_machine - taken))
 
 
 class Loader:
