@@ -12,7 +12,10 @@ def crowds_of(targets: Targets, image: int) -> Tensor:
 
 
 def in_crowds(boxes: Tensor, crowds: Tensor) -> Tensor:
-    """Which boxes have at least half of their area in one crowd, as COCO's metric has it."""
-    near = torch.maximum(boxes[:, None, :2], crowds[:, :2])
-    far = torch.minimum(boxes[:, None, 2:], crowds[:, 2:])
-    return ((far - near).clamp(min=0).prod(dim=2) >= box_area(boxes)[:, None] / 2).any(dim=1)
+    """Which boxes have at least half of their area in one crowd, as COCO's metric has it.
+
+    Crowds (G, 4) give a mask (N,), and a batch of them (B, G, 4) gives (B, N).
+    """
+    near = torch.maximum(boxes[:, :2], crowds[..., None, :2])
+    far = torch.minimum(boxes[:, 2:], crowds[..., None, 2:])
+    return ((far - near).clamp(min=0).prod(dim=-1) >= box_area(boxes) / 2).any(dim=-2)

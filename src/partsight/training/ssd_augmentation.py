@@ -5,7 +5,7 @@ import numpy as np
 
 from partsight.boxes import areas, centres, clip, iou
 from partsight.models.network import IGNORED
-from partsight.runtime.preprocessing import region
+from partsight.runtime.preprocessing import MEAN_COLOUR, region
 from partsight.training.examples import Example
 
 WHOLE, FREE = -1.0, 0.0
@@ -16,25 +16,27 @@ INTERPOLATIONS = (cv2.INTER_LINEAR, cv2.INTER_AREA, cv2.INTER_NEAREST, cv2.INTER
 
 def augment(example: Example, side: int, rng: np.random.Generator) -> Example:
     size = np.array(example.pixels.shape[1::-1])
-    # The canvas is never painted: only the part of it that the crop keeps.
     canvas = np.ceil(size * (rng.uniform(1, 4) if rng.random() < 0.5 else 1)).astype(int)
     offset = rng.integers(canvas - size + 1)
     window = choose_crop(canvas, example.boxes + np.tile(offset, 2), rng) - np.tile(offset, 2)
 
-    width, height = window[2:] - window[:2]
-    boxes = example.boxes - np.tile(window[:2], 2)
-    clipped = clip(boxes, width, height)
-    centred = ((centres(boxes) > 0) & (centres(boxes) < (width, height))).all(axis=1)
+    # The canvas is never painted: only the photograph's part of the crop is coloured and warped.
+    left, top, right, bottom = shown = clip(window[None], *size)[0].astype(int)
+    if left == right or top == bottom:
+        blank = np.full((side, side, 3), MEAN_COLOUR, np.uint8)
+        return Example(blank, example.boxes[:0], example.labels[:0], example.name)
+    stretch = side / (window[2:] - window[:2])
+    near = np.floor((shown[:2] - window[:2]) * stretch).astype(int)
+    far = np.ceil((shown[2:] - window[:2]) * stretch).astype(int).clip(max=side)
+    coloured = distort_colours(example.pixels[top:bottom, left:right], rng)
+    warped = cv2.resize(coloured, far - near, interpolation=INTERPOLATIONS[rng.integers(len(INTERPOLATIONS))])
+
+    boxes = (example.boxes.reshape(-1, 2) - shown[:2]) * (far - near) / (shown[2:] - shown[:2]) + near
+    boxes = boxes.reshape(-1, 4)
+    clipped = clip(boxes, side, side)
+    centred = ((centres(boxes) > 0) & (centres(boxes) < side)).all(axis=1)
     kept = np.where(example.labels == IGNORED, areas(clipped) > 0, centred)  # any part of a crowd is one
-    pixels = region(distort_colours(example.pixels, rng), window[:2], (width, height))
-    crop = Example(pixels, clipped[kept], example.labels[kept], example.name)
-    return warp(crop, side, INTERPOLATIONS[rng.integers(len(INTERPOLATIONS))])
-
-
-def warp(example: Example, side: int, interpolation: int = cv2.INTER_LINEAR) -> Example:
-    height, width = example.pixels.shape[:2]
-    pixels = cv2.resize(example.pixels, (side, side), interpolation=interpolation)
-    return example._replace(pixels=pixels, boxes=example.boxes * side / (width, height, width, height))
+    return Example(region(warped, -near, (side, side)), clipped[kept], example.labels[kept], example.name)
 
 
 def distort_colours(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

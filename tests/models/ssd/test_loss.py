@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from partsight.models.network import IGNORED
+from partsight.models.ssd import loss
 from partsight.models.ssd.default_boxes import default_boxes
 from partsight.models.ssd.loss import match, multibox_loss
 from tests.models.by_hand import (
@@ -50,20 +51,32 @@ def loss_by_loop(logits, offsets, defaults, images, empty):
     return {"class": confidence / max(total, 1), "box": location / max(total, 1)}
 
 
+def match_alone(objects, defaults):
+    return match(targets_of([(0, box) for box in objects.tolist()]), defaults)[0]
+
+
 @pytest.mark.parametrize(("objects", "boxes"), [(0, 50), (1, 200), (12, 200), (30, 40), (9, 4)])
 def test_matching_agrees_with_a_plain_loop(objects, boxes):
     objects, defaults = random_boxes(objects), random_boxes(boxes)
-    assert match(objects, defaults).tolist() == match_by_loop(objects.tolist(), defaults.tolist())
+    assert match_alone(objects, defaults).tolist() == match_by_loop(objects.tolist(), defaults.tolist())
+
+
+@pytest.mark.parametrize("most_pairs", [1, 2500, 10**6])
+def test_a_batch_is_matched_as_its_images_are_alone(monkeypatch, most_pairs):
+    monkeypatch.setattr(loss, "MOST_PAIRS", most_pairs)
+    images, defaults = [random_boxes(count).tolist() for count in (3, 0, 12, 1, 5)], random_boxes(100)
+    together = match(targets_of(*([(0, box) for box in boxes] for boxes in images)), defaults)
+    assert together.tolist() == [match_by_loop(boxes, defaults.tolist()) for boxes in images]
 
 
 def test_tiny_objects_in_one_place_each_get_a_box():
-    owners = match(torch.tensor([[100.0, 100, 104, 104]] * 3), default_boxes())
+    owners = match_alone(torch.tensor([[100.0, 100, 104, 104]] * 3), default_boxes())
     assert sorted(owners[owners >= 0].tolist()) == [0, 1, 2]
 
 
 def test_an_iou_of_exactly_a_half_matches():
     defaults = torch.tensor([[0.0, 0, 10, 10], [0, 0, 10, 20], [0, 0, 10, 21]])
-    assert match(defaults[:1], defaults).tolist() == [0, 0, -1]
+    assert match_alone(defaults[:1], defaults).tolist() == [0, 0, -1]
 
 
 @pytest.mark.parametrize("crowds", [[], [(IGNORED, [0, 0, 60, 100])]])

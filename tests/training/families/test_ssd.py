@@ -1,9 +1,9 @@
+import cv2
 import numpy as np
 import pytest
 
 from partsight.runtime.card import Caps
 from partsight.training.families import ssd
-from partsight.training.ssd_augmentation import warp
 from tests.training.families.plans import drawn, moment, plan_for, white_box
 
 
@@ -34,7 +34,13 @@ def test_without_augmentation_an_epoch_is_every_image_warped_with_its_difficult_
 def wholes(monkeypatch):
     """What augmentation is given. It then only warps."""
     given = []
-    monkeypatch.setattr(ssd, "augment", lambda whole, side, _: given.append(whole) or warp(whole, side))
+
+    def warp(whole, side, _):
+        given.append(whole)
+        stretch = side / np.tile(whole.pixels.shape[1::-1], 2)
+        return whole._replace(pixels=cv2.resize(whole.pixels, (side, side)), boxes=whole.boxes * stretch)
+
+    monkeypatch.setattr(ssd, "augment", warp)
     return given
 
 
