@@ -1,6 +1,7 @@
 """Train two other detectors for the same minutes, and score them on the test images.
 
-    python benchmarks/peers.py DATA [--sets bolts pcb screws] [--minutes 5] [--yolo yolo26n.pt]
+    python benchmarks/peers.py DATA [--sets bolts pcb screws] [--peers yolo26n] [--minutes 5]
+        [--yolo yolo26n.pt]
 
 Needs `pip install ultralytics`, which Partsight itself never imports. Without --yolo, YOLO starts from random
 weights, which understates it. The peers learn from all training images, and their minutes hold only training.
@@ -21,8 +22,10 @@ import numpy as np
 import torch
 from commands import partsight, row, scores
 from safetensors.torch import load_file
+from torch.utils._pytree import tree_map
 from torchvision.models import resnet18
 from torchvision.models.detection import FasterRCNN
+from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import BackboneWithFPN
 from torchvision.ops import FrozenBatchNorm2d
 from torchvision.transforms.functional import to_tensor
@@ -42,19 +45,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", default=("bolts", "pcb", "screws"))
+    parser.add_argument("--peers", nargs="+", default=("faster-rcnn", "yolo26n"))
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--yolo", type=lambda name: Path(name).absolute(), default=None)
     options = parser.parse_args()
-    peers = {"Faster R-CNN": faster_rcnn, "YOLO26n": partial(yolo, weights=options.yolo or "yolo26n.yaml")}
+    peers = {"faster-rcnn": faster_rcnn, "yolo26n": partial(yolo, weights=options.yolo or "yolo26n.yaml")}
     threads = torch.get_num_threads()
     row("Set", "Peer", "AP", "AP50", "Images trained on")
     for name in options.sets:
         data = options.data.absolute() / name
-        for peer, train in peers.items():
+        for peer in options.peers:
             torch.set_num_threads(threads)  # Ultralytics leaves one less
             with tempfile.TemporaryDirectory() as scratch, chdir(scratch), redirect_stdout(sys.stderr):
                 with keeping_freed_memory():
-                    detect, shown = train(data / "train", 60 * options.minutes)
+                    detect, shown = peers[peer](data / "train", 60 * options.minutes)
                 with Path("found.jsonl").open("w") as file:
                     for path in find_images(data / "test"):
                         record = {"image": path.name, "detections": detect(path).to_records()}
@@ -78,17 +82,19 @@ def faster_rcnn(source: Path, seconds: float) -> Trained:
         backbone,
         len(dataset.classes) + 1,
         min_size=min(first.width, first.height, 800),
+        rpn_anchor_generator=AnchorGenerator([(16 << level,) for level in range(5)], 5 * [(0.5, 1, 2)]),
         box_score_thresh=0.001,
         box_batch_size_per_image=128,
     ).to(memory_format=torch.channels_last)
+    for layers in network.backbone, network.rpn.head, network.roi_heads.box_head:
+        in_bfloat16(layers)
     optimiser = torch.optim.AdamW([each for each in network.parameters() if each.requires_grad], fused=True)
     started = time.monotonic()
     for step, (pixels, target) in enumerate(examples(dataset)):
         if (progress := (time.monotonic() - started) / seconds) >= 1:
             break
         optimiser.param_groups[0]["lr"] = 2e-4 * warm_up(step) * flat_then_linear(progress)
-        with torch.autocast("cpu", enabled=has_bfloat16()):
-            loss = sum(network([pixels], [target]).values())
+        loss = sum(network([pixels], [target]).values())
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -100,6 +106,12 @@ def faster_rcnn(source: Path, seconds: float) -> Trained:
         return Detections(boxes, confidence, labels - 1, dataset.classes)
 
     return detect, step
+
+
+def in_bfloat16(layers: torch.nn.Module) -> None:
+    """Only the layers: around the whole network, it would round anchors and proposals to 8 px."""
+    forward = torch.autocast("cpu", enabled=has_bfloat16())(layers.forward)
+    layers.forward = lambda *inputs: tree_map(torch.Tensor.float, forward(*inputs))
 
 
 def examples(dataset: Dataset) -> Iterator[tuple[torch.Tensor, dict[str, torch.Tensor]]]:
