@@ -6,7 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +26,17 @@ def partsight(*arguments: object) -> Cost:
     if status:
         sys.exit(f"partsight {arguments[0]} failed")
     return Cost(time.monotonic() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+
+
+def side_by_side(job: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
+    """The job's result for each item, in order. Jobs at once share the cores out, which needs Linux."""
+    if count == 1:
+        yield from map(job, items)
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    shares = [cores[share % len(cores) :: count] for share in range(count)]
+    with ThreadPoolExecutor(count, initializer=lambda: os.sched_setaffinity(0, shares.pop())) as pool:
+        yield from pool.map(job, items)
 
 
 def scores(model: Path, data: Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Show that each of the papers' models can learn: train on 8 photographs and score the export on them.
 
-    python benchmarks/memorise.py DATA [--runs ssd300 alternating]
+    python benchmarks/memorise.py DATA [--runs ssd300 alternating] [--jobs J]
 
 DATA holds voc100/voc and voc100/images. The photographs are the first eight by name.
 """
@@ -9,13 +9,13 @@ import argparse
 import shutil
 from pathlib import Path
 
-from commands import partsight, row, scores, workplace
+from commands import partsight, row, scores, side_by_side, workplace
 
 RUNS = {
     "ssd300": "--model ssd300 --batch 2 --steps 400",
     "fpef-ssd300": "--model fpef-ssd300 --batch 2 --steps 400",
-    "faster-rcnn": "--model faster-rcnn --size 300 --anchor-scales auto --batch 1 --steps 320",
-    "ace-faster-rcnn": "--model ace-faster-rcnn --size 300 --anchor-scales auto --steps 320",
+    "faster-rcnn": "--model faster-rcnn --batch 1 --steps 1200",
+    "ace-faster-rcnn": "--model ace-faster-rcnn --steps 1200",
     "alternating": "--model ace-faster-rcnn --size 300 --backbone resnet18 --alternating --steps 1200",
 }
 
@@ -25,6 +25,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--keep", type=Path, help="a folder to keep the models in")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once, to keep a GPU busy")
     options = parser.parse_args()
 
     row("Options", "VOC07 mAP", "Minutes", "Peak GB")
@@ -34,11 +35,20 @@ def main() -> None:
         for labels in sorted((options.data / "voc100" / "voc").glob("*.xml"))[:8]:
             for file in (labels, options.data / "voc100" / "images" / f"{labels.stem}.jpg"):
                 shutil.copyfile(file, eight / file.name)
-        for name in options.runs:
+
+        def memorise(name: str) -> tuple[object, ...]:
             cost = partsight(
                 "train", eight, "--val", eight, "--no-augment", "--out", folder / name, *RUNS[name].split()
             )
-            row(f"`{RUNS[name]}`", scores(folder / name, eight)["voc07_map"], cost.seconds / 60, cost.peak_gb)
+            return (
+                f"`{RUNS[name]}`",
+                scores(folder / name, eight)["voc07_map"],
+                cost.seconds / 60,
+                cost.peak_gb,
+            )
+
+        for cells in side_by_side(memorise, options.runs, options.jobs):
+            row(*cells)
 
 
 if __name__ == "__main__":
