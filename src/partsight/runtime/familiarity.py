@@ -70,7 +70,7 @@ def thumbnail(frame: np.ndarray) -> np.ndarray:
 
 def evened(small: np.ndarray) -> np.ndarray:
     """Each pixel against its surroundings, which exposure, the lamp's colour and soft shadows leave alone."""
-    logs = np.log(small + 0.15 * small.mean(axis=(0, 1), dtype=np.float32) + 1)
+    logs = np.log(small + 0.15 * _mean_colour(small) + 1)
     return (116 + 90 * (logs - cv2.GaussianBlur(logs, (0, 0), 10))).clip(0, 255).astype(np.uint8)
 
 
@@ -80,7 +80,7 @@ def measure(frame: np.ndarray, small: np.ndarray) -> dict[str, float]:
     shares, coarse = _histogram(grey), _edge_strengths(cv2.pyrDown(cv2.pyrDown(grey)))
     fine = _edge_strengths(cv2.GaussianBlur(grey, (3, 3), 0))  # or sensor noise would pass for focus
     graded = shares[BLACK + 1 : WHITE]
-    balanced = small / (small.mean(axis=(0, 1), dtype=np.float32) + 1)
+    balanced = small / (_mean_colour(small) + 1)
     return {
         "brightness": float(shares @ LEVELS),
         "ground": float(graded @ LEVELS[BLACK + 1 : WHITE] / max(graded.sum(), 1e-6)),
@@ -111,6 +111,10 @@ def _midtones(grey: np.ndarray) -> float:
     low, high = cv2.erode(grey, window), cv2.dilate(grey, window)
     between, reach = cv2.min(grey - low, high - grey), high - low
     return float(np.sqrt((_histogram(between) @ LEVELS**2) / max(_histogram(reach) @ LEVELS**2, 1e-3)))
+
+
+def _mean_colour(small: np.ndarray) -> np.ndarray:
+    return np.array(cv2.mean(small)[:3], np.float32)
 
 
 def _histogram(grey: np.ndarray) -> np.ndarray:
