@@ -102,7 +102,8 @@ def _edge_strengths(grey: np.ndarray) -> np.ndarray:
     grey = cv2.copyMakeBorder(grey, 1, 0, 1, 0, cv2.BORDER_REPLICATE)
     pairs = [(grey[1:, 1:], grey[1:, :-1]), (grey[1:, 1:], grey[:-1, 1:])]
     pairs += [(grey[1:, 1:], grey[:-1, :-1]), (grey[1:, :-1], grey[:-1, 1:])]
-    return np.array([_histogram(cv2.absdiff(*pair)) @ LEVELS**4 for pair in pairs]) ** 0.25
+    steps = (cv2.absdiff(*pair) for pair in pairs)
+    return np.array([_mean_square(cv2.multiply(step, step, dtype=cv2.CV_16U)) for step in steps]) ** 0.25
 
 
 def _midtones(grey: np.ndarray) -> float:
@@ -110,7 +111,11 @@ def _midtones(grey: np.ndarray) -> float:
     window = np.ones((9, 9), np.uint8)
     low, high = cv2.erode(grey, window), cv2.dilate(grey, window)
     between, reach = cv2.min(grey - low, high - grey), high - low
-    return float(np.sqrt((_histogram(between) @ LEVELS**2) / max(_histogram(reach) @ LEVELS**2, 1e-3)))
+    return float(np.sqrt(_mean_square(between) / max(_mean_square(reach), 1e-3)))
+
+
+def _mean_square(values: np.ndarray) -> float:
+    return cv2.norm(values, cv2.NORM_L2SQR) / values.size
 
 
 def _mean_colour(small: np.ndarray) -> np.ndarray:

@@ -36,8 +36,9 @@ def _open(content: bytes, threads: int | None, provider: str) -> Graph | None:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # its errors reach the user as exceptions
     options.intra_op_num_threads = threads or _allotted_cores()
-    # Threads that spin on after a frame take the cores from decoding the next.
+    # Threads that spin while they wait take the cores from decoding the next frame, and from other requests.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "20")
     # TF32 would round scores more coarsely than the run that chose the thresholds.
     providers = [(CUDA, {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"})] if provider == CUDA else []
     try:
