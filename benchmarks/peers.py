@@ -1,7 +1,7 @@
 """Train two other detectors for the same minutes, and score them on the test images.
 
     python benchmarks/peers.py DATA [--sets bolts pcb screws] [--peers yolo26n] [--minutes 5]
-        [--yolo yolo26n.pt]
+        [--size 256] [--yolo yolo26n.pt]
 
 Needs `pip install ultralytics`, which Partsight itself never imports. Without --yolo, YOLO starts from random
 weights, which understates it. The peers learn from all training images, and their minutes hold only training.
@@ -48,6 +48,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", default=("faster-rcnn", "yolo26n"))
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--yolo", type=lambda name: Path(name).absolute(), default=None)
+    parser.add_argument("--size", type=int, help="the pixels of a side, in place of each peer's default")
     options = parser.parse_args()
     peers = {"faster-rcnn": faster_rcnn, "yolo26n": partial(yolo, weights=options.yolo or "yolo26n.yaml")}
     threads = torch.get_num_threads()
@@ -58,7 +59,7 @@ def main() -> None:
             torch.set_num_threads(threads)  # Ultralytics leaves one less
             with tempfile.TemporaryDirectory() as scratch, chdir(scratch), redirect_stdout(sys.stderr):
                 with keeping_freed_memory():
-                    detect, shown = peers[peer](data / "train", 60 * options.minutes)
+                    detect, shown = peers[peer](data / "train", 60 * options.minutes, options.size)
                 with Path("found.jsonl").open("w") as file:
                     for path in find_images(data / "test"):
                         record = {"image": path.name, "detections": detect(path).to_records()}
@@ -67,7 +68,7 @@ def main() -> None:
             row(name, peer, result["ap"], result["ap50"], shown)
 
 
-def faster_rcnn(source: Path, seconds: float) -> Trained:
+def faster_rcnn(source: Path, seconds: float, size: int | None) -> Trained:
     """torchvision's, with a feature pyramid on ResNet-18, at the images' own size up to 1333 px."""
     torch.manual_seed(0)
     dataset = read_dataset(source)
@@ -81,7 +82,7 @@ def faster_rcnn(source: Path, seconds: float) -> Trained:
     network = FasterRCNN(
         backbone,
         len(dataset.classes) + 1,
-        min_size=min(first.width, first.height, 800),
+        min_size=size or min(first.width, first.height, 800),
         rpn_anchor_generator=AnchorGenerator([(16 << level,) for level in range(5)], 5 * [(0.5, 1, 2)]),
         box_score_thresh=0.001,
         box_batch_size_per_image=128,
@@ -126,7 +127,7 @@ def examples(dataset: Dataset) -> Iterator[tuple[torch.Tensor, dict[str, torch.T
             yield pixels, {"boxes": boxes, "labels": torch.tensor(sample.labels) + 1}
 
 
-def yolo(source: Path, seconds: float, weights: str | Path) -> Trained:
+def yolo(source: Path, seconds: float, size: int | None, weights: str | Path) -> Trained:
     """Ultralytics' defaults at 640 px, under its own time limit, without validation on the way."""
     here = str(Path.cwd())
     os.environ.update(YOLO_CONFIG_DIR=here, YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
@@ -142,7 +143,8 @@ def yolo(source: Path, seconds: float, weights: str | Path) -> Trained:
     network, batches, threads = YOLO(weights), [], torch.get_num_threads()
     network.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))  # it would take one less
     network.add_callback("on_train_batch_start", lambda trainer: batches.append(trainer.batch_size))
-    network.train(data="set.yaml", time=seconds / 3600, project=here, val=False, plots=False, amp=False)
+    quiet = {"project": here, "val": False, "plots": False}
+    network.train(data="set.yaml", time=seconds / 3600, imgsz=size or 640, amp=False, **quiet)
     network = YOLO(network.trainer.last)
 
     def detect(path: Path) -> Detections:
