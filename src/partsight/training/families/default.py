@@ -131,9 +131,9 @@ class DefaultPlan(Plan):
 
 
 class FastPlan(DefaultPlan):
-    """The same recipe, on a network that does a fifth of the work."""
+    """The same recipe, on a network that does a fraction of the work."""
 
-    NETWORK: ClassVar[dict[str, Any]] = {"backbone": MOBILENET, "width": 32, "frozen_stride": 0}
+    NETWORK: ClassVar[dict[str, Any]] = {"backbone": MOBILENET, "width": 48, "frozen_stride": 4}
     RATES: ClassVar[tuple[float, float]] = 1e-3, 3e-3
     MOST_CROPS: ClassVar[int] = 16
 
