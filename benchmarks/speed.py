@@ -74,7 +74,7 @@ def ours(model: Path, rgb: np.ndarray) -> Iterator[Contender]:
     frame = detector.card.preprocessing.apply(rgb)
     name = f"{detector.card.model} {frame.shape[1]}x{frame.shape[0]}"
     yield f"{name} {'INT8' if detector.card.int8 else 'float'}", partial(detector.detect, rgb)
-    yield f"{name}: resizing alone", partial(detector.card.preprocessing.apply, rgb)
+    yield f"{name}: resizing alone", partial(detector.card.frame, rgb)
     yield f"{name}: network alone", partial(detector.graph, frame)
     if detector.card.int8:
         in_float = replace(detector, graph=open_graph((model / "model.onnx").read_bytes(), THREADS))

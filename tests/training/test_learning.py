@@ -41,6 +41,15 @@ def test_the_default_is_slim_and_its_boxes_are_voted_on_alike_at_any_least_score
     assert 0.7 < iou(best.boxes[:1], replace(detector, card=alone).detect(path).boxes[:1]).item() < 1
 
 
+def test_the_network_gets_an_ordinary_frame_as_it_is_and_a_dark_one_brightened(learnt, unseen):
+    detector, seen = partsight.load(learnt), []
+    watched = replace(detector, graph=lambda frame: seen.append(frame) or detector.graph(frame))
+    rgb = read_rgb(read_dataset(learnt.parent / "data").samples[0].path)
+    assert watched.detect(rgb).counts() == watched.detect(rgb // 3).counts()
+    np.testing.assert_array_equal(seen[0], detector.card.preprocessing.apply(rgb))
+    assert 0.7 < seen[1].mean() / seen[0].mean() < 1.1
+
+
 def test_the_export_reads_a_far_larger_frame_with_no_cap_on_objects(learnt, unseen):
     detector, rgb = partsight.load(learnt), read_rgb(read_dataset(unseen).samples[0].path)
     assert len(detector.detect(np.tile(rgb, (10, 9, 1)))) == pytest.approx(90 * 4, rel=0.05)

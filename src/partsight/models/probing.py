@@ -12,7 +12,7 @@ from partsight.runtime.card import ModelCard
 
 
 def probe_levels(folder: Path, card: ModelCard, rgb: np.ndarray) -> list[LevelArrays]:
-    frame = torch.from_numpy(card.preprocessing.apply(rgb))
+    frame = torch.from_numpy(card.frame(rgb))
     network = restore(folder, card)
     with torch.no_grad():
         levels = network.levels(frame[None])

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from partsight.runtime.preprocessing import Preprocessing
+from partsight.runtime.shadows import lift_shadows
 
 FORMAT_VERSION = 1
 
@@ -47,6 +49,7 @@ class ModelCard(Strict):
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
     int8: bool = False  # whether a CPU runs the quantised graph
     longest_object: float = Field(default=320, gt=0)  # in pixels of the frame; it sets the overlap of tiles
+    least_light: float = Field(default=0, ge=0, le=255)  # to which a darker frame is brightened
     familiar: Familiar | None = None
     validation: dict[str, Any] = {}
     training: dict[str, Any] = {}
@@ -57,3 +60,8 @@ class ModelCard(Strict):
         if sorted(self.thresholds) != sorted(self.classes):
             raise ValueError(f"thresholds are for {list(self.thresholds)}, not for {list(self.classes)}")
         return self
+
+    def frame(self, rgb: np.ndarray) -> np.ndarray:
+        """What the network reads of a photograph at run time."""
+        resized = self.preprocessing.apply(rgb)
+        return lift_shadows(resized, self.least_light) if self.least_light else resized

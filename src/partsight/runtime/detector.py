@@ -72,7 +72,7 @@ class Detector:
     def _candidates(self, source: ImageSource, min_score: float) -> Detections:
         rgb = self.read(source)
         height, width = rgb.shape[:2]
-        frame = self.card.preprocessing.apply(rgb)
+        frame = self.card.frame(rgb)
         least = least_candidate(self.card.suppression, min_score)
         parts = [self._in_tile(frame, tile, least) for tile in self._tiles(frame)]
         boxes, scores, labels = map(np.concatenate, zip(*parts, strict=True))

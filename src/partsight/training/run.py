@@ -125,10 +125,12 @@ class Run:
             self.learner.restore(start.tensors)
         for sentence in (*self.plan.in_words(split.train), *recipe.remarks, *self._remarks()):
             listener.say(sentence)
-        self.closing = Closing(self.card, self.val, self._calibration if self.plan.QUANTISED else None)
         if team.leads:
             self.provenance = earlier.after(split)
             self.survey = survey(split, self.plan.preprocessing, start.network.backbone, self.plan.least_gain)
+            if not (self.plan.PAPER or self.plan.preprocessing.ace_slope):
+                self.card = self.card.model_copy(update={"least_light": self.survey.least_light})
+        self.closing = Closing(self.card, self.val, self._calibration if self.plan.QUANTISED else None)
 
     def _remarks(self) -> Iterator[str]:
         if (depth := self.plan.preprocessing.bit_depth) > 8:

@@ -1,12 +1,14 @@
 """Measure the training images, and draw the limits outside which `inspect` gives no verdict."""
 
 import copy
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from partsight.data.dataset import Dataset, Sample, varied_first
@@ -15,6 +17,7 @@ from partsight.images import decoding_threads, read_rgb
 from partsight.runtime.card import Familiar
 from partsight.runtime.familiarity import SMOOTH, THUMBNAIL_SIDE, evened, measure, thumbnail
 from partsight.runtime.preprocessing import Preprocessing
+from partsight.runtime.shadows import light_levels
 from partsight.training.export import traced
 from partsight.training.relighting import expose
 
@@ -31,6 +34,7 @@ BLUR_ROOM = 0.4  # of the way from the least sharp training image to no detail a
 class Survey(NamedTuple):
     familiar: Familiar
     graph: bytes
+    least_light: float
 
 
 class Scene(nn.Module):
@@ -68,7 +72,8 @@ def survey(
 
     def look(sample: Sample) -> tuple[np.ndarray, dict[str, float]]:
         frame = resizing.apply(read_rgb(sample.path, resizing.bit_depth))
-        return (small := thumbnail(frame)), measure(frame, small)
+        small = thumbnail(frame)
+        return small, measure(frame, small) | {"light": float(np.median(light_levels(frame)))}
 
     trained, held = _look_at_some(split.train, 1, look), _look_at_some(split.val, 0.5, look)
     smalls, measures = zip(*trained, *held, strict=True)
@@ -98,7 +103,8 @@ def survey(
             name: (float(f"{least:.3g}"), float(f"{most:.3g}")) for name, (least, most) in limits.items()
         },
     )
-    return Survey(familiar, traced(scene.cpu(), (THUMBNAIL_SIDE, THUMBNAIL_SIDE), ["distance"]))
+    graph = traced(scene.cpu(), (THUMBNAIL_SIDE, THUMBNAIL_SIDE), ["distance"])
+    return Survey(familiar, graph, math.floor(_low([each["light"] for each in measures])))
 
 
 def _to_nearest(distances: Tensor) -> Tensor:
@@ -115,10 +121,14 @@ def _look_at_some(
         return list(pool.map(look, samples[:count]))
 
 
+def _low(values: ArrayLike) -> float:
+    """The least, but a stray black or blurred frame among many must not let all such frames in."""
+    return float(np.percentile(np.asarray(values), 1.5, method="higher"))
+
+
 def _limits(measures: dict[str, np.ndarray], least_gain: float) -> dict[str, tuple[float, float]]:
-    # A stray black or blurred frame among many training images must not let all such frames in.
-    low = {name: float(np.percentile(values, 1.5, method="higher")) for name, values in measures.items()}
-    high = {name: float(np.percentile(values, 98.5, method="lower")) for name, values in measures.items()}
+    low = {name: _low(values) for name, values in measures.items()}
+    high = {name: -_low(-values) for name, values in measures.items()}
     return {
         "brightness": (least_gain * low["brightness"], 255),
         "white": (0, min(1, high["white"] + LOST_SHARE)),
