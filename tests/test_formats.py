@@ -8,6 +8,7 @@ import torch
 
 from partsight.models import build_model
 from partsight.runtime.card import ModelCard
+from partsight.runtime.model_folder import CARD, write_model
 from partsight.training.checkpoint import RunState
 from partsight.training.families import PLANS
 
@@ -23,6 +24,13 @@ def holds(read, written):
 
 def test_every_model_has_a_record():
     assert {json.loads(path.read_bytes())["card"]["model"] for path in RELEASED} == set(PLANS)
+
+
+def test_a_card_of_version_1_gains_no_field_when_it_is_written_back(tmp_path):
+    released = json.loads((RELEASED[0].parent / "1-fast.json").read_bytes())["card"]
+    write_model(tmp_path / "model", ModelCard.model_validate(released), {}, overwrite=False)
+    written = json.loads((tmp_path / "model" / CARD).read_bytes())
+    assert (written["format_version"], written.keys()) == (1, released.keys())
 
 
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)

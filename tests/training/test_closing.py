@@ -11,6 +11,7 @@ from partsight.models.restoring import restore
 from partsight.runtime.detector import Detector
 from partsight.runtime.graph import open_graph
 from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, read_card
+from partsight.runtime.shadows import Light
 from partsight.training import closing, validation
 from partsight.training.quantising import quantise
 
@@ -61,6 +62,17 @@ def test_int8_is_delivered_only_where_accuracy_holds(learnt, card, images, frame
     result = closing.Closing(card, images, list).close(restore(learnt, card), math.inf)
     assert result.detector.card.int8 == (INT8_GRAPH in result.graphs) == (not spoilt)
     assert score(result.seen, result.found).ap50 > 95
+
+
+@pytest.mark.parametrize(("share", "brightened"), [(1, True), (0.3, False)])
+def test_only_a_whole_frame_is_judged_to_lack_light(learnt, card, images, frames, share, brightened):
+    graph, means = open_graph((learnt / GRAPH).read_bytes()), []
+    detector = Detector(
+        card.model_copy(update={"light": Light(255, 255)}),
+        lambda frame: means.append(frame.mean()) or graph(frame),
+    )
+    validation.look(detector, images, most_pixels=share * frames[0][..., 0].size)
+    assert (np.mean(means) > 1.3 * np.mean(frames)) == brightened
 
 
 def test_a_look_at_part_of_each_frame_demands_only_the_objects_in_that_part(learnt, card, images):

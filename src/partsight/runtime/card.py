@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.runtime.shadows import lift_shadows
+from partsight.runtime.shadows import Light, lift_shadows
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Strict(BaseModel):
@@ -49,7 +49,7 @@ class ModelCard(Strict):
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
     int8: bool = False  # whether a CPU runs the quantised graph
     longest_object: float = Field(default=320, gt=0)  # in pixels of the frame; it sets the overlap of tiles
-    least_light: float = Field(default=0, ge=0, le=255)  # to which a darker frame is brightened
+    light: Light | None = None  # a frame with less is brightened; version 1 has no such field
     familiar: Familiar | None = None
     validation: dict[str, Any] = {}
     training: dict[str, Any] = {}
@@ -64,4 +64,4 @@ class ModelCard(Strict):
     def frame(self, rgb: np.ndarray) -> np.ndarray:
         """What the network reads of a photograph at run time."""
         resized = self.preprocessing.apply(rgb)
-        return lift_shadows(resized, self.least_light) if self.least_light else resized
+        return lift_shadows(resized, self.light) if self.light else resized

@@ -82,5 +82,7 @@ def write_model(folder: Path, card: ModelCard, parts: Mapping[str, bytes], *, ov
             )
         for name, content in parts.items():
             (draft / name).write_bytes(content)
-        (draft / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        # A card of version 1 that is written back must still open on the station that it came from.
+        text = card.model_dump_json(indent=2, exclude=None if card.light else {"light"})
+        (draft / CARD).write_text(text + "\n", encoding="utf-8")
     return card

@@ -1,15 +1,29 @@
-"""Brighten the dim parts of a frame that is darker than any in training. Other frames are left alone.
+"""Brighten the dim parts of a frame that has less light than training knew. Other frames are left alone.
 
 Augmentation teaches dim light only in part, and INT8 has few levels left for it.
 """
 
+from typing import Annotated, NamedTuple
+
 import cv2
 import numpy as np
+from pydantic import Field
 
 CELL, SAMPLES = 32, 4  # px of a cell's side, and the pixels that are read along it
 REACH = 2  # cells; light varies more slowly than any small object
 MOST_GAIN = 4  # past this there is mostly noise to brighten
 UNIT = 60  # the byte that stands for a gain of 1
+
+Grey = Annotated[float, Field(ge=0, le=255)]
+
+
+class Light(NamedTuple):
+    middle: Grey  # the level that half of a frame is under
+    low: Grey  # and a tenth of it
+
+
+def light_of(frame: np.ndarray) -> Light:
+    return _summary(light_levels(frame))
 
 
 def light_levels(frame: np.ndarray) -> np.ndarray:
@@ -20,12 +34,17 @@ def light_levels(frame: np.ndarray) -> np.ndarray:
     return cv2.GaussianBlur(means, (0, 0), REACH)
 
 
-def lift_shadows(frame: np.ndarray, least_light: float) -> np.ndarray:
-    """`least_light` is the least median of `light_levels` among the training frames."""
-    wanted = least_light / np.maximum(light_levels(frame), 1)
-    if (shortfall := float(np.median(wanted))) <= 1:
+def lift_shadows(frame: np.ndarray, known: Light) -> np.ndarray:
+    levels = np.maximum(light_levels(frame), 1)
+    # A missing piece shows more of a black belt, which lowers the middle. Only less light lowers both.
+    shortfall = np.divide(known, _summary(levels)).min()
+    if shortfall <= 1:
         return frame
-    # The limit grows from 1, so a black belt is never made over twice as bright as training knew it.
-    stored = (UNIT * wanted.clip(1, min(shortfall**2, MOST_GAIN))).round().astype(np.uint8)
+    # The limit grows from 1, so that the belt is never made over twice as bright as training knew it.
+    stored = (UNIT * np.clip(known.middle / levels, 1, min(shortfall**2, MOST_GAIN))).round().astype(np.uint8)
     spread = cv2.cvtColor(cv2.resize(stored, frame.shape[1::-1]), cv2.COLOR_GRAY2RGB)
     return cv2.multiply(frame, spread, dst=spread, scale=1 / UNIT)
+
+
+def _summary(levels: np.ndarray) -> Light:
+    return Light(*np.percentile(levels, [50, 10]).tolist())

@@ -129,7 +129,7 @@ class Run:
             self.provenance = earlier.after(split)
             self.survey = survey(split, self.plan.preprocessing, start.network.backbone, self.plan.least_gain)
             if not (self.plan.PAPER or self.plan.preprocessing.ace_slope):
-                self.card = self.card.model_copy(update={"least_light": self.survey.least_light})
+                self.card = self.card.model_copy(update={"light": self.survey.light})
         self.closing = Closing(self.card, self.val, self._calibration if self.plan.QUANTISED else None)
 
     def _remarks(self) -> Iterator[str]:

@@ -1,14 +1,12 @@
 """Measure the training images, and draw the limits outside which `inspect` gives no verdict."""
 
 import copy
-import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from partsight.data.dataset import Dataset, Sample, varied_first
@@ -17,7 +15,7 @@ from partsight.images import decoding_threads, read_rgb
 from partsight.runtime.card import Familiar
 from partsight.runtime.familiarity import SMOOTH, THUMBNAIL_SIDE, evened, measure, thumbnail
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.runtime.shadows import light_levels
+from partsight.runtime.shadows import Light, light_of
 from partsight.training.export import traced
 from partsight.training.relighting import expose
 
@@ -34,7 +32,7 @@ BLUR_ROOM = 0.4  # of the way from the least sharp training image to no detail a
 class Survey(NamedTuple):
     familiar: Familiar
     graph: bytes
-    least_light: float
+    light: Light
 
 
 class Scene(nn.Module):
@@ -73,7 +71,7 @@ def survey(
     def look(sample: Sample) -> tuple[np.ndarray, dict[str, float]]:
         frame = resizing.apply(read_rgb(sample.path, resizing.bit_depth))
         small = thumbnail(frame)
-        return small, measure(frame, small) | {"light": float(np.median(light_levels(frame)))}
+        return small, measure(frame, small) | light_of(frame)._asdict()
 
     trained, held = _look_at_some(split.train, 1, look), _look_at_some(split.val, 0.5, look)
     smalls, measures = zip(*trained, *held, strict=True)
@@ -93,7 +91,8 @@ def survey(
         max(SCENE_ROOM * np.percentile(side, 90), 1.1 * np.percentile(side, 99))
         for side in np.split(nearest, [len(trained)])
     )
-    limits = _limits({name: np.array([each[name] for each in measures]) for name in measures[0]}, least_gain)
+    by_name = {name: np.array([each[name] for each in measures]) for name in measures[0]}
+    limits = _limits(by_name, least_gain)
     limits["scene"] = 0, max(reach, 1e-3)
     samples = split.train.samples + split.val.samples
     familiar = Familiar(
@@ -104,7 +103,8 @@ def survey(
         },
     )
     graph = traced(scene.cpu(), (THUMBNAIL_SIDE, THUMBNAIL_SIDE), ["distance"])
-    return Survey(familiar, graph, math.floor(_low([each["light"] for each in measures])))
+    # The typical low, since black corners on a few turned copies would make the least one 0.
+    return Survey(familiar, graph, Light(_low(by_name["middle"]) // 1, float(np.median(by_name["low"])) // 1))
 
 
 def _to_nearest(distances: Tensor) -> Tensor:
@@ -121,9 +121,9 @@ def _look_at_some(
         return list(pool.map(look, samples[:count]))
 
 
-def _low(values: ArrayLike) -> float:
+def _low(values: np.ndarray) -> float:
     """The least, but a stray black or blurred frame among many must not let all such frames in."""
-    return float(np.percentile(np.asarray(values), 1.5, method="higher"))
+    return float(np.percentile(values, 1.5, method="higher"))
 
 
 def _limits(measures: dict[str, np.ndarray], least_gain: float) -> dict[str, tuple[float, float]]:

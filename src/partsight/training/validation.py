@@ -26,9 +26,12 @@ def look(
     """
     deadline = time.monotonic() + seconds
     seen, found = [], []
+    # A dark part of a frame is no sign of less light, and `detect` would not brighten it.
+    for_parts = replace(detector, card=detector.card.model_copy(update={"light": None}))
     for sample in dataset.samples:
         left, top, right, bottom = window = _window(detector, sample, most_pixels)
-        part = detector.detect_for_scoring(detector.read(sample.path)[top:bottom, left:right], LOWEST_SCORE)
+        reader = detector if window == [0, 0, sample.width, sample.height] else for_parts
+        part = reader.detect_for_scoring(detector.read(sample.path)[top:bottom, left:right], LOWEST_SCORE)
         found.append(replace(part, boxes=part.boxes + np.array([left, top, left, top])))
         seen.append(_within(sample, np.array([window], float)))
         if time.monotonic() > deadline:
