@@ -10,11 +10,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from statistics import median
 from unittest.mock import patch
 
 from commands import row
@@ -23,7 +21,6 @@ from light import KINDS
 import partsight
 from partsight.data.dataset import Dataset
 from partsight.evaluation.scoring import score
-from partsight.runtime.detector import Detector
 from partsight.training import validation
 from partsight.training.families import default
 from partsight.training.inputs import gather
@@ -38,7 +35,7 @@ def main() -> None:
     options = parser.parse_args()
     source = options.data / "bolts" / "train"
     val = gather(DataOptions(sources=(source,)), seed=0).val
-    row("Harsh light", "ACE", "As taken", *KINDS, "ms a frame")
+    row("Harsh light", "ACE", "As taken", *KINDS)
     with tempfile.TemporaryDirectory() as scratch:
         sets = [val, *(relit(val, options.relighter, Path(scratch) / kind) for kind in KINDS)]
         for harsh, ace in product((0, default.HARSH_SHARE), (False, True)):
@@ -46,7 +43,7 @@ def main() -> None:
                 out = Path(scratch) / f"{harsh}-{ace}"
                 detector = partsight.train(source, out, minutes=options.minutes, ace=ace)
             figures = (score(*validation.look(detector, each)).ap for each in sets)
-            row(bool(harsh), ace, *figures, frame_milliseconds(detector, val))
+            row(bool(harsh), ace, *figures)
 
 
 def relit(val: Dataset, relighter: Path, folder: Path) -> Dataset:
@@ -56,15 +53,6 @@ def relit(val: Dataset, relighter: Path, folder: Path) -> Dataset:
         shutil.copyfile(sample.path, originals / sample.path.name)
     subprocess.run([sys.executable, relighter, originals, folder, folder.name], check=True)
     return val.with_samples(replace(sample, path=folder / sample.path.name) for sample in val.samples)
-
-
-def frame_milliseconds(detector: Detector, val: Dataset) -> int:
-    seconds = []
-    for sample in val.samples:
-        rgb, started = detector.read(sample.path), time.perf_counter()
-        detector.detect(rgb)
-        seconds.append(time.perf_counter() - started)
-    return round(1000 * median(seconds))
 
 
 if __name__ == "__main__":
