@@ -23,7 +23,7 @@ from partsight.training.quantising import quantise
 MOST_INT8_LOSS = 0.5  # AP
 LEAST_AP_FOR_INT8 = 5  # a model that finds nothing loses nothing, which shows nothing
 INT8_TIME = 0.6  # of the float graph's, at most
-CALIBRATION_PIXELS = 3_000_000  # what quantising costs, as pixels of frames read in float
+CALIBRATION_PIXELS = 4_500_000  # what quantising costs, as pixels of frames read in float
 LEAST_IMAGES = 4  # that a look should reach, if need be by reading only part of each
 LEAST_PART_PIXELS = 2_500_000
 

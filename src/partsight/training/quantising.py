@@ -11,6 +11,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from partsight.runtime.graph import import_onnxruntime
+from partsight.training.rounding import round_weights
 from partsight.training.stem import read_in_cells
 
 PIXELS = "pixels"
@@ -30,6 +31,8 @@ def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes | None:
         return None
     planes = [crop.transpose(2, 0, 1)[None].astype(np.float32) - grey for crop in crops]
     planes[0].flat[:2] = -grey, 255 - grey  # so that the input's quantised values are the pixels themselves
+    layers = _features(model.graph)
+    round_weights(model, layers, planes)
 
     class Crops(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
@@ -42,7 +45,7 @@ def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes | None:
             path,
             Crops(),
             quant_format=quantization.QuantFormat.QOperator,
-            nodes_to_quantize=_features(model.graph),
+            nodes_to_quantize=layers,
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
