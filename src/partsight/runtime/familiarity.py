@@ -14,6 +14,7 @@ from partsight.runtime.graph import Graph
 
 THUMBNAIL_SIDE = 128
 BLACK, WHITE = 2, 250
+EVEN_GREY = 116  # of a pixel that is like its surroundings
 SMOOTH = 0.27  # the sharpness of a picture without any fine detail
 LEVELS = np.arange(256.0)
 
@@ -71,7 +72,7 @@ def thumbnail(frame: np.ndarray) -> np.ndarray:
 def evened(small: np.ndarray) -> np.ndarray:
     """Each pixel against its surroundings, which exposure, the lamp's colour and soft shadows leave alone."""
     logs = np.log(small + 0.15 * _mean_colour(small) + 1)
-    return (116 + 90 * (logs - cv2.GaussianBlur(logs, (0, 0), 10))).clip(0, 255).astype(np.uint8)
+    return (EVEN_GREY + 90 * (logs - cv2.GaussianBlur(logs, (0, 0), 10))).clip(0, 255).astype(np.uint8)
 
 
 def measure(frame: np.ndarray, small: np.ndarray) -> dict[str, float]:

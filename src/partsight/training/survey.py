@@ -1,13 +1,12 @@
 """Measure the training images, and draw the limits outside which `inspect` gives no verdict."""
 
-import copy
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from partsight.data.dataset import Dataset, Sample, varied_first
 from partsight.data.splitting import TrainingSplit
@@ -18,10 +17,10 @@ from partsight.runtime.preprocessing import Preprocessing
 from partsight.runtime.shadows import Light, light_of
 from partsight.training.export import traced
 from partsight.training.relighting import expose
+from partsight.training.scene import Scene, to_nearest
 
 IMAGES, PIXELS = 160, 200_000_000  # at most, from the training side; half as much from validation
 LEAST_IMAGES = 4
-NEIGHBOURS = 3
 OVEREXPOSED_SHARE, OVEREXPOSURE = 4, 1.8  # every fourth image is also remembered under a brighter lamp
 SCENE_ROOM = 1.35  # times the distance that nine ordinary images in ten stay within
 # Of a frame that may be white or black, beyond the most in training: in other light, and in the usual.
@@ -33,32 +32,6 @@ class Survey(NamedTuple):
     familiar: Familiar
     graph: bytes
     light: Light
-
-
-class Scene(nn.Module):
-    """From a thumbnail to its distance from the nearest remembered ones, in a backbone's features."""
-
-    spread: Tensor
-    remembered: Tensor
-
-    def __init__(self, backbone: nn.Module) -> None:
-        super().__init__()
-        self.backbone = copy.deepcopy(backbone).eval()
-
-    def features(self, images: Tensor) -> Tensor:
-        return self.backbone(images)[:2][-1].mean(dim=(2, 3))
-
-    def remember(self, features: Tensor) -> None:
-        deviations = features.std(dim=0, correction=0)
-        # A feature that hardly varies must not count without bound.
-        self.register_buffer("spread", deviations + 0.3 * deviations.mean() + 1e-6)
-        self.register_buffer("remembered", features / self.spread)
-
-    def distances(self, features: Tensor) -> Tensor:
-        return (features[:, None] / self.spread - self.remembered).square().mean(dim=2).sqrt()
-
-    def forward(self, image: Tensor) -> Tensor:
-        return _to_nearest(self.distances(self.features(image)))
 
 
 @torch.no_grad()
@@ -78,15 +51,15 @@ def survey(
     brighter = [
         expose(small, np.full(3, OVEREXPOSURE)) for small in smalls[: len(trained) : OVEREXPOSED_SHARE]
     ]
-    scene, device = Scene(backbone), next(backbone.parameters()).device
     images = torch.from_numpy(np.stack([evened(small) for small in (*smalls, *brighter)]))
+    scene, device = Scene(backbone, images), next(backbone.parameters()).device
     features = torch.cat([scene.features(batch.to(device)) for batch in images.split(16)])
     scene.remember(features)
 
     # Training images have copies among them. Validation images show how far a new photograph lies.
     apart = torch.cat([scene.distances(batch) for batch in features[: len(smalls)].split(16)])
     apart[:, len(trained) : len(smalls)] = torch.inf
-    nearest = _to_nearest(apart.fill_diagonal_(torch.inf)).nan_to_num(posinf=0).cpu().numpy()
+    nearest = to_nearest(apart.fill_diagonal_(torch.inf)).nan_to_num(posinf=0).cpu().numpy()
     reach = max(
         max(SCENE_ROOM * np.percentile(side, 90), 1.1 * np.percentile(side, 99))
         for side in np.split(nearest, [len(trained)])
@@ -105,10 +78,6 @@ def survey(
     graph = traced(scene.cpu(), (THUMBNAIL_SIDE, THUMBNAIL_SIDE), ["distance"])
     # The typical low, since black corners on a few turned copies would make the least one 0.
     return Survey(familiar, graph, Light(_low(by_name["middle"]) // 1, float(np.median(by_name["low"])) // 1))
-
-
-def _to_nearest(distances: Tensor) -> Tensor:
-    return distances.topk(min(NEIGHBOURS, int(distances.shape[1])), dim=1, largest=False).values.mean(dim=1)
 
 
 def _look_at_some(

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+
+from partsight.models.backbone import Backbone
+from partsight.runtime.familiarity import EVEN_GREY
+from partsight.runtime.graph import open_graph
+from partsight.training.export import traced
+from partsight.training.scene import Scene
+
+SIDE = 64
+
+
+@pytest.fixture(scope="module")
+def backbone():
+    torch.manual_seed(0)
+    return Backbone("resnet18", (8, 16), pretrained=False)
+
+
+def stripes(contrast, count=8, seed=0):
+    rows = np.random.default_rng(seed).integers(-4, 5, (count, SIDE, 1, 1))
+    return torch.from_numpy((EVEN_GREY + contrast * np.tile(rows, (1, 1, SIDE, 3))).astype(np.uint8))
+
+
+@torch.no_grad()
+def remembering(backbone, images):
+    scene = Scene(backbone, images)
+    scene.remember(scene.features(images))
+    return scene
+
+
+@torch.no_grad()
+def test_a_faint_product_is_seen_as_clearly_as_a_bold_one(backbone):
+    faint, bold = (remembering(backbone, stripes(each)).features(stripes(each, seed=1)) for each in (2, 20))
+    assert (faint - bold).abs().max() < 0.01 * bold.abs().max()
+
+
+@torch.no_grad()
+def test_the_graph_gives_the_same_distances_and_a_plain_picture_is_far(backbone):
+    scene = remembering(backbone, stripes(2))
+    graph = open_graph(traced(scene, (SIDE, SIDE), ["distance"]))
+    images = torch.cat([stripes(2, count=3, seed=1), stripes(0, count=1)])
+    *ordinary, plain = distances = [float(graph(image.numpy())[0]) for image in images]
+    assert distances == pytest.approx(scene(images).tolist(), rel=1e-3)
+    assert plain > 1.5 * max(ordinary)
