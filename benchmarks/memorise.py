@@ -14,8 +14,8 @@ from commands import partsight, row, scores, side_by_side, workplace
 RUNS = {
     "ssd300": "--model ssd300 --batch 2 --steps 400",
     "fpef-ssd300": "--model fpef-ssd300 --batch 2 --steps 400",
-    "faster-rcnn": "--model faster-rcnn --batch 1 --steps 1200",
-    "ace-faster-rcnn": "--model ace-faster-rcnn --steps 1200",
+    "faster-rcnn": "--model faster-rcnn --size 300 --anchor-scales auto --batch 1 --steps 700",
+    "ace-faster-rcnn": "--model ace-faster-rcnn --size 300 --steps 700",
     "alternating": "--model ace-faster-rcnn --size 300 --backbone resnet18 --alternating --steps 1200",
 }
 

@@ -38,7 +38,7 @@ def read_in_cells(graph: onnx.GraphProto) -> None:
 
 def _cells(padding: str) -> list[onnx.NodeProto]:
     """From (1, H, W, 3) to (1, H/2, W/2, 12). An odd side is filled up as the convolution would pad it."""
-    nodes = []
+    nodes: list[onnx.NodeProto] = []
 
     def add(kind: str, *inputs: str | list[int], **settings: object) -> str:
         names = [each if isinstance(each, str) else add("Constant", value_ints=each) for each in inputs]
