@@ -2,6 +2,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from onnx.reference import ReferenceEvaluator
 from torch.nn import functional
 
 from partsight.runtime.model_folder import GRAPH
@@ -42,3 +43,27 @@ def test_the_quantiser_does_not_round_the_weights_again(learnt, monkeypatch):
     for node in after_the_stem:
         levels, steps = stored[node.input[3]], stored[node.input[4]].reshape(-1, 1, 1, 1)
         assert np.abs(levels - weights[node.input[3].removesuffix("_quantized")] / steps).max() < 0.01
+
+
+def test_a_rounded_graph_keeps_the_mean_of_each_output():
+    rng = np.random.default_rng(0)
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        layer (float[1, 16, 9, 9] maps) => (float[1, 8, 9, 9] out) {
+            lit = Relu(maps)
+            out = Conv(lit, weights, bias)
+        }""")
+    for name, shape in ("weights", (8, 16, 1, 1)), ("bias", 8):
+        model.graph.initializer.append(
+            onnx.numpy_helper.from_array(rng.standard_normal(shape, np.float32), name)
+        )
+    inputs = list(rng.standard_normal((3, 1, 16, 9, 9), np.float32))
+
+    def outputs():
+        return np.concatenate([ReferenceEvaluator(model).run(None, {"maps": each})[0] for each in inputs])
+
+    before = outputs()
+    round_weights(model, [node.name for node in model.graph.node], inputs)
+    errors = outputs() - before
+    assert np.abs(errors).mean() > 1e-3
+    assert np.abs(errors.mean(axis=(0, 2, 3))).max() < 1e-5

@@ -6,7 +6,7 @@ from partsight.models.backbone import Backbone
 from partsight.runtime.familiarity import EVEN_GREY
 from partsight.runtime.graph import open_graph
 from partsight.training.export import traced
-from partsight.training.scene import Scene
+from partsight.training.scene import CONTRAST, Scene
 
 SIDE = 64
 
@@ -43,3 +43,19 @@ def test_the_graph_gives_the_same_distances_and_a_plain_picture_is_far(backbone)
     *ordinary, plain = distances = [float(graph(image.numpy())[0]) for image in images]
     assert distances == pytest.approx(scene(images).tolist(), rel=1e-3)
     assert plain > 1.5 * max(ordinary)
+
+
+class Pixels(torch.nn.Module):
+    def forward(self, images):
+        return [images.permute(0, 3, 1, 2) - EVEN_GREY]
+
+
+def test_features_are_means_and_deviations_and_keep_half_of_an_images_own_contrast():
+    def banded(contrast):
+        return (EVEN_GREY + contrast * torch.tensor([1, -1]).view(1, 2, 1, 1).expand(1, 2, 2, 3)).byte()
+
+    scene = Scene(Pixels(), banded(10))
+    for contrast, stretched in (10, CONTRAST), (40, 2 * CONTRAST):
+        assert scene.features(banded(contrast))[0].tolist() == pytest.approx(
+            [0] * 3 + [stretched] * 3, abs=0.1
+        )
