@@ -1,6 +1,6 @@
 """Load the server on loopback, with one upload in ten broken, beside `detect` on a folder.
 
-    python benchmarks/serving.py MODEL FOLDER [--seconds 60] [--clients 16]
+    python benchmarks/serving.py MODEL FOLDER [--seconds 60] [--clients 16] [--path /detect]
 
 The clients share the server's cores. Needs Linux.
 """
@@ -27,6 +27,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--clients", type=int, default=16)
+    parser.add_argument("--path", choices=("/inspect", "/detect"), default="/inspect")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         found, log = Path(scratch) / "found.jsonl", Path(scratch) / "log.jsonl"
@@ -44,7 +45,7 @@ def main() -> None:
                 started, turns, memory = time.monotonic(), count(), []
                 with ThreadPoolExecutor(options.clients) as pool:
                     clients = [
-                        pool.submit(client, port, wanted, turns, started + options.seconds)
+                        pool.submit(client, port, options.path, wanted, turns, started + options.seconds)
                         for _ in range(options.clients)
                     ]
                     for _ in range(6):
@@ -67,7 +68,7 @@ def main() -> None:
         row("Resident MB", *memory)
 
 
-def client(port: int, wanted: list[dict], turns: count, deadline: float) -> Counter:
+def client(port: int, path: str, wanted: list[dict], turns: count, deadline: float) -> Counter:
     connection, answers = HTTPConnection("127.0.0.1", port, timeout=60), Counter()
     while time.monotonic() < deadline:
         turn = next(turns)
@@ -75,13 +76,15 @@ def client(port: int, wanted: list[dict], turns: count, deadline: float) -> Coun
         content = Path(image["image"]).read_bytes()
         if broken := turn % 10 == 9:
             content = (b"", content[: len(content) // 2], content[::-1])[turn // 10 % 3]
-        connection.request("POST", "/inspect", content)
-        answer = json.load(connection.getresponse())
+        connection.request("POST", path, content)
+        response = connection.getresponse()
+        answer, judging = json.load(response), path == "/inspect"
         if broken:
-            answers["broken, uninspected" if answer.get("verdict") == "uninspected" else "WRONG"] += 1
+            refused = answer.get("verdict") == "uninspected" if judging else response.status == 422
+            answers["broken, refused" if refused else "WRONG"] += 1
         else:
-            verdicts = ("fail" if image["detections"] else "pass", "uninspected")
-            right = answer.get("detections") == image["detections"] and answer["verdict"] in verdicts
+            verdicts = ("fail" if image["detections"] else "pass", "uninspected") if judging else (None,)
+            right = answer.get("detections") == image["detections"] and answer.get("verdict") in verdicts
             answers["right" if right else "WRONG"] += 1
     return answers
 

@@ -11,6 +11,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from partsight.runtime.graph import import_onnxruntime
+from partsight.training.layout import keep_channels_last
 from partsight.training.rounding import round_weights
 from partsight.training.stem import read_in_cells
 
@@ -54,6 +55,7 @@ def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes | None:
         model = onnx.load(path)
     _take_pixels_as_they_are(model.graph)
     read_in_cells(model.graph)
+    keep_channels_last(model.graph)
     return model.SerializeToString()
 
 

@@ -6,7 +6,9 @@ and a kernel of half the side, the very same sums take half the time.
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
+
+from partsight.training.layout import Nodes
 
 ZERO_POINT, WEIGHTS = 2, 3  # among a QLinearConv's inputs
 
@@ -26,7 +28,8 @@ def read_in_cells(graph: onnx.GraphProto) -> None:
     weights = np.pad(numpy_helper.to_array(stored), [(0, 0), (0, 0), (lead, 1 - lead), (lead, 1 - lead)])
     cells, before = (side + 1) // 2, (side // 2 + lead) // 2
     grouped = weights.reshape(-1, 3, cells, 2, cells, 2).transpose(0, 3, 5, 1, 2, 4)
-    stored.CopyFrom(numpy_helper.from_array(grouped.reshape(-1, 12, cells, cells), stored.name))
+    interleaved = grouped.reshape(-1, 2, 3, 2, cells, cells).swapaxes(1, 2)
+    stored.CopyFrom(numpy_helper.from_array(interleaved.reshape(-1, 12, cells, cells), stored.name))
     settings["kernel_shape"].ints[:] = cells, cells
     settings["pads"].ints[:] = 2 * [before] + 2 * [cells - 1 - before]
     settings["strides"].ints[:] = 1, 1
@@ -38,18 +41,14 @@ def read_in_cells(graph: onnx.GraphProto) -> None:
 
 def _cells(padding: str) -> list[onnx.NodeProto]:
     """From (1, H, W, 3) to (1, H/2, W/2, 12). An odd side is filled up as the convolution would pad it."""
-    nodes: list[onnx.NodeProto] = []
-
-    def add(kind: str, *inputs: str | list[int], **settings: object) -> str:
-        names = [each if isinstance(each, str) else add("Constant", value_ints=each) for each in inputs]
-        nodes.append(helper.make_node(kind, names, [f"cells/{len(nodes)}"], **settings))  # type: ignore[arg-type]
-        return nodes[-1].output[0]
-
+    nodes = Nodes("cells")
+    add = nodes.add
     # Rows of bytes are padded many times faster than pixels of three.
     odd = add("Mul", add("Mod", add("Shape", "image", end=3), [1, 2, 2]), [0, 1, 3])
     rows = add("Pad", add("Reshape", "image", [1, 0, -1]), add("Concat", [0, 0, 0], odd, axis=0), padding)
-    halves = add("Div", add("Shape", rows, end=2), [1, 2])
-    pairs = add("Reshape", rows, add("Concat", halves, [2, -1, 6], axis=0))
-    add("Reshape", add("Transpose", pairs, perm=[0, 1, 3, 2, 4]), [1, 0, -1, 12])
+    # Two rows are interleaved two bytes at a time, which is four times as quick as by pairs of pixels.
+    halves = add("Div", add("Shape", rows, start=1, end=2), 2)
+    pairs = add("Reshape", rows, add("Concat", halves, [2, -1, 2], axis=0))
+    add("Reshape", add("Transpose", pairs, perm=[0, 2, 1, 3]), add("Concat", [1], halves, [-1, 12], axis=0))
     nodes[-1].output[0] = "cells/image"
     return nodes
