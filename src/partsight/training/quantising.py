@@ -11,7 +11,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from partsight.runtime.graph import import_onnxruntime
-from partsight.training.layout import keep_channels_last
+from partsight.training.layout import TO_FIRST, keep_channels_last
 from partsight.training.rounding import round_weights
 from partsight.training.stem import read_in_cells
 
@@ -114,7 +114,7 @@ def _features(graph: onnx.GraphProto) -> list[str]:
 
 def _take_pixels_as_they_are(graph: onnx.GraphProto) -> None:
     (node,) = (node for node in graph.node if PIXELS in node.input)
-    node.CopyFrom(helper.make_node("Transpose", ["image"], list(node.output), perm=[0, 3, 1, 2]))
+    node.CopyFrom(helper.make_node("Transpose", ["image"], list(node.output), perm=TO_FIRST))
     graph.input[0].CopyFrom(
         helper.make_tensor_value_info("image", TensorProto.UINT8, [1, "height", "width", 3])
     )
