@@ -16,7 +16,7 @@ import numpy as np
 from scipy import fft
 
 from partsight.images import find_images, read_rgb
-from partsight.lighting import ace
+from partsight.images.ace import ace
 
 SLOPE = 5
 MEAN_ERROR, LARGEST_ERROR, TIME_RATIO = 0.5, 4, 3

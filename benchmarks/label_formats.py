@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from partsight.cli.console import out, table
+from partsight.cli.display.console import out, table
 from partsight.data.reading import read_dataset
 
 FORMATS = ("voc", "yolo", "coco", "labelme", "cvat")

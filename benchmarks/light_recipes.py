@@ -20,11 +20,11 @@ from light import KINDS
 
 import partsight
 from partsight.data.dataset import Dataset
-from partsight.evaluation.scoring import score
-from partsight.training import validation
-from partsight.training.families import default
+from partsight.evaluation.metrics.scoring import score
+from partsight.training.engine import validation
 from partsight.training.inputs import gather
 from partsight.training.options import DataOptions
+from partsight.training.plans import default
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from commands import partsight, row, scores, workplace
 
-from partsight.analysis.charts import chart_grid, rendered
+from partsight.drawing.charts import chart_grid, rendered
 from partsight.images import save_image
 
 

@@ -34,9 +34,9 @@ from partsight.data.dataset import Dataset
 from partsight.data.reading import read_dataset
 from partsight.detections import Detections
 from partsight.images import find_images, read_rgb
-from partsight.models.backbone import RESNET18, fetch_weights
-from partsight.training.hardware import has_bfloat16, keeping_freed_memory
-from partsight.training.optimisers import flat_then_linear, warm_up
+from partsight.models.layers.backbone import RESNET18, fetch_weights
+from partsight.training.engine.hardware import has_bfloat16, keeping_freed_memory
+from partsight.training.plans.optimisers import flat_then_linear, warm_up
 
 Trained = tuple[Callable[[Path], Detections], int]  # a detector, and the images that it learnt from
 

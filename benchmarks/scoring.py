@@ -18,7 +18,7 @@ from partsight.boxes import sides
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.reading import read_dataset
 from partsight.detections import Detections
-from partsight.evaluation.scoring import score
+from partsight.evaluation.metrics.scoring import score
 
 DETECTIONS = 300
 

@@ -25,7 +25,7 @@ from commands import row
 
 import partsight
 from partsight.images import read_rgb
-from partsight.runtime.graph import import_onnxruntime, open_graph
+from partsight.runtime.session import import_onnxruntime, open_graph
 
 THREADS = 2
 PEER = "yolo26n 1440x832 float"

@@ -13,11 +13,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from partsight.cli.console import out, table
+from partsight.cli.display.console import out, table
 from partsight.data.dataset import Dataset
-from partsight.data.grouping import find_groups
 from partsight.data.reading import read_dataset
 from partsight.data.splitting import TrainingSplit, split_for_training
+from partsight.data.splitting.groups import find_groups
 
 SETS = ("bolts", "screws", "pcb", "bccd", "fasteners")
 

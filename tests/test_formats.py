@@ -9,8 +9,8 @@ import torch
 from partsight.models import build_model
 from partsight.runtime.card import ModelCard
 from partsight.runtime.model_folder import CARD, write_model
-from partsight.training.checkpoint import RunState
-from partsight.training.families import PLANS
+from partsight.training.engine.checkpoint import RunState
+from partsight.training.plans import PLANS
 
 RELEASED = sorted((Path(__file__).parent / "formats").glob("*.json"))
 

@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from partsight.api import train
     from partsight.detections import Detections
     from partsight.evaluation.evaluating import evaluate
+    from partsight.images.ace import ace
     from partsight.inspection.inspector import Inspection, Inspector, load_inspector
-    from partsight.inspection.qualification import qualify
-    from partsight.lighting import ace
+    from partsight.qualification import qualify
     from partsight.runtime.detector import Detector, load
 
 __all__ = [
@@ -34,11 +34,11 @@ _HOMES = {
     "Detector": "runtime.detector",
     "Inspection": "inspection.inspector",
     "Inspector": "inspection.inspector",
-    "ace": "lighting",
+    "ace": "images.ace",
     "evaluate": "evaluation.evaluating",
     "load": "runtime.detector",
     "load_inspector": "inspection.inspector",
-    "qualify": "inspection.qualification",
+    "qualify": "qualification",
     "train": "api",
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from partsight.extras import require_training
+from partsight._utils.extras import require_training
 from partsight.training.listener import Listener
 from partsight.training.options import DataOptions, Options
 

@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from partsight.analysis.comparing import compare, open_subjects
-from partsight.analysis.side_by_side import chosen_images, side_by_side, write_comparison
+from partsight.analysis.compare.comparison import compare, open_subjects
+from partsight.analysis.compare.side_by_side import chosen_images, side_by_side, write_comparison
+from partsight.drawing.boxes import class_colour
 from partsight.errors import PartsightError
 from partsight.evaluation import evaluating
 from partsight.images import save_image
-from partsight.runtime.drawing import class_colour
 from tests.data.label_sets import coco, write
 from tests.runtime.fake_model import picture, write_fake_model
 

@@ -2,7 +2,7 @@ import numpy as np
 from PIL import Image
 
 from partsight.images import read_rgb, save_image
-from partsight.lighting import ace
+from partsight.images.ace import ace
 
 
 def photograph(path, seed=0):

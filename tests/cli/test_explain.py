@@ -2,7 +2,7 @@ import pytest
 import torch
 from safetensors.torch import save
 
-from partsight import extras
+from partsight._utils import extras
 from partsight.images import save_image
 from partsight.models import build_model
 from partsight.runtime.model_folder import WEIGHTS, write_model

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from partsight.evaluation.metrics.matching import pair_up
+from partsight.evaluation.metrics.scoring import score
 from partsight.evaluation.mistakes import confusion, find_mistakes
-from partsight.evaluation.pairing import pair_up
-from partsight.evaluation.scoring import score
 from tests.evaluation.scenes import dataset, detections, random_scene, row_of_boxes, sample
 
 

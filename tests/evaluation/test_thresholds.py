@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from partsight.evaluation.scoring import score
+from partsight.evaluation.metrics.scoring import score
 from partsight.evaluation.thresholds import choose_thresholds
 from tests.evaluation.scenes import CLASSES, dataset, detections, random_scene, row_of_boxes, sample
 

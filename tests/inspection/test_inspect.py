@@ -14,10 +14,10 @@ import pytest
 import partsight
 from partsight.cli import inspect as inspect_command
 from partsight.images import read_rgb, save_image
-from partsight.inspection.verdict_picture import COLOURS
+from partsight.inspection.overlay import COLOURS
 from tests.inspection.pieces import BLACK, GOOD, NUT_MISSING, STRAY_BOLT
-from tests.runtime.cameras import network_camera, write_video
 from tests.runtime.fake_model import picture, write_fake_model
+from tests.sources.cameras import network_camera, write_video
 
 
 @pytest.fixture

@@ -8,14 +8,14 @@ from torch.testing import assert_close
 
 from partsight.errors import ModelError
 from partsight.models import MODELS, build_model
-from partsight.models.backbone import MOBILENET
+from partsight.models.layers.backbone import MOBILENET
 from partsight.models.network import IGNORED
 from partsight.models.restoring import inherit, restore
 from partsight.runtime.card import ModelCard, Suppression
-from partsight.runtime.graph import open_graph
 from partsight.runtime.model_folder import GRAPH, WEIGHTS, write_model
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.export import export, torch_graph, verify
+from partsight.runtime.session import open_graph
+from partsight.training.export.to_onnx import export, torch_graph, verify
 from tests.models.by_hand import noise, targets_of
 
 CLASSES = ("nut", "bolt", "rivet")

@@ -8,7 +8,7 @@ import numpy as np
 import onnx.parser
 
 from partsight.runtime.card import Familiar, ModelCard, Suppression
-from partsight.runtime.familiarity import LIMITS
+from partsight.runtime.frame_check import LIMITS
 from partsight.runtime.model_folder import GRAPH, HISTORY, PHOTOGRAPHS, SCENE_GRAPH, WEIGHTS, write_model
 from partsight.runtime.preprocessing import Preprocessing
 

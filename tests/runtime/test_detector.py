@@ -5,9 +5,9 @@ import partsight
 from partsight.errors import ImageError, ModelError, PartsightError
 from partsight.runtime.card import Caps
 from partsight.runtime.detector import Detector
-from partsight.runtime.graph import CPU, CUDA, import_onnxruntime, open_graph
 from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, write_model
 from partsight.runtime.preprocessing import Preprocessing
+from partsight.runtime.session import CPU, CUDA, import_onnxruntime, open_graph
 from tests.runtime.fake_model import fake_card, fake_parts, picture, write_fake_model
 
 

@@ -18,7 +18,10 @@ import partsight
 from partsight.errors import ModelError, PartsightError, TrainingError
 from partsight.evaluation.provenance import read_provenance
 from partsight.models.anchor_free.network import AnchorFreeDetector
-from partsight.training import checkpoint, closing, loading, loop, review
+from partsight.training.batches import hard_negatives as review
+from partsight.training.engine import checkpoint, loop
+from partsight.training.engine import prefetch as loading
+from partsight.training.export import finalise as closing
 from partsight.training.listener import Listener
 from tests.runtime.fake_model import write_fake_model
 from tests.training.shapes import draw_shapes, write_shapes
@@ -74,8 +77,9 @@ def test_a_run_killed_and_resumed_ends_with_the_same_weights(cli, shapes, tiny_f
     arguments = ["train", str(shapes), "--out", str(tmp_path / "m"), "--steps", str(STEPS), *tiny_flags]
     dies_after_step_four = """
 import os, signal
-from partsight.cli import app, progress
-from partsight.training import loop
+from partsight.cli.display import progress
+from partsight.cli import app
+from partsight.training.engine import loop
 loop.CHECKPOINT_SECONDS = 0
 kill = getattr(signal, "SIGKILL", signal.SIGTERM)
 progress.TrainingDisplay.show = lambda self, status: status.step == 4 and os.kill(os.getpid(), kill)

@@ -9,10 +9,10 @@ import typer
 
 from partsight.cli.check import check
 from partsight.cli.compare import compare
-from partsight.cli.console import err, out
 from partsight.cli.convert import convert
 from partsight.cli.demo import demo
 from partsight.cli.detect import detect
+from partsight.cli.display.console import err, out
 from partsight.cli.enhance import enhance
 from partsight.cli.evaluate import evaluate
 from partsight.cli.explain import explain

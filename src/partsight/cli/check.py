@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from rich.console import Console
 from typer import Option
 
-from partsight.cli.console import for_summary, table
+from partsight._utils.text import counted, listed
+from partsight.cli.display.console import for_summary, table
 from partsight.cli.options import Data, Group, Images, Json, SkipBad, Split, UnlabelledGood
-from partsight.records import STANDARD_OUTPUT, recording
-from partsight.wording import counted, listed
+from partsight.outputs.result_files import STANDARD_OUTPUT, recording
 
 if TYPE_CHECKING:
     from partsight.data.checking import Findings
@@ -34,9 +34,9 @@ def check(
 ) -> None:
     """Say what a data set holds and what is wrong with it."""
     from partsight.data.checking import check_dataset
-    from partsight.data.layout import refuse_inside
     from partsight.data.reading import read_dataset
-    from partsight.runtime.contact_sheet import check_sheet_path, save_contact_sheet
+    from partsight.data.reading.layout import refuse_inside
+    from partsight.drawing.contact_sheet import check_sheet_path, save_contact_sheet
 
     if sheet:
         check_sheet_path(sheet)

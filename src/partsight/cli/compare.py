@@ -9,16 +9,16 @@ from rich.console import Console
 from rich.markup import escape
 from typer import Argument, Option
 
+from partsight._utils.files import require_vacant
+from partsight._utils.text import counted
 from partsight.cli import options
-from partsight.cli.console import for_summary, table, tracked
-from partsight.cli.scores import figure
+from partsight.cli.display.console import for_summary, table, tracked
+from partsight.cli.display.scores import figure
 from partsight.errors import PartsightError
-from partsight.files import require_vacant
-from partsight.records import STANDARD_OUTPUT, recording
-from partsight.wording import counted
+from partsight.outputs.result_files import STANDARD_OUTPUT, recording
 
 if TYPE_CHECKING:
-    from partsight.analysis.comparing import Comparison
+    from partsight.analysis.compare.comparison import Comparison
 
 
 class Metric(StrEnum):
@@ -65,10 +65,10 @@ def compare(
 
     If DATA has several splits, its test split is scored, or else its val split.
     """
-    from partsight.analysis import comparing
-    from partsight.cli.outputs import protect_scored
-    from partsight.data.layout import refuse_inside
+    from partsight.analysis.compare import comparison as comparing
+    from partsight.data.reading.layout import refuse_inside
     from partsight.evaluation.evaluating import read_truth
+    from partsight.outputs.guards import protect_scored
 
     if json_file and json_file != STANDARD_OUTPUT:
         if json_file.is_dir() or (out and json_file.resolve() == out.resolve()):
@@ -76,8 +76,8 @@ def compare(
         protect_scored([json_file], subjects, data, images)
     opened = comparing.open_subjects(subjects)
     if out:  # a table alone need not wait for Matplotlib
-        from partsight.analysis.loss_curves import read_curves
-        from partsight.analysis.side_by_side import write_comparison
+        from partsight.analysis.compare.loss_curves import read_curves
+        from partsight.analysis.compare.side_by_side import write_comparison
 
         require_vacant(out)
         refuse_inside(out, data, images)

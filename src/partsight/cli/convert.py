@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from partsight.cli import console
+from partsight._utils.files import require_vacant
+from partsight.cli.display import console
 from partsight.cli.options import Data, Images, LabelFormat, SkipBad, Split, UnlabelledGood
-from partsight.files import require_vacant
 
 
 def convert(
@@ -20,8 +20,8 @@ def convert(
     unlabelled_good: UnlabelledGood = False,
 ) -> None:
     """Write a data set in another format, with its images and splits."""
-    from partsight.data.layout import refuse_inside
     from partsight.data.reading import read_dataset
+    from partsight.data.reading.layout import refuse_inside
     from partsight.data.writing import write_dataset
 
     refuse_inside(out, data, images)

@@ -6,12 +6,12 @@ from typing import Annotated
 from typer import Option
 
 import partsight
-from partsight.cli.console import err, quoted, tracked
-from partsight.cli.console import out as console
-from partsight.cli.scores import print_scores
+from partsight._utils.extras import require_training
+from partsight._utils.files import require_vacant, written_whole
+from partsight.cli.display.console import err, quoted, tracked
+from partsight.cli.display.console import out as console
+from partsight.cli.display.scores import print_scores
 from partsight.errors import PartsightError
-from partsight.extras import require_training
-from partsight.files import require_vacant, written_whole
 
 PICTURES = 8
 
@@ -27,11 +27,11 @@ def demo(
     ] = None,
 ) -> None:
     """Train on synthetic metal plates, and show the result."""
-    from partsight.cli.progress import TrainingDisplay
+    from partsight.cli.display.progress import TrainingDisplay
     from partsight.data.reading import read_dataset
     from partsight.data.synthetic import draw_workpiece_set
+    from partsight.drawing.boxes import draw_detections
     from partsight.images import save_image
-    from partsight.runtime.drawing import draw_detections
 
     require_training()
     if not minutes > 0:

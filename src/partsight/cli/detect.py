@@ -8,11 +8,11 @@ from typing import Annotated
 from rich.console import Console
 from typer import Exit, Option
 
-from partsight.cli.console import err, for_summary, table
+from partsight._utils.files import require_vacant
+from partsight.cli.display.console import err, for_summary, table
 from partsight.cli.options import Draw, Json, LabelFormat, Model, Sources, Tile, Watch
 from partsight.errors import PartsightError
-from partsight.files import require_vacant
-from partsight.records import recording
+from partsight.outputs.result_files import recording
 
 
 def detect(
@@ -40,12 +40,12 @@ def detect(
     What cannot be read is reported, the rest goes on, and the exit status is 2.
     """
     from partsight.cli.streaming import Stream
-    from partsight.runtime import prelabelling
-    from partsight.runtime.album import Album
+    from partsight.outputs import labels as prelabelling
+    from partsight.outputs.annotated import Album
+    from partsight.outputs.results import detect_in
     from partsight.runtime.detector import AP_MIN_SCORE, load, require_score
-    from partsight.runtime.feed import Feed
-    from partsight.runtime.results import detect_in
-    from partsight.runtime.shots import Unread
+    from partsight.sources.feed import Feed
+    from partsight.sources.frame import Unread
 
     if (labels_out is None) != (label_format is None):
         raise PartsightError("--labels-out DIR and --format voc|yolo|coco|labelme go together. Give both.")
@@ -76,7 +76,7 @@ def detect(
                 continue
             tally.add(result.detections.counts())
             if album:
-                from partsight.runtime.drawing import draw_detections  # fonts take a while to load
+                from partsight.drawing.boxes import draw_detections  # fonts take a while to load
 
                 album.add(result.origin, draw_detections(result.rgb, result.detections))
             if labels_out:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from partsight.cli import console
+from partsight.cli.display import console
 from partsight.errors import ImageError
 
 
@@ -26,8 +26,8 @@ def enhance(
     """Even out the lighting of photographs with ACE."""
 
     from partsight.images import probe, read_rgb
-    from partsight.lighting import ace, check_settings
-    from partsight.runtime.sources import list_images, output_paths, save_output
+    from partsight.images.ace import ace, check_settings
+    from partsight.sources.files import list_images, output_paths, save_output
 
     check_settings(slope, scaling)
     files = list_images(sources, leave_out=out)

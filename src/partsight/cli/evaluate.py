@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from partsight.cli import options
-from partsight.cli.console import for_summary, tracked
-from partsight.cli.scores import print_scores
-from partsight.records import recording
+from partsight.cli.display.console import for_summary, tracked
+from partsight.cli.display.scores import print_scores
+from partsight.outputs.result_files import recording
 
 
 def evaluate(
@@ -36,8 +36,8 @@ def evaluate(
 
     If DATA has several splits, its test split is scored, or else its val split.
     """
-    from partsight.cli.outputs import protect_scored
     from partsight.evaluation import evaluating
+    from partsight.outputs.guards import protect_scored
 
     protect_scored([json_file, report], [model_or_detections], data, images)
     with recording(json_file) as write:

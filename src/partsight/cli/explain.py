@@ -5,10 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from partsight.cli import console, options
+from partsight._utils.extras import require_training
+from partsight._utils.files import require_vacant
+from partsight.cli import options
+from partsight.cli.display import console
 from partsight.errors import PartsightError
-from partsight.extras import require_training
-from partsight.files import require_vacant
 
 
 def explain(
@@ -32,7 +33,7 @@ def explain(
     rgb = read_rgb(image, card.preprocessing.bit_depth)
     require_training("Looking inside a model")
 
-    from partsight.analysis.explaining import write_explanation
+    from partsight.analysis.explain.pictures import write_explanation
     from partsight.models.probing import probe_levels
 
     levels = probe_levels(model, card, rgb)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from partsight.cli.console import err, for_summary
+from partsight._utils.text import listed
+from partsight.cli.display.console import err, for_summary
 from partsight.cli.options import Draw, Json, Model, Rules, Sources, Watch
-from partsight.records import recording
-from partsight.wording import listed
+from partsight.outputs.result_files import recording
 
 if TYPE_CHECKING:
     from partsight.inspection.inspector import Inspector
@@ -35,10 +35,10 @@ def inspect(
     """
     from partsight.cli.streaming import Stream
     from partsight.inspection.inspector import load_inspector
-    from partsight.inspection.verdict_picture import draw_verdict
-    from partsight.runtime.album import Album
-    from partsight.runtime.feed import Feed
-    from partsight.runtime.shots import Shot
+    from partsight.inspection.overlay import draw_verdict
+    from partsight.outputs.annotated import Album
+    from partsight.sources.feed import Feed
+    from partsight.sources.frame import Shot
 
     inspector, feed = load_inspector(model, rules), Feed(sources, watching=watch, leave_out=draw)
     stream, album = (

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 from rich.console import Console
 from typer import Option
 
+from partsight._utils.text import counted, listed
 from partsight.cli import options
-from partsight.cli.console import for_summary, table, tracked
-from partsight.cli.scores import figure
+from partsight.cli.display.console import for_summary, table, tracked
+from partsight.cli.display.scores import figure
 from partsight.errors import PartsightError
-from partsight.records import STANDARD_OUTPUT, recording
-from partsight.wording import counted, listed
+from partsight.outputs.result_files import STANDARD_OUTPUT, recording
 
 if TYPE_CHECKING:
-    from partsight.evaluation.bounds import Rate
-    from partsight.inspection.qualification import Figures
+    from partsight.evaluation.metrics.intervals import Rate
+    from partsight.qualification import Figures
 
 
 def qualify(
@@ -36,8 +36,8 @@ def qualify(
     unlabelled_good: options.UnlabelledGood = False,
 ) -> None:
     """Measure how often the verdicts are wrong, on pieces that the model has never met."""
-    from partsight.cli.outputs import protect_scored
-    from partsight.inspection import qualification
+    from partsight import qualification
+    from partsight.outputs.guards import protect_scored
 
     protect_scored([json_file], [model, rules], data, images)
     if (

@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Option
 
-from partsight.cli.console import err
+from partsight._utils.extras import require_serving
+from partsight.cli.display.console import err
 from partsight.cli.inspect import say_what_is_not_ruled
 from partsight.cli.options import Model
 from partsight.errors import PartsightError
-from partsight.extras import require_serving
-from partsight.records import recording
+from partsight.outputs.result_files import recording
 
 
 def serve(
@@ -39,11 +39,11 @@ def serve(
     require_serving()
     import uvicorn
 
-    from partsight.inspection.access import require_token_for
     from partsight.inspection.inspector import load_inspector
-    from partsight.inspection.server import create_app
-    from partsight.inspection.station import Station
     from partsight.runtime.detector import load
+    from partsight.station.http.access import require_token_for
+    from partsight.station.http.server import create_app
+    from partsight.station.station import Station
 
     require_token_for(host, token)
     if log and not rules:

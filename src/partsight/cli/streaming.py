@@ -5,13 +5,13 @@ from collections.abc import Generator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from partsight.cli.console import err, tracked
-from partsight.cli.outputs import protect_inputs
+from partsight._utils.signals import catching_interrupt
+from partsight.cli.display.console import err, tracked
 from partsight.errors import PartsightError
-from partsight.interruption import catching_interrupt
-from partsight.records import Keeping
-from partsight.runtime.feed import Feed
-from partsight.runtime.shots import Shot, Unread
+from partsight.outputs.guards import protect_inputs
+from partsight.outputs.result_files import Keeping
+from partsight.sources.feed import Feed
+from partsight.sources.frame import Shot, Unread
 
 
 class Stream:

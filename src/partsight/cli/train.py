@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 import partsight
-from partsight.cli.console import out as console
-from partsight.cli.console import quoted
+from partsight.cli.display.console import out as console
+from partsight.cli.display.console import quoted
+from partsight.cli.display.scores import print_scores
 from partsight.cli.options import Good, Group, Images, SkipBad, Split, Tile, UnlabelledGood
-from partsight.cli.scores import print_scores
 from partsight.errors import PartsightError
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def train(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model at --out.")] = False,
 ) -> None:
     """Train a detector, choose its thresholds and export it."""
-    from partsight.cli.progress import TrainingDisplay
+    from partsight.cli.display.progress import TrainingDisplay
 
     with TrainingDisplay() as display:
         partsight.train(
@@ -112,7 +112,7 @@ def train(
 def print_validation(card: "ModelCard") -> None:
     from pydantic import TypeAdapter
 
-    from partsight.evaluation.scoring import Scores
+    from partsight.evaluation.metrics.scoring import Scores
 
     scores = TypeAdapter(Scores).validate_python(card.validation)
     seen = "also chose the thresholds" if card.validation["independent"] else "training has seen"

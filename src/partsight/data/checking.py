@@ -11,7 +11,7 @@ import numpy as np
 
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
-from partsight.data.grouping import Groups, find_groups, indices_by
+from partsight.data.splitting.groups import Groups, find_groups, indices_by
 
 ENOUGH_PHOTOGRAPHS = 10  # with fewer, validation gets one or two, and a class's score is chance
 SIZE_PERCENTILES = (0, 10, 50, 90, 100)

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from partsight.wording import counted
+from partsight._utils.text import counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from partsight.bit_depth import shared_depth
 from partsight.data.dataset import Dataset, Sample
-from partsight.data.layout import absolute
-from partsight.data.pairing import unique_names
+from partsight.data.reading.image_matching import unique_names
+from partsight.data.reading.layout import absolute
 from partsight.data.split_names import latest
 from partsight.errors import DatasetError
+from partsight.images.bit_depth import shared_depth
 
 
 def with_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:

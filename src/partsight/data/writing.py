@@ -11,16 +11,16 @@ from typing import Literal
 import numpy as np
 import yaml
 
+from partsight._utils.files import require_vacant, written_whole
+from partsight._utils.text import counted
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.formats import coco, labelme, voc, yolo
 from partsight.data.formats.parsing import UNPRINTABLE
-from partsight.data.layout import refuse_within
-from partsight.data.pairing import fold
+from partsight.data.reading.image_matching import fold
+from partsight.data.reading.layout import refuse_within
 from partsight.data.split_names import SPLITS
 from partsight.errors import DatasetError
-from partsight.files import require_vacant, written_whole
-from partsight.wording import counted
 
 Format = Literal["voc", "yolo", "coco", "labelme"]
 Named = Sequence[tuple[PurePosixPath, Sample]]

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from partsight.data.formats.limits import MAX_DOCUMENT_BYTES
 from partsight.data.formats.parsing import class_name, read_json
-from partsight.data.limits import MAX_DOCUMENT_BYTES
 from partsight.detections import Detections
 from partsight.errors import DatasetError
 

@@ -10,17 +10,17 @@ from time import perf_counter
 
 import numpy as np
 
+from partsight._utils.files import written_whole
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.reading import read_dataset
 from partsight.detections import Detections
 from partsight.errors import PartsightError
 from partsight.evaluation.alignment import align
 from partsight.evaluation.detections_file import read_entries
-from partsight.evaluation.pairing import detector_classes, require_shared_class
+from partsight.evaluation.metrics.matching import detector_classes, require_shared_class
+from partsight.evaluation.metrics.scoring import Scores, score
 from partsight.evaluation.report.page import report_page
 from partsight.evaluation.report.subject import describe
-from partsight.evaluation.scoring import Scores, score
-from partsight.files import written_whole
 from partsight.runtime.detector import AP_MIN_SCORE, Detector, load, require_score
 from partsight.runtime.model_folder import FILES
 

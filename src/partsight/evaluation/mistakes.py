@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from partsight.boxes import iou
-from partsight.evaluation import voc
-from partsight.evaluation.pairing import MIN_OVERLAP, Outcome, Pairing
+from partsight.evaluation.metrics import voc
+from partsight.evaluation.metrics.matching import MIN_OVERLAP, Outcome, Pairing
 
 LEAST_TOUCH = 0.1  # IoU from which a false alarm is a badly placed box, not an object of its own
 

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from partsight.data.dataset import Dataset, Sample
-from partsight.data.duplicates import stand_for_copies
-from partsight.data.grouping import Groups, upload_of
 from partsight.data.splitting import TrainingSplit
+from partsight.data.splitting.duplicates import stand_for_copies
+from partsight.data.splitting.groups import Groups, upload_of
 from partsight.errors import ModelError
 from partsight.runtime.model_folder import PHOTOGRAPHS, read_card, read_part
 

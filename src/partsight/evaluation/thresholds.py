@@ -7,8 +7,8 @@ from scipy.special import expit, logit
 
 from partsight.data.dataset import Dataset
 from partsight.detections import Detections
-from partsight.evaluation import voc
-from partsight.evaluation.pairing import Outcome, Pairing, pair_up
+from partsight.evaluation.metrics import voc
+from partsight.evaluation.metrics.matching import Outcome, Pairing, pair_up
 
 LOWEST_SCORE = 0.01  # detections below this need not be given, and no threshold lies below it
 WITHOUT_EVIDENCE = 0.5

@@ -14,10 +14,10 @@ from partsight.errors import ModelError, PartsightError, RulesError
 from partsight.images import ImageSource
 from partsight.inspection.rules import Check, Rule, read_rules
 from partsight.runtime.detector import Detector, load
-from partsight.runtime.familiarity import LIMITS, Gate
-from partsight.runtime.graph import open_graph
+from partsight.runtime.frame_check import LIMITS, Gate
 from partsight.runtime.model_folder import CARD, SCENE_GRAPH, read_part
-from partsight.runtime.shots import Shot, Unread
+from partsight.runtime.session import open_graph
+from partsight.sources.frame import Shot, Unread
 
 VERDICTS = ("pass", "fail", "uninspected")
 

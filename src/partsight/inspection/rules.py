@@ -10,10 +10,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from partsight._utils.text import listed
 from partsight.boxes import centres
 from partsight.detections import Detections
 from partsight.errors import RulesError
-from partsight.wording import listed
 
 MAX_BYTES = 1 << 20
 Count = Annotated[int, Field(ge=0)]

@@ -7,9 +7,9 @@ from typing import Any
 
 from partsight.errors import ModelError
 from partsight.models.anchor_free.network import build_default
-from partsight.models.backbone import MOBILENET
 from partsight.models.faster_rcnn.anchors import SMALL_PART_SCALES
 from partsight.models.faster_rcnn.network import build_faster_rcnn
+from partsight.models.layers.backbone import MOBILENET
 from partsight.models.network import Network
 from partsight.models.ssd.network import build_ssd
 

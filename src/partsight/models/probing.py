@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from partsight.analysis.levels import LevelArrays
+from partsight.analysis.explain.levels import LevelArrays
 from partsight.errors import ModelError
 from partsight.models.restoring import restore
 from partsight.runtime.card import ModelCard

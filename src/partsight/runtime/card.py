@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from partsight.runtime.exposure import Light, lift_shadows
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.runtime.shadows import Light, lift_shadows
 
 FORMAT_VERSION = 2
 

@@ -13,10 +13,10 @@ from partsight.detections import Detections
 from partsight.errors import ModelError, PartsightError
 from partsight.images import ImageSource, read_rgb
 from partsight.runtime.card import ModelCard
-from partsight.runtime.graph import Graph, cuda_is_installed, open_graph, open_on_gpu
 from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, read_card, read_part
+from partsight.runtime.nms import least_candidate, suppress
 from partsight.runtime.preprocessing import region
-from partsight.runtime.suppression import least_candidate, suppress
+from partsight.runtime.session import Graph, cuda_is_installed, open_graph, open_on_gpu
 from partsight.runtime.tiling import LEAST_TILE, Tile, fixed_tiles, free_tiles, margin_for
 
 AP_MIN_SCORE = 0.001  # down to which a model runs when it is scored

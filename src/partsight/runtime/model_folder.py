@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from partsight._utils.files import require_movable, written_whole
 from partsight.errors import ModelError
-from partsight.files import require_movable, written_whole
 from partsight.runtime.card import FORMAT_VERSION, ModelCard
 
 CARD = "model.json"

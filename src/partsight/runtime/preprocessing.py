@@ -66,7 +66,7 @@ class Preprocessing(BaseModel):
         self.require_room(width, height)
         size = self.frame_size(width, height)
         if self.ace_slope is not None:
-            from partsight.lighting import ace  # other models need not wait for SciPy
+            from partsight.images.ace import ace  # other models need not wait for SciPy
 
             rgb = ace(rgb, self.ace_slope)
         # Bilinear is several times faster, but below half size it skips pixels, and so small defects.

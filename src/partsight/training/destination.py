@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from partsight.data.layout import refuse_inside
+from partsight._utils.files import written_whole
+from partsight.data.reading.layout import refuse_inside
 from partsight.errors import TrainingError
-from partsight.files import written_whole
 from partsight.runtime.model_folder import CARD, check_destination, read_card
-from partsight.training.checkpoint import checkpoint_path
+from partsight.training.engine.checkpoint import checkpoint_path
 from partsight.training.options import DataOptions, Options
 
 

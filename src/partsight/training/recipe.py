@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from partsight.models.network import Network, Targets
-from partsight.training.examples import Batch
+from partsight.training.batches.examples import Batch
 
 
 class Moment(NamedTuple):

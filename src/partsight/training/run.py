@@ -13,33 +13,33 @@ from typing import Any
 import numpy as np
 import torch
 
+from partsight._utils.signals import catching_interrupt
 from partsight.data.dataset import varied_first
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import PartsightError, TrainingError
+from partsight.evaluation.metrics.scoring import score
 from partsight.evaluation.provenance import Provenance, read_provenance
 from partsight.evaluation.report.page import report_page
 from partsight.evaluation.report.subject import Subject
-from partsight.evaluation.scoring import score
-from partsight.interruption import catching_interrupt
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector, start
 from partsight.runtime.model_folder import HISTORY, PHOTOGRAPHS, REPORT, SCENE_GRAPH, WEIGHTS, write_model
-from partsight.training import hardware, validation
-from partsight.training.budget import Budget
-from partsight.training.checkpoint import remove_checkpoint, to_bytes, write_checkpoint
-from partsight.training.closing import Closing
 from partsight.training.destination import Destination, claim
-from partsight.training.export import torch_graph
-from partsight.training.history import History
+from partsight.training.engine import hardware, validation
+from partsight.training.engine.budget import Budget
+from partsight.training.engine.checkpoint import remove_checkpoint, to_bytes, write_checkpoint
+from partsight.training.engine.distributed import Team
+from partsight.training.engine.history import History
+from partsight.training.engine.loop import fit
+from partsight.training.engine.trainer import Learner, NotFiniteError
+from partsight.training.export.finalise import Closing
+from partsight.training.export.frame_limits import survey
+from partsight.training.export.to_onnx import torch_graph
 from partsight.training.inputs import gather
-from partsight.training.learner import Learner, NotFiniteError
 from partsight.training.listener import Listener
-from partsight.training.loop import fit
 from partsight.training.options import DEFAULT_MINUTES, DataOptions, Options
-from partsight.training.preparation import Start, prepare, reading_seconds
-from partsight.training.scaling import Objects
-from partsight.training.survey import survey
-from partsight.training.team import Team
+from partsight.training.plans.input_scale import Objects
+from partsight.training.setup import Start, prepare, reading_seconds
 
 GLANCE_SHARE = 0.005  # of the time, for each look at validation images on the way
 STEPS_PER_GLANCED_IMAGE = 25  # the same limit, for a run that must not depend on the clock

@@ -7,8 +7,8 @@ import re
 
 import pytest
 
-from partsight.data import limits
-from partsight.data.formats import records
+from partsight.data.formats import annotations as records
+from partsight.data.formats import limits
 from partsight.data.reading import read_dataset
 from partsight.errors import DatasetError
 from tests.data.label_sets import (

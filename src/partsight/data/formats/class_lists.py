@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from partsight.data.formats.annotations import Unreadable
 from partsight.data.formats.parsing import (
     as_dict,
     as_list,
@@ -17,7 +18,6 @@ from partsight.data.formats.parsing import (
     read_yaml,
     shown,
 )
-from partsight.data.formats.records import Unreadable
 from partsight.errors import DatasetError
 
 YAML_SUFFIXES = (".yaml", ".yml")

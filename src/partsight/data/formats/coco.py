@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from partsight.data.dataset import Sample
+from partsight.data.formats.annotations import Box, Labels, Record, Shape, Unreadable, enclose, enclose_turned
 from partsight.data.formats.parsing import as_dict, as_list, class_name, flag, number, shown, stated_size
-from partsight.data.formats.records import Box, Labels, Record, Shape, Unreadable, enclose, enclose_turned
 from partsight.data.split_names import split_mentioned
 
 # COCO ships these beside instances_*.json, for the same images.

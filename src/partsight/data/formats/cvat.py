@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from partsight.data.formats.parsing import Element, class_name, flag, number, stated_size
-from partsight.data.formats.records import (
+from partsight.data.formats.annotations import (
     POINTS_DROPPED,
     Box,
     Labels,
@@ -15,6 +14,7 @@ from partsight.data.formats.records import (
     enclose_turned,
     thickened,
 )
+from partsight.data.formats.parsing import Element, class_name, flag, number, stated_size
 from partsight.data.split_names import split_mentioned
 
 

@@ -13,6 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from partsight.data.dataset import Sample
+from partsight.data.formats.annotations import (
+    POINTS_DROPPED,
+    Labels,
+    Record,
+    Shape,
+    Unreadable,
+    around,
+    enclose,
+    thickened,
+)
 from partsight.data.formats.parsing import (
     as_dict,
     as_list,
@@ -22,16 +32,6 @@ from partsight.data.formats.parsing import (
     read_json,
     shown,
     stated_size,
-)
-from partsight.data.formats.records import (
-    POINTS_DROPPED,
-    Labels,
-    Record,
-    Shape,
-    Unreadable,
-    around,
-    enclose,
-    thickened,
 )
 
 OUTLINES = ("rectangle", "polygon", "line", "linestrip", "mask", "rotation", "oriented_rectangle")

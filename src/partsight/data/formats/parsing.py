@@ -11,8 +11,8 @@ from typing import Any
 import yaml
 from lxml import etree
 
-from partsight.data import limits
-from partsight.data.formats.records import Unreadable
+from partsight.data.formats import limits
+from partsight.data.formats.annotations import Unreadable
 
 Element = etree._Element
 

@@ -12,8 +12,7 @@ import numpy as np
 from lxml import etree
 
 from partsight.data.dataset import Sample
-from partsight.data.formats.parsing import UNPRINTABLE, Element, class_name, flag, number, stated_size
-from partsight.data.formats.records import (
+from partsight.data.formats.annotations import (
     Box,
     Labels,
     Record,
@@ -23,6 +22,7 @@ from partsight.data.formats.records import (
     enclose,
     enclose_turned,
 )
+from partsight.data.formats.parsing import UNPRINTABLE, Element, class_name, flag, number, stated_size
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

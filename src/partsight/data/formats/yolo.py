@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from partsight.data.dataset import Sample
+from partsight.data.formats.annotations import Box, Record, Shape, Unreadable, around, enclose
 from partsight.data.formats.class_lists import ClassList
 from partsight.data.formats.parsing import NUMBER, number, read_lines, shown
-from partsight.data.formats.records import Box, Record, Shape, Unreadable, around, enclose
 
 ROW = "class, centre x, centre y, width, height"
 MAX_UNNAMED_CLASS = 9999

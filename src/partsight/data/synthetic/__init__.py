@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from partsight._utils.files import written_whole
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.synthetic.piece import CLASSES, Piece, draw_piece
 from partsight.data.writing import write_dataset
 from partsight.errors import DatasetError
-from partsight.files import written_whole
 from partsight.images import save_image
 
 __all__ = ["CLASSES", "Piece", "draw_piece", "draw_workpiece_set"]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partsight.evaluation import voc
-from partsight.evaluation.pairing import Outcome, Pairing
+from partsight.evaluation.metrics import voc
+from partsight.evaluation.metrics.matching import Outcome, Pairing
 
 THRESHOLDS = np.linspace(0.01, 1, 100)
 MOST_POINTS = 200

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from partsight._utils.text import counted
 from partsight.data.dataset import Dataset
-from partsight.evaluation.bounds import rate
+from partsight.evaluation.metrics.intervals import rate
+from partsight.evaluation.metrics.scoring import ClassScores, Scores
 from partsight.evaluation.mistakes import Mistake
 from partsight.evaluation.report.subject import Subject
-from partsight.evaluation.scoring import ClassScores, Scores
-from partsight.wording import counted
 
 FEW_IMAGES = 30
 FEW_TRAINING_OBJECTS = 300  # of a class; with fewer, more labels usually help more than more time

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from partsight.data.dataset import Dataset
-from partsight.data.grouping import indices_by
+from partsight.data.splitting.groups import indices_by
 from partsight.evaluation.mistakes import Mistake
 from partsight.images import data_address, decoding_threads, read_rgb
 from partsight.runtime.preprocessing import region

@@ -10,14 +10,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset
 from partsight.detections import Detections
-from partsight.evaluation import voc
+from partsight.evaluation.metrics import voc
+from partsight.evaluation.metrics.matching import Pairing, pair_up
+from partsight.evaluation.metrics.scoring import Scores
 from partsight.evaluation.mistakes import Mistake, confusion, find_mistakes, thresholds_of
-from partsight.evaluation.pairing import Pairing, pair_up
 from partsight.evaluation.report import findings
 from partsight.evaluation.report.charts import threshold_charts, training_charts
 from partsight.evaluation.report.gallery import pictures
 from partsight.evaluation.report.subject import Subject
-from partsight.evaluation.scoring import Scores
 
 SHOWN = 18  # pictures of each kind
 MOST_CLASSES = 30  # in the confusion matrix and the charts; those with most mistakes

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from partsight.data.dataset import Dataset
-from partsight.data.grouping import find_groups
+from partsight.data.splitting.groups import find_groups
 from partsight.evaluation.provenance import read_provenance
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector

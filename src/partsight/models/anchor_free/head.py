@@ -10,8 +10,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from partsight.models.grid import by_box, cell_centres
-from partsight.models.neck import convolution
+from partsight.models.layers.grid import by_box, cell_centres
+from partsight.models.layers.neck import convolution
 
 # About the share of cells that hold a rare small object. From higher up, the first steps learn only to push
 # the background down, and objects then stay at this score for hundreds more.

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from torch import Tensor
 
-from partsight.models import slimming
 from partsight.models.anchor_free.head import Head, Prediction
 from partsight.models.anchor_free.loss import detection_loss
-from partsight.models.backbone import RESNET18, Backbone
-from partsight.models.neck import FusionNeck
+from partsight.models.layers import pruning as slimming
+from partsight.models.layers.backbone import RESNET18, Backbone
+from partsight.models.layers.neck import FusionNeck
 from partsight.models.network import Level, Network, Targets
 
 

@@ -6,10 +6,10 @@ from enum import IntEnum
 import torch
 from torch import Tensor, nn
 
-from partsight.models.crowds import crowds_of
 from partsight.models.faster_rcnn.network import FasterRcnn
 from partsight.models.faster_rcnn.proposals import TRAINING_COUNTS, proposal_loss
 from partsight.models.faster_rcnn.regions import SAMPLED_REGIONS
+from partsight.models.layers.crowds import crowds_of
 from partsight.models.network import Targets
 
 

@@ -7,9 +7,6 @@ import torch
 from timm.utils import freeze
 from torch import Tensor, nn
 
-from partsight.models.backbone import VGG16, Backbone, Normalise
-from partsight.models.coding import VARIANCES, decode
-from partsight.models.crowds import crowds_of
 from partsight.models.faster_rcnn.anchors import BASELINE_SCALES, STRIDE
 from partsight.models.faster_rcnn.proposals import (
     TEST_COUNTS,
@@ -18,8 +15,11 @@ from partsight.models.faster_rcnn.proposals import (
     proposal_loss,
 )
 from partsight.models.faster_rcnn.regions import SAMPLED_REGIONS, RegionHead, region_loss, sample_regions
+from partsight.models.layers.backbone import VGG16, Backbone, Normalise
+from partsight.models.layers.box_coder import VARIANCES, decode
+from partsight.models.layers.crowds import crowds_of
+from partsight.models.layers.vgg import CONV3_1, CONV5_3, is_vgg, load_vgg16
 from partsight.models.network import Level, Network, Targets
-from partsight.models.vgg import CONV3_1, CONV5_3, is_vgg, load_vgg16
 
 
 class VggTrunk(nn.Module):

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import box_iou, nms
 
-from partsight.models.coding import NO_VARIANCES, decode, encode
-from partsight.models.crowds import in_crowds
 from partsight.models.faster_rcnn.anchors import STRIDE, anchor_shapes
 from partsight.models.faster_rcnn.sampling import sample
-from partsight.models.grid import boxes_around, by_box, cell_centres
+from partsight.models.layers.box_coder import NO_VARIANCES, decode, encode
+from partsight.models.layers.crowds import in_crowds
+from partsight.models.layers.grid import boxes_around, by_box, cell_centres
 
 POSITIVE_IOU, NEGATIVE_IOU = 0.7, 0.3
 SAMPLED_ANCHORS = 256

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import box_iou, roi_pool
 
-from partsight.models.coding import VARIANCES, encode
-from partsight.models.crowds import in_crowds
 from partsight.models.faster_rcnn.anchors import STRIDE
 from partsight.models.faster_rcnn.proposals import initialise
 from partsight.models.faster_rcnn.sampling import sample
+from partsight.models.layers.box_coder import VARIANCES, encode
+from partsight.models.layers.crowds import in_crowds
 
 POOLED_SIDE = 7
 SAMPLED_REGIONS = 128

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from partsight.models.grid import boxes_around, cell_centres
+from partsight.models.layers.grid import boxes_around, cell_centres
 
 INPUT_SIDE = 300
 

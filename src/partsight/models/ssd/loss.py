@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import box_iou
 
-from partsight.models.coding import VARIANCES, encode
-from partsight.models.crowds import in_crowds
+from partsight.models.layers.box_coder import VARIANCES, encode
+from partsight.models.layers.crowds import in_crowds
 from partsight.models.network import IGNORED, Targets
 
 MATCH_IOU = 0.5

@@ -5,15 +5,15 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from partsight.models.backbone import VGG16, Backbone
-from partsight.models.coding import VARIANCES, decode
-from partsight.models.grid import by_box
-from partsight.models.neck import FusionNeck
+from partsight.models.layers.backbone import VGG16, Backbone
+from partsight.models.layers.box_coder import VARIANCES, decode
+from partsight.models.layers.grid import by_box
+from partsight.models.layers.neck import FusionNeck
+from partsight.models.layers.vgg import is_vgg
 from partsight.models.network import Level, Network, Targets
 from partsight.models.ssd.default_boxes import MAPS, default_boxes
 from partsight.models.ssd.loss import multibox_loss
 from partsight.models.ssd.trunk import EXTRA_BLOCKS, VggSources, extra_block, initialise, last_weights
-from partsight.models.vgg import is_vgg
 
 NECK_WIDTH = 256
 FUSED_CHANNELS = (512, 1024, 512, 256, 256)  # the sixth map passes through and feeds nothing

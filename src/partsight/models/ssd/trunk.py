@@ -5,8 +5,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from partsight.models.backbone import VGG16, Normalise
-from partsight.models.vgg import CONV4_3, POOL3, load_vgg16
+from partsight.models.layers.backbone import VGG16, Normalise
+from partsight.models.layers.vgg import CONV4_3, POOL3, load_vgg16
 
 L2_SCALE = 20.0
 

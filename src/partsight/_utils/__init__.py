@@ -1,0 +1,1 @@
+"""Files, folders, cores, signals and wording, for every layer."""

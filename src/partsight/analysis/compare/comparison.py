@@ -1,0 +1,99 @@
+"""Score several models and detections files on the same labelled images."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from partsight.detections import Detections
+from partsight.errors import DatasetError, ModelError, PartsightError
+from partsight.evaluation.evaluating import Evaluation, Track, Truth, assess, open_subject, require_score
+from partsight.evaluation.metrics.matching import require_shared_class
+from partsight.runtime.detector import Detector
+
+# A file made for scoring goes down to 0.001 or so, and drawn whole would bury the photograph.
+FILE_MIN_SCORE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    name: str
+    scores: Evaluation
+    shown: list[Detections]  # for each image, those that a picture shows
+    shown_from: float | None  # the least score among them; None for a model's own thresholds
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    truth: Truth
+    entrants: tuple[Entrant, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        subjects = [{"name": entrant.name, **entrant.scores.to_json()} for entrant in self.entrants]
+        return {"subjects": subjects, "notes": list(self.truth.notes)}
+
+
+def open_subjects(paths: Sequence[Path]) -> dict[str, Detector | Path]:
+    """Each model or detections file, under a name of its own."""
+    return dict(zip(distinct_names(paths), map(open_subject, paths), strict=True))
+
+
+def distinct_names(paths: Sequence[Path]) -> list[str]:
+    """Each path's last part, behind as many folders as tell it from the others."""
+    whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100, links keep their names
+    names = []
+    for path in whole:
+        if whole.count(path) > 1:
+            raise PartsightError(f"{path} is given twice. Name each model or file once.")
+        others = [other.parts for other in whole if other != path]
+        depth = 1
+        while any(other[-depth:] == path.parts[-depth:] for other in others):
+            depth += 1
+        names.append(Path(*path.parts[-depth:]).as_posix())
+    return names
+
+
+def compare(
+    subjects: dict[str, Detector | Path],
+    truth: Truth,
+    *,
+    min_score: float | None = None,
+    track: Callable[[str], Track] = lambda name: iter,
+) -> Comparison:
+    """Give each subject the figures that `evaluate` would. Models run one at a time, to be timed fairly."""
+    require_score(min_score)
+    files = {name: subject for name, subject in subjects.items() if isinstance(subject, Path)}
+    models = {name: subject for name, subject in subjects.items() if isinstance(subject, Detector)}
+
+    # Whatever can be refused is refused before the first model spends minutes on the images.
+    for name, model in models.items():
+        with _blaming(name):
+            require_shared_class(truth.dataset.classes, model.classes)
+    entrants = {}
+    for name, subject in (files | models).items():
+        with _blaming(name):
+            scores, found = assess(subject, truth, min_score, track(name))
+        least = FILE_MIN_SCORE if min_score is None and name in files else min_score
+        entrants[name] = Entrant(name, scores, [_shown(each, subject, least) for each in found], least)
+    return Comparison(truth, tuple(entrants[name] for name in subjects))
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    """Say which of the subjects an error is about."""
+    try:
+        yield
+    except (DatasetError, ModelError) as error:
+        raise type(error)(f"{name} cannot be compared. {error}") from error
+
+
+def _shown(found: Detections, subject: Detector | Path, min_score: float | None) -> Detections:
+    if min_score is not None:
+        return found[found.scores >= min_score]
+    assert isinstance(subject, Detector)
+    thresholds = np.array([subject.card.thresholds[name] for name in found.classes])
+    return found[found.scores >= thresholds[found.labels]]

@@ -1,0 +1,231 @@
+"""Telling a copy of a photograph from a photograph of another piece under the same camera.
+
+A copy may be re-encoded, resized, brighter, mirrored or turned by quarters. Another piece may differ
+in a few pixels only. So a pair must pass three tests, each dearer than the last: it stands out from the
+crowd of other images, its thumbnails agree everywhere, and its labelled objects agree close up.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
+
+from partsight.boxes import centres, sides
+from partsight.data.splitting.descriptors import Look
+
+MOST_COPIES = 50  # of one photograph, which is as many as Roboflow makes
+
+_STANDING_OUT = 0.5  # of the distance to the crowd
+_SAME_LABELS = 0.01  # of the frame
+_SAVED_AGAIN = 0.004  # how far another file format moves a picture's signature
+_FAILURES = 3  # before an image's further candidates are passed over
+_MOST_GAIN = 1.6
+_PATCH_SIDE = 8
+_MOST_PATCHES = 24
+
+# The eight ways to lay a picture down: transposed, then mirrored across, then mirrored down.
+Turn = tuple[bool, ...]
+_TURNS: list[Turn] = [tuple(map(bool, turn)) for turn in np.ndindex(2, 2, 2)]
+
+
+def find_duplicates(looks: Sequence[Look], known: DisjointSet) -> list[tuple[int, int]]:
+    """Pairs of indices that join all copies of each photograph, but for those `known` to be joined."""
+    first_with: dict[bytes, int] = {}
+    for index, look in enumerate(looks):
+        first_with.setdefault(look.digest, index)
+    exact = [(index, first_with[look.digest]) for index, look in enumerate(looks)]
+    distinct = list(first_with.values())
+    near = _near_duplicates([looks[index] for index in distinct], [known[index] for index in distinct])
+    return exact + [(distinct[first], distinct[second]) for first, second in near]
+
+
+def signature(look: Look) -> np.ndarray:
+    """A few numbers by which a photograph is known again without its pixels."""
+    return np.concatenate([_picture_signature(look), _label_signature(look)])
+
+
+def stand_for_copies(signatures: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Which signatures are so near a known one, and so much nearer than the crowd, that they are its copy."""
+    if not len(known):
+        return np.zeros(len(signatures), bool)
+    # Exact twins among the known ones are one photograph, not a crowd.
+    known = np.unique(known, axis=0)
+    distances, rows = KDTree(known[:, :-4]).query(signatures[:, :-4], _crowd_size(len(known)) + 1)
+    crowd = (
+        np.where(np.isinf(distances), 0, distances).max(axis=1, keepdims=True) if len(known) > 2 else np.inf
+    )
+    theirs, ours = known[rows.clip(max=len(known) - 1), -4:], signatures[:, None, -4:]
+    same_labels = np.linalg.norm(theirs - ours, axis=2) <= _SAME_LABELS
+    # The same objects in the same places are strong evidence. Without objects, the picture must do alone.
+    nearness = np.where(
+        ours[..., 0] > 0, _STANDING_OUT * np.minimum(crowd, 0.1), 0.1 * np.minimum(crowd, 0.2)
+    )
+    # Labels get corrected, so the very same picture counts whatever they say.
+    relabelled = distances <= np.minimum(0.1 * crowd, _SAVED_AGAIN)
+    return ((same_labels & (distances <= nearness)) | relabelled).any(axis=1)
+
+
+def join_twins(signatures: np.ndarray, photographs: np.ndarray) -> np.ndarray:
+    """The photographs' numbers, made equal for pictures alike with labels alike, however many there are."""
+    joined = DisjointSet(photographs.tolist())
+    labelled = np.flatnonzero(signatures[:, -4] > 0)
+    if len(labelled) > 1:
+        points = signatures[labelled] + np.random.default_rng(0).normal(0, 1e-6, (len(labelled), 1))
+        near = KDTree(points).query(points, MOST_COPIES, distance_upper_bound=_SAME_LABELS)[1]
+        for first, second in np.argwhere(near < len(labelled)):
+            joined.merge(*photographs[labelled[[first, near[first, second]]]].tolist())
+    return np.array([joined[number] for number in photographs.tolist()])
+
+
+def _crowd_size(count: int) -> int:
+    """More look-alikes than this among `count` images are pieces in a fixture, not copies."""
+    return min(MOST_COPIES, max(8, count // 4))
+
+
+def _near_duplicates(looks: Sequence[Look], known: Sequence[int]) -> list[tuple[int, int]]:
+    if len(looks) < 2:
+        return []
+    joined = DisjointSet(range(len(looks)))
+    grey = lru_cache(maxsize=4)(Look.grey)
+    for index, candidates in enumerate(_candidates(looks)):
+        failures = 0
+        for other in candidates:
+            if known[index] == known[other] or joined.connected(index, other):
+                continue
+            if _same_photograph(looks[index], looks[other], grey):
+                joined.merge(index, other)
+            elif (failures := failures + 1) == _FAILURES:
+                break
+    # Pieces that each resemble the next can chain into a crowd. A copy among them gives nothing away,
+    # since it is no more like its original than the others are.
+    faultless = [not len(look.boxes) for look in looks]
+    crowd = {kind: _crowd_size(count) for kind, count in Counter(faultless).items()}
+    return [
+        (index, joined[index])
+        for index in range(len(looks))
+        if joined.subset_size(index) <= crowd[faultless[index]]
+    ]
+
+
+def _candidates(looks: Sequence[Look]) -> Iterator[list[int]]:
+    """For each image, the others worth comparing it with, likeliest first."""
+    pictures = np.array([_picture_signature(look) for look in looks])
+    labels = np.array([_label_signature(look) for look in looks])
+    # Where a defect is too small to show in a thumbnail, its label still finds the copy.
+    labelled = [index for index, look in enumerate(looks) if len(look.boxes)]
+    by_label = dict(zip(labelled, _standing_out(labels[labelled], _SAME_LABELS), strict=True))
+    for index, by_picture in enumerate(_standing_out(pictures, within=0.25)):
+        others = np.union1d(by_picture, [labelled[row] for row in by_label.get(index, ())]).astype(int)
+        apart = np.linalg.norm(pictures[others] - pictures[index], axis=1)
+        labels_apart = np.linalg.norm(labels[others] - labels[index], axis=1).clip(max=_SAME_LABELS)
+        order = np.argsort(apart + 25 * labels_apart, kind="stable")
+        yield others[order][apart[order] < 0.25].tolist()
+
+
+def _standing_out(points: np.ndarray, within: float) -> list[np.ndarray]:
+    """For each point, the others that are near it, and much nearer than the crowd."""
+    if not len(points):
+        return []
+    # Equal points would make the tree one leaf, and the search quadratic.
+    points = points + np.random.default_rng(0).normal(0, 1e-6, points.shape)
+    reach = within / _STANDING_OUT
+    distances, rows = KDTree(points).query(
+        points, _crowd_size(len(points)) + 1, 0.5, distance_upper_bound=reach
+    )
+    near = distances < _STANDING_OUT * distances[:, -1:].clip(max=reach)
+    return [row[keep & (row != index)] for index, (row, keep) in enumerate(zip(rows, near, strict=True))]
+
+
+def _picture_signature(look: Look) -> np.ndarray:
+    """The strength of the lowest frequencies, which neither a turn nor the exposure changes."""
+    thumbnail = look.thumbnail.astype(np.float32)
+    strengths = np.abs(cv2.dct(thumbnail)[:5, :5]) / (len(thumbnail) * max(thumbnail.std(), 2))
+    return (strengths + strengths.T)[np.triu_indices(5)][1:]
+
+
+def _label_signature(look: Look) -> np.ndarray:
+    if not len(look.boxes):
+        return np.zeros(4)
+    offsets = np.sort(np.abs(centres(look.boxes) - 0.5), axis=1)
+    return np.array([len(look.boxes), *offsets.mean(axis=0), sides(look.boxes).mean()])
+
+
+def _same_photograph(first: Look, second: Look, grey: Callable[[Look, int], np.ndarray]) -> bool:
+    for turn in _likely_turns(first, second):
+        if not _thumbnails_agree(first.thumbnail, _turned(second.thumbnail, turn)):
+            continue
+        boxes = np.concatenate([_some(first.boxes), _turned_boxes(_some(second.boxes), turn)])
+        if not len(boxes):
+            return True
+        least_side = 2 ** int(np.ceil(np.log2(_PATCH_SIDE / max(sides(boxes).min(), 1e-4))).clip(min=7))
+        if _objects_agree(grey(first, least_side), _turned(grey(second, least_side), turn), boxes):
+            return True
+    return False
+
+
+def _likely_turns(first: Look, second: Look) -> list[Turn]:
+    one, other = first.layout.sum(axis=2), second.layout.sum(axis=2)
+    one, other = one - one.mean(), other - other.mean()
+    spread = max(float(one.std()), float(other.std()))
+    misfits = np.array([_turned(other, turn) - one for turn in _TURNS]).std(axis=(1, 2))
+    tolerated = min(0.5 * spread, 1.5 * misfits.min()) + 2
+    return [turn for turn, misfit in zip(_TURNS, misfits, strict=True) if misfit <= tolerated]
+
+
+def _thumbnails_agree(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether no spot differs by more than a change of exposure and resampling explain."""
+    darker, brighter = sorted(
+        (cv2.GaussianBlur(thumbnail.astype(np.float32), (3, 3), 0) for thumbnail in (first, second)),
+        key=np.mean,
+    )
+    if brighter.mean() + 10 > _MOST_GAIN * (darker.mean() + 10):
+        return False
+    if max(darker.std(), brighter.std()) + 1 > _MOST_GAIN * (min(darker.std(), brighter.std()) + 1):
+        return False
+    # A cubic follows gain, gamma and highlights that clip.
+    powers = np.vander(darker.ravel().astype(float) / 128 - 1, 4)
+    curve = np.linalg.solve(powers.T @ powers + 1e-6 * np.eye(4), powers.T @ brighter.ravel())
+    misfit = np.abs((powers @ curve).reshape(brighter.shape) - brighter)
+    edges = cv2.morphologyEx(darker, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return bool((misfit <= 5 + 0.2 * edges).all() and misfit.mean() <= 1 + 0.04 * edges.mean())
+
+
+def _objects_agree(first: np.ndarray, second: np.ndarray, boxes: np.ndarray) -> bool:
+    if first.shape != second.shape:
+        size = np.minimum(first.shape, second.shape)[::-1].tolist()
+        first, second = (cv2.resize(grey, size, interpolation=cv2.INTER_AREA) for grey in (first, second))
+    for box in boxes:
+        one, other = _patch(first, box), _patch(second, box)
+        if (one - other).std() > 2 + 0.4 * max(one.std(), other.std()):
+            return False
+    return True
+
+
+def _patch(grey: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The box and a margin, against which even a plain spot shows."""
+    corners = box.reshape(2, 2) * grey.shape[::-1]
+    margin = 2 + (corners[1] - corners[0]) / 4
+    left, top = (corners[0] - margin).clip(min=0).astype(int)
+    right, bottom = (corners[1] + margin).astype(int)
+    patch = grey[top:bottom, left:right].astype(np.float32)
+    return cv2.resize(patch, (_PATCH_SIDE, _PATCH_SIDE), interpolation=cv2.INTER_AREA)
+
+
+def _some(boxes: np.ndarray) -> np.ndarray:
+    """The smallest, since a thumbnail shows the others."""
+    return boxes[np.argsort(sides(boxes).sum(axis=1))[:_MOST_PATCHES]]
+
+
+def _turned(picture: np.ndarray, turn: Turn) -> np.ndarray:
+    transposed, across, down = turn
+    return (picture.T if transposed else picture)[:: -1 if down else 1, :: -1 if across else 1]
+
+
+def _turned_boxes(boxes: np.ndarray, turn: Turn) -> np.ndarray:
+    transposed, across, down = turn
+    corners = boxes.reshape(-1, 2, 2)[..., :: -1 if transposed else 1]
+    return np.sort(np.where([across, down], 1 - corners, corners), axis=1).reshape(-1, 4)

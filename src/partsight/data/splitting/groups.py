@@ -1,0 +1,154 @@
+"""Which images belong together, and so must stay on one side of a split."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from partsight._utils.folders import below_common_folder
+from partsight.boxes import centres
+from partsight.data.dataset import Dataset, Sample
+from partsight.data.split_names import split_named
+from partsight.data.splitting.descriptors import Look, look_at
+from partsight.data.splitting.duplicates import MOST_COPIES, find_duplicates, signature
+from partsight.data.splitting.video_sequences import find_videos
+from partsight.errors import DatasetError
+
+Key = TypeVar("Key", bound=Hashable)
+
+NEIGHBOURS = 2  # frames on each side of a video frame that count as the same view
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """How N images are related. A photograph is numbered by the index of its first copy."""
+
+    samples: tuple[Sample, ...]
+    photograph: np.ndarray  # (N,) equal for copies of one photograph
+    lot: list[Hashable | None]  # what the user's pattern found in each name
+    videos: list[list[int]]  # photographs, first frame to last
+    signatures: np.ndarray  # (N, 18)
+
+    def signatures_by_path(self) -> dict[Path, np.ndarray]:
+        return {sample.path: row for sample, row in zip(self.samples, self.signatures, strict=True)}
+
+    def copies(self) -> list[list[int]]:
+        """The images of each photograph that has more than one."""
+        return [images for images in indices_by(self.photograph.tolist()).values() if len(images) > 1]
+
+    def neighbours(self) -> dict[int, set[int]]:
+        """For each photograph in a video, the frames around it."""
+        around: dict[int, set[int]] = defaultdict(set)
+        for video in self.videos:
+            for place, frame in enumerate(video):
+                around[frame].update(video[max(0, place - NEIGHBOURS) : place + NEIGHBOURS + 1])
+        return dict(around)
+
+
+def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
+    """Relate the images of the data sets, taken one after another. `pattern` finds lots in their names."""
+    samples = tuple(sample for dataset in datasets for sample in dataset.samples)
+    lots = _lots(samples, pattern)
+    looks = look_at(samples, [dataset.bit_depth for dataset in datasets for _ in dataset.samples])
+    copies = DisjointSet(range(len(samples)))
+    for pair in _roboflow_variants(looks):
+        copies.merge(*pair)
+    for pair in find_duplicates(looks, known=copies):
+        copies.merge(*pair)
+    photograph = np.zeros(len(samples), np.int64)
+    for images in copies.subsets():
+        photograph[list(images)] = min(images)
+    videos = []
+    for images in indices_by(_collection(sample.path) for sample in samples).values():
+        in_order = sorted(images, key=lambda index: _natural(samples[index].path.name))
+        videos += find_videos(looks, in_order, photograph)
+    return Groups(samples, photograph, lots, videos, np.array([signature(look) for look in looks]))
+
+
+def indices_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
+    """Where each key occurs, in order of first appearance."""
+    found = defaultdict(list)
+    for index, key in enumerate(keys):
+        found[key].append(index)
+    return dict(found)
+
+
+def _lots(samples: Sequence[Sample], pattern: str | None) -> list[Hashable | None]:
+    if pattern is None:
+        return [None] * len(samples)
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise DatasetError(
+            f"The group pattern '{pattern}' is not a regular expression: {error}. An example is 'lot(\\d+)'."
+        ) from error
+
+    def lot_in(text: str) -> Hashable | None:
+        match = compiled.search(text)
+        return (match.groups() or match[0]) if match and match[0] else None
+
+    # The name comes first, so that "^[^_]+" means the same in train/ as in val/. A slash asks for folders.
+    paths = below_common_folder([sample.path for sample in samples])
+    lots = [(None if "/" in pattern else lot_in(path.rpartition("/")[2])) or lot_in(path) for path in paths]
+    if samples and not any(lots):
+        raise DatasetError(
+            f"The group pattern '{pattern}' finds nothing in any image's path, such as {paths[0]}. "
+            "Write one that finds the part or lot number, as 'lot(\\d+)' does in lot12_003.jpg."
+        )
+    return lots
+
+
+def upload_of(path: Path) -> str:
+    """Roboflow exports the altered copies of "a.jpg" as "a_jpg.rf.<hash>.jpg". All of them give "a_jpg"."""
+    return re.sub(r"[\W_]+", "_", path.name.partition(".rf.")[0])
+
+
+def _roboflow_variants(looks: Sequence[Look]) -> Iterator[tuple[int, int]]:
+    paths = [look.sample.path for look in looks]
+    for namesakes in indices_by(map(upload_of, paths)).values():
+        if not any(".rf." in paths[index].name for index in namesakes):
+            continue
+        # A name that very many share, such as "image.jpg", says nothing.
+        for within in indices_by(_collection(paths[index]) for index in namesakes).values():
+            if len(within) <= MOST_COPIES:
+                for first, second in combinations([namesakes[row] for row in within], 2):
+                    if paths[first].parent == paths[second].parent or _share_a_class(
+                        looks[first], looks[second]
+                    ):
+                        yield first, second
+        # Two exports may hold the same upload, or two uploads that merely share a name.
+        if len(namesakes) <= MOST_COPIES:
+            yield from (
+                pair for pair in combinations(namesakes, 2) if _same_content(*(looks[i] for i in pair))
+            )
+
+
+def _share_a_class(first: Look, second: Look) -> bool:
+    one, other = set(first.sample.labels), set(second.sample.labels)
+    return one == other or not one.isdisjoint(other)
+
+
+def _same_content(first: Look, second: Look) -> bool:
+    """The same objects as far from the middle, and much the same colour there: what any turn keeps."""
+    if sorted(first.sample.labels) != sorted(second.sample.labels):
+        return False
+    radii = [np.sort(np.linalg.norm(centres(look.boxes) - 0.5, axis=1)) for look in (first, second)]
+    colours = [look.layout[2:6, 2:6].mean(axis=(0, 1)) + 10 for look in (first, second)]
+    tints = [colour / colour.mean() for colour in colours]
+    return np.allclose(radii[0], radii[1], atol=0.08) and np.allclose(tints[0], tints[1], atol=0.06)
+
+
+def _collection(path: Path) -> tuple[str, ...]:
+    """The folder that an image was in before it was dealt into train, val or test."""
+    return tuple(part for part in path.absolute().parent.parts if not split_named(part))
+
+
+def _natural(name: str) -> list[str | int]:
+    """Sorts frame9 before frame10."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))]

@@ -1,0 +1,1 @@
+"""Boxes, text, sheets and charts as pixels."""

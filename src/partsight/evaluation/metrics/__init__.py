@@ -1,0 +1,1 @@
+"""VOC and COCO metrics, and confidence intervals."""

@@ -1,0 +1,163 @@
+"""Score detections against labels. Figures are in percent, and one that is undefined is None."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from partsight._utils.text import counted
+from partsight.data.dataset import Dataset
+from partsight.detections import Detections
+from partsight.evaluation.metrics import coco, voc
+from partsight.evaluation.metrics.ap import all_point_ap, sampled_ap
+from partsight.evaluation.metrics.matching import Outcome, detector_classes, pair_up
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    name: str
+    objects: int  # that have to be found: neither difficult nor a crowd
+    ap: float | None
+    ap50: float | None
+    voc07_ap: float | None  # 11-point
+    voc_ap: float | None  # all-point
+    threshold: float | None  # from 0 to 1, for the figures below; without one, every detection counts
+    hits: int
+    false_alarms: int
+    precision: float | None
+    recall: float | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each AP is a mean over the classes that have objects. Precision and recall pool all classes."""
+
+    ap: float | None
+    ap50: float | None
+    ap75: float | None
+    ap_small: float | None
+    ap_medium: float | None
+    ap_large: float | None
+    voc07_map: float | None
+    voc_map: float | None
+    images: int
+    objects: int
+    hits: int
+    false_alarms: int
+    precision: float | None
+    recall: float | None
+    classes: tuple[ClassScores, ...]
+    notes: tuple[str, ...]  # sentences on whatever bears on the figures
+    # Only where COCO's cap of 100 detections for each image and class would leave out a hit.
+    ap_uncapped: float | None = field(default=None, kw_only=True)
+    ap50_uncapped: float | None = field(default=None, kw_only=True)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"classes": list(map(asdict, self.classes)), "notes": list(self.notes)}
+
+
+def score(
+    dataset: Dataset, found: Sequence[Detections], thresholds: Mapping[str, float] | None = None
+) -> Scores:
+    """Score one Detections for each sample. Classes are matched by name.
+
+    AP uses every detection. Precision and recall use those that reach their class's threshold.
+    """
+    pairing = pair_up(dataset, found)
+    coco_aps = coco.average_precisions(pairing)
+    outcomes = voc.match(pairing)
+    counts = voc.object_counts(pairing).tolist()
+    rows = tuple(
+        _score_class(
+            name,
+            objects=counts[label],
+            outcomes=outcomes[own],
+            scores=pairing.scores[own],
+            coco_aps=coco_aps[label, coco.ANY_SIZE],
+            threshold=(thresholds or {}).get(name),
+        )
+        for label, (name, own) in enumerate(
+            zip(pairing.classes, pairing.by_class(pairing.labels), strict=True)
+        )
+    )
+    objects = sum(row.objects for row in rows)
+    hits = sum(row.hits for row in rows)
+    false_alarms = sum(row.false_alarms for row in rows)
+    uncapped, notes = np.full_like(coco_aps, np.nan), _notes(dataset, detector_classes(found))
+    if cut_off := int((coco.past_the_cap(pairing) & (outcomes == Outcome.HIT)).sum()):
+        uncapped = coco.average_precisions(pairing, capped=False)
+        notes.append(
+            f"COCO's AP counts only the best {coco.MAX_DETECTIONS} detections of a class in an image, which "
+            f"leaves out {counted(cut_off, 'hit')}. The uncapped AP and VOC's figures count them all."
+        )
+    return Scores(
+        ap=_mean_percent(coco_aps[:, coco.ANY_SIZE]),
+        ap50=_mean_percent(coco_aps[:, coco.ANY_SIZE, coco.AT_50]),
+        ap75=_mean_percent(coco_aps[:, coco.ANY_SIZE, coco.AT_75]),
+        ap_small=_mean_percent(coco_aps[:, coco.SMALL]),
+        ap_medium=_mean_percent(coco_aps[:, coco.MEDIUM]),
+        ap_large=_mean_percent(coco_aps[:, coco.LARGE]),
+        voc07_map=_mean([row.voc07_ap for row in rows]),
+        voc_map=_mean([row.voc_ap for row in rows]),
+        images=len(dataset),
+        objects=objects,
+        hits=hits,
+        false_alarms=false_alarms,
+        precision=_percent(hits, hits + false_alarms),
+        recall=_percent(hits, objects),
+        classes=rows,
+        notes=tuple(notes),
+        ap_uncapped=_mean_percent(uncapped[:, coco.ANY_SIZE]),
+        ap50_uncapped=_mean_percent(uncapped[:, coco.ANY_SIZE, coco.AT_50]),
+    )
+
+
+def _score_class(
+    name: str,
+    *,
+    objects: int,
+    outcomes: np.ndarray,
+    scores: np.ndarray,
+    coco_aps: np.ndarray,
+    threshold: float | None,
+) -> ClassScores:
+    reported = outcomes if threshold is None else outcomes[scores >= threshold]
+    hits = int((reported == Outcome.HIT).sum())
+    false_alarms = int((reported == Outcome.FALSE_ALARM).sum())
+    return ClassScores(
+        name=name,
+        objects=objects,
+        ap=_mean_percent(coco_aps),
+        ap50=_mean_percent(coco_aps[[coco.AT_50]]),
+        voc07_ap=100 * sampled_ap(outcomes, objects, voc.ELEVEN_RECALLS) if objects else None,
+        voc_ap=100 * all_point_ap(outcomes, objects) if objects else None,
+        threshold=threshold,
+        hits=hits,
+        false_alarms=false_alarms,
+        precision=_percent(hits, hits + false_alarms),
+        recall=_percent(hits, objects),
+    )
+
+
+def _notes(dataset: Dataset, detectable: tuple[str, ...]) -> list[str]:
+    notes = []
+    present = [name for name, count in zip(dataset.classes, dataset.class_counts(), strict=True) if count]
+    if missing := [name for name in present if name not in detectable]:
+        notes.append(f"The detector never names {missing}, so all such objects count as missed.")
+    if unknown := [name for name in detectable if name not in dataset.classes]:
+        notes.append(f"The labels have no class {unknown}, so all such detections count as false alarms.")
+    return notes
+
+
+def _percent(part: int, whole: int) -> float | None:
+    return 100 * part / whole if whole else None
+
+
+def _mean_percent(aps: np.ndarray) -> float | None:
+    return _mean((100 * aps[~np.isnan(aps)]).tolist())
+
+
+def _mean(figures: Sequence[float | None]) -> float | None:
+    defined = [figure for figure in figures if figure is not None]
+    return sum(defined) / len(defined) if defined else None

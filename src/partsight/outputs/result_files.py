@@ -1,0 +1,130 @@
+"""Files of results, one record to a line: JSON Lines, or CSV for verdicts."""
+
+import csv
+import io
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from partsight._utils.files import written_whole
+from partsight.errors import PartsightError
+
+STANDARD_OUTPUT = Path("-")
+COLUMNS = (
+    "image",
+    "verdict",
+    "reasons",
+    "inspected_at",
+    "frame",
+    "time",
+    "dropped",
+    "model_sha256",
+    "rules_sha256",
+)
+
+# A summary, or the results for some images, replace a file once they are whole. Those for a video replace
+# it at once, and fill it line by line. A log is added to, and each line is on the disk before work goes on.
+Keeping = Literal["summary", "whole", "streamed", "log"]
+Write = Callable[[Any], None]
+
+
+class Layout(NamedTuple):
+    header: bytes
+    beginning: bytes  # by which a file of this kind is known
+    line: Callable[[Any], str]
+
+    def encode(self, record: Any) -> bytes:
+        return self.line(record).encode(errors="backslashreplace")
+
+
+@contextmanager
+def recording(target: Path | None, keeping: Keeping = "summary", *, as_csv: bool = False) -> Iterator[Write]:
+    """Yield a function that writes one record to `target`, if there is one."""
+    if target is None:
+        yield lambda record: None
+    elif target == STANDARD_OUTPUT:
+        layout = _layout(as_csv, logged=False)
+        print(end=layout.header.decode("utf-8-sig").replace("\r", ""))
+        yield lambda record: print(layout.line(record).rstrip("\r\n"), file=sys.stdout, flush=True)
+    else:
+        device = target.exists() and not target.is_file()  # a pipe or a device is written to, never replaced
+        layout = _layout(as_csv, logged=keeping == "log" and not device)
+        _refuse_other_files(target, b"" if keeping == "summary" else layout.beginning)
+        if keeping == "log" and not device:
+            _append(target, layout, b"")
+            yield lambda record: _append(target, layout, layout.encode({"logged_at": _now()} | record))
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        place = nullcontext(target) if keeping == "streamed" or device else written_whole(target)
+        with place as path, path.open("wb") as file:
+            file.write(layout.header)
+
+            def write(record: Any) -> None:
+                file.write(layout.encode(record))
+                file.flush()
+
+            yield write
+
+
+def _refuse_other_files(target: Path, beginning: bytes) -> None:
+    from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+
+    if target.is_dir():
+        raise PartsightError(f"{target} is a folder. Give the name of a file for the results.")
+    if target.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES:  # `--json *.jpg` would destroy the first
+        raise PartsightError(f"The results need the name of a file to write, and {target} is a picture's.")
+    if target.is_file():
+        with target.open("rb") as file:
+            if not beginning.startswith(file.read(len(beginning))):
+                raise PartsightError(
+                    f"{target} holds something other than results of this kind, and is left as it is. "
+                    "Name another file."
+                )
+
+
+def _append(log: Path, layout: Layout, line: bytes) -> None:
+    # Opened anew each time: a log that was rotated or replaced would take lines that nobody can read.
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("a+b") as file:
+        lead = layout.header
+        if size := file.seek(0, os.SEEK_END):
+            file.seek(size - 1)
+            lead = b"" if file.read(1) == b"\n" else b"\n"  # after a line that a power cut tore
+        file.write(lead + line)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _layout(as_csv: bool, *, logged: bool) -> Layout:
+    if not as_csv:
+        return Layout(
+            b"", b'{"logged_at"' if logged else b'{"image"', lambda record: json.dumps(record) + "\n"
+        )
+    columns = ("logged_at", *COLUMNS) if logged else COLUMNS
+    header = f"{','.join(columns)}\r\n".encode("utf-8-sig")  # a spreadsheet needs the mark to read UTF-8
+    return Layout(header, header, partial(_csv_line, columns))
+
+
+def _csv_line(columns: tuple[str, ...], record: dict[str, Any]) -> str:
+    text, cells = io.StringIO(), record | {"reasons": " ".join(record["reasons"])}
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerow(_as_text(str(cells.get(name, ""))) for name in columns)
+    return text.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return (
+        f"'{cell}"
+        if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+        else cell
+    )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

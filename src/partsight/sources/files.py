@@ -1,0 +1,101 @@
+"""The files that a command is pointed at, and where pictures made from them go."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from partsight._utils.folders import below_common_folder, walk
+from partsight.errors import ImageError, PartsightError
+from partsight.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_rgb, save_image, written_by_partsight
+from partsight.sources.frame import Origin, Shot, Unread
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    path: Path
+    name: str  # relative, and unique among the files of one command
+
+    @property
+    def is_video(self) -> bool:
+        return self.path.suffix.lower() in VIDEO_SUFFIXES
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.path.as_posix(), self.name)
+
+
+def read_file(file: ImageFile, bit_depth: int) -> Shot | Unread:
+    try:
+        return Shot(file.origin, read_rgb(file.path, bit_depth))
+    except ImageError as error:
+        return Unread(file.origin, str(error))
+
+
+def list_images(
+    sources: Sequence[Path], *, leave_out: Path | None = None, suffixes: Collection[str] = IMAGE_SUFFIXES
+) -> list[ImageFile]:
+    """Each named file, and the images in and below each named folder, once and in order.
+
+    A named file is listed even if it is missing, so that it is reported like any unreadable one.
+    """
+    files: dict[Path, ImageFile] = {}
+    for source in sources:
+        inside = (
+            files_under(source, suffixes, leave_out) if source.is_dir() else [ImageFile(source, source.name)]
+        )
+        if not inside:
+            kinds = ", ".join(sorted(IMAGE_SUFFIXES))
+            raise PartsightError(f"{source} holds no images. Give a folder with files ending in {kinds}.")
+        for file in inside:
+            files.setdefault(Path(os.path.abspath(file.path)), file)  # noqa: PTH100, links keep their names
+    if max(Counter(file.name.casefold() for file in files.values()).values(), default=1) == 1:
+        return list(files.values())
+    return [
+        ImageFile(file.path, name)
+        for file, name in zip(files.values(), below_common_folder(list(files)), strict=True)
+    ]
+
+
+def files_under(folder: Path, suffixes: Collection[str], leave_out: Path | None) -> list[ImageFile]:
+    """What an earlier run drew into `leave_out`, inside the folder, is not taken for input."""
+    paths = [path for path in walk(folder) if path.suffix.lower() in suffixes]
+    if leave_out and folder.resolve() in leave_out.resolve().parents:
+        drawn = folder / leave_out.resolve().relative_to(folder.resolve())
+        paths = [path for path in paths if not (path.is_relative_to(drawn) and _may_be_drawn(path))]
+    return [ImageFile(path, path.relative_to(folder).as_posix()) for path in paths]
+
+
+def _may_be_drawn(path: Path) -> bool:
+    return path.suffix == ".mp4" or written_by_partsight(path)
+
+
+def output_paths(files: Sequence[ImageFile], folder: Path) -> list[Path]:
+    """A path under `folder` for a picture made from each file. None holds a photograph."""
+    names = [Path(file.name) for file in files]
+    paths = [folder / (name if name.suffix.lower() in IMAGE_SUFFIXES else f"{name}.png") for name in names]
+    refuse_to_overwrite(paths, (file.path for file in files))
+    for path in paths:  # cameras repeat their file names
+        if path.exists() and not written_by_partsight(path):
+            raise PartsightError(f"{path} is there already, and is left as it is. Write to another folder.")
+    return paths
+
+
+def save_output(path: Path, rgb: np.ndarray) -> None:
+    """Save a picture with the mark that lets a later run replace it."""
+    save_image(path, rgb, software="Partsight")
+
+
+def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    # By identity, since links and file systems that ignore case give one file many paths.
+    def identity(path: Path) -> tuple[int, int]:
+        status = path.stat()
+        return status.st_dev, status.st_ino
+
+    taken = {identity(path) for path in inputs if path.is_file()}
+    for path in outputs:
+        if path.is_file() and identity(path) in taken:
+            raise PartsightError(f"{path} is an input, and would be overwritten. Write somewhere else.")

@@ -1,0 +1,1 @@
+"""The station that a line runs."""

@@ -1,0 +1,92 @@
+"""Batches of small augmented crops, most of them on an object."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from partsight.boxes import areas, clip
+from partsight.models.network import IGNORED
+from partsight.runtime.preprocessing import region
+from partsight.training.batches.examples import Example
+from partsight.training.batches.flips import Move
+from partsight.training.batches.image_store import Frames
+from partsight.training.batches.photometric import relight
+from partsight.training.batches.working_set import Intake, Pool
+from partsight.training.recipe import Moment
+
+LEAST_VISIBLE = 0.7  # of an object's area; a smaller piece is ignored, being neither object nor background
+NEAR_OBJECTS = 0.75
+# Every cell of a small crop sees its edge. A network that knows nothing else fails in the middle of a frame.
+WIDE_SIDE, WIDE_EVERY = 256, 3
+
+
+class CropSampler:
+    """By default it only cuts squares. `harsh_light` is a share of them, and None leaves the light alone."""
+
+    def __init__(
+        self,
+        frames: Frames,
+        *,
+        side: int,
+        wide_side: int = 0,
+        zoom: float = 0,
+        near_objects: float = NEAR_OBJECTS,
+        moves: Sequence[Move] = (Move(),),
+        harsh_light: float | None = None,
+    ) -> None:
+        self.frames, self.side, self.zoom, self.near_objects = frames, side, zoom, near_objects
+        self.wide_side, self.moves, self.harsh_light = wide_side, moves, harsh_light
+        self.intake = Intake(frames)
+        # Rare classes come up more often than their share, but not so often that they are memorised.
+        weights = np.sqrt([len(objects) for objects in frames.objects_by_class])
+        self.class_shares = weights / weights.sum()
+
+    def crops(self, count: int, moment: Moment) -> Iterator[Example]:
+        """`count` crops or, on some steps, about as many pixels in wider ones."""
+        pool, side = self.intake.after(count * moment.step), self.side
+        if self.wide_side > side and moment.step % WIDE_EVERY == WIDE_EVERY - 1:
+            count, side = math.ceil(count * (side / self.wide_side) ** 2), self.wide_side
+        images, foci = zip(*(self._pick(pool, moment.rng) for _ in range(count)), strict=True)
+        for whole, focus in zip(self.frames.examples(images), foci, strict=True):
+            yield self._crop(whole, focus, side, moment.rng)
+
+    def _pick(self, pool: Pool, rng: np.random.Generator) -> tuple[int, np.ndarray | None]:
+        """An image, and the box in it that the crop should hold, if any."""
+        if rng.random() >= self.near_objects:
+            return int(rng.choice(pool.images)), None
+        label = rng.choice(len(self.class_shares), p=self.class_shares)
+        image, row = rng.choice(pool.objects_by_class[label])
+        return int(image), self.frames.boxes[image][row]
+
+    def _crop(self, whole: Example, focus: np.ndarray | None, side: int, rng: np.random.Generator) -> Example:
+        window = round(side / rng.uniform(1 - self.zoom, 1 + self.zoom))
+        corner = _place(window, np.array(whole.pixels.shape[1::-1]), focus, rng)
+        crop = self.moves[int(rng.integers(len(self.moves)))].apply(cut(whole, corner, window, side))
+        if self.harsh_light is None:
+            return crop
+        return crop._replace(pixels=relight(crop.pixels, rng, self.harsh_light))
+
+
+def cut(whole: Example, corner: np.ndarray, window: int, side: int) -> Example:
+    """The square of `window` pixels at `corner`, which may overhang the frame, resized to `side`."""
+    pixels = cv2.resize(region(whole.pixels, corner, (window, window)), (side, side))
+    boxes = (whole.boxes - np.tile(corner, 2)) * side / window
+    seen = clip(boxes, side, side)
+    # An object larger than the crop is learnt from a crop that it fills.
+    visible = areas(seen) / areas(clip(boxes - np.tile(boxes[:, :2], 2), side, side)).clip(min=1e-9)
+    labels = np.where(visible >= LEAST_VISIBLE, whole.labels, IGNORED)
+    return Example(pixels, seen[visible > 0], labels[visible > 0], whole.name)
+
+
+def _place(window: int, size: np.ndarray, focus: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """The window's top left corner: around the focus or anywhere, and in the frame as far as it fits."""
+    spare = size - window
+    if focus is None:
+        # Drawn past the edges and pushed back, so that the margins are seen as often as the middle.
+        corner = rng.uniform(0, size) - window / 2
+    else:
+        first, last = focus[2:] - window, focus[:2]
+        corner = first + rng.random(2) * (last - first)
+    return corner.round().astype(int).clip(np.minimum(spare, 0), np.maximum(spare, 0))

@@ -1,0 +1,1 @@
+"""The training loop, with its budget, checkpoints and devices."""

@@ -1,0 +1,46 @@
+"""The one training loop, for every model and device."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from partsight.training.engine.budget import Budget
+from partsight.training.engine.forecast import Forecast
+from partsight.training.engine.history import History
+from partsight.training.engine.trainer import Learner
+from partsight.training.listener import Listener, Status
+
+CHECKPOINT_SECONDS = 20  # with a slow step and a look at validation on top, it is still under 30
+LOOKS = 5  # at validation images, the last of which is the caller's
+
+
+def fit(
+    learner: Learner,
+    budget: Budget,
+    history: History,
+    listener: Listener,
+    interrupted: threading.Event,
+    *,
+    validate: Callable[[], None],
+    save: Callable[[float], None],
+) -> bool:
+    """Train until the budget is spent, which gives True, or until Ctrl-C. Only the leader saves."""
+    saved, team, stopping = time.monotonic(), learner.team, 0.0
+    progress, forecast = budget.spent, Forecast(budget, learner.loader.workers)
+    while progress < 1 and not stopping:
+        losses = learner.step(progress)
+        history.add_losses(learner.steps, losses)
+        before, progress = progress, budget.progress(learner.steps)
+        if team.leads and int(before * LOOKS) < int(progress * LOOKS) < LOOKS:
+            validate()
+        if sentence := forecast.after(learner.steps):
+            listener.say(sentence)
+        left = budget.seconds_left(learner.steps)
+        listener.show(Status(learner.steps, progress, left, sum(losses.values()), history.last_ap50))
+        if team.leads and time.monotonic() - saved > CHECKPOINT_SECONDS:
+            save(progress)
+            saved = time.monotonic()
+        progress, stopping = team.most(progress, interrupted.is_set())
+    if team.leads:
+        save(progress)
+    return progress >= 1

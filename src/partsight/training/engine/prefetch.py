@@ -1,0 +1,48 @@
+"""Making the batches of the coming steps on spare cores."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+import torch
+
+from partsight._utils.cores import usable_cores
+from partsight.training.batches.examples import Batch
+from partsight.training.engine.distributed import Team
+from partsight.training.recipe import Moment, Recipe
+
+MOST_WORKERS = 4  # threads: decoding and resizing release the interpreter's lock, but little else does
+
+
+def spare_cores(team: Team) -> int:
+    taken = torch.get_num_threads() if team.accelerator.device.type == "cpu" else 1
+    return min(MOST_WORKERS, max(0, usable_cores() // team.on_this_machine - taken))
+
+
+class Loader:
+    """A step's batches depend on the seed, the step and the process alone, so workers change no result."""
+
+    def __init__(self, recipe: Recipe, seed: int, team: Team) -> None:
+        self.recipe, self.seed, self.team = recipe, seed, team
+        self.workers = 0 if recipe.in_stages else spare_cores(team)
+        self.pool = ThreadPoolExecutor(max(1, self.workers))
+        self.coming: dict[int, Future[tuple[int, list[Batch]]]] = {}
+
+    def moment(self, step: int, progress: float) -> Moment:
+        turn = step * self.team.size + self.team.rank
+        return Moment(step, progress, np.random.default_rng([self.seed, turn]), turn)
+
+    def load(self, step: int, progress: float) -> tuple[int, list[Batch]]:
+        """A seed for torch, and the batches."""
+        if not self.workers:
+            return self._make(step, progress)
+        for ahead in range(step, step + self.workers + 1):
+            if ahead not in self.coming:
+                self.coming[ahead] = self.pool.submit(self._make, ahead, progress)
+        return self.coming.pop(step).result()
+
+    def close(self) -> None:
+        self.pool.shutdown(cancel_futures=True)
+
+    def _make(self, step: int, progress: float) -> tuple[int, list[Batch]]:
+        moment = self.moment(step, progress)
+        return int(moment.rng.integers(2**63)), self.recipe.passes(moment)

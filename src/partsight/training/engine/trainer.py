@@ -1,0 +1,127 @@
+"""A network in training: its optimiser, the average of its recent weights, and one step of learning."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from partsight.models.network import Network, Targets
+from partsight.training.engine.distributed import Team
+from partsight.training.engine.prefetch import Loader
+from partsight.training.engine.winograd import FastConvolutions
+from partsight.training.recipe import Recipe
+
+
+class NotFiniteError(ArithmeticError):
+    """A step's loss or gradient was not finite. The weights are as they were before it."""
+
+
+class Learner:
+    def __init__(self, network: Network, recipe: Recipe, team: Team, seed: int) -> None:
+        self.network, self.recipe, self.team = network, recipe, team
+        self.accelerator = accelerator = team.accelerator
+        self.loader = Loader(recipe, seed, team)
+        self.module = recipe.objective(network)
+        self.module.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.objective, self.optimiser = accelerator.prepare(self.module, recipe.optimiser(self.module))
+        team.follow(network.buffers())  # another CPU may have kept other channels in slimming
+        self.average = copy.deepcopy(network).requires_grad_(False) if recipe.averaging else None
+        self.full_rates = [group["lr"] for group in self.optimiser.param_groups]
+        # bfloat16 is faster still, and too coarse for Winograd's large and small factors.
+        plain_cpu = accelerator.device.type == "cpu" and accelerator.mixed_precision == "no"
+        self.convolutions = FastConvolutions() if plain_cpu else nullcontext()
+        self.steps, self.progress = 0, 0.0
+
+    @property
+    def usable(self) -> bool:
+        """Whether every part of the result has had some training."""
+        return self.progress >= self.recipe.usable_from
+
+    def result(self) -> Network:
+        """The network as it would be delivered now."""
+        return (self.average or self.network).eval()
+
+    def step(self, progress: float) -> dict[str, float]:
+        """Learn from one step's batches, and return the parts of their loss."""
+        self.progress = progress
+        seed, batches = self.loader.load(self.steps, progress)
+        torch.manual_seed(seed)
+        device, moment = self.accelerator.device, self.loader.moment(self.steps, progress)
+        losses: dict[str, float] = defaultdict(float)
+        self.objective.train()
+        norms = [layer for layer in self.module.modules() if isinstance(layer, _BatchNorm) and layer.training]
+        statistics = [(buffer, buffer.clone()) for layer in norms for buffer in layer.buffers()]
+        self.optimiser.zero_grad()
+        for images, targets, _ in batches:
+            with self.convolutions:
+                parts = self.objective(
+                    images.to(device), Targets(*(part.to(device) for part in targets)), progress
+                )
+            self.accelerator.backward(sum(parts.values()) / len(batches))
+            for name, part in parts.items():
+                losses[name] += part.item() / len(batches)
+
+        if self.team.most(not np.isfinite(sum(losses.values()) + self._gradient_norm()))[0]:
+            for buffer, before in statistics:  # batch norm has already taken the bad batch in
+                buffer.copy_(before)
+            own = [name for batch in batches for name in batch.names]
+            names = ", ".join(sorted({name for each in self.team.everyones(own) for name in each}))
+            raise NotFiniteError(
+                f"The loss was not finite at step {self.steps + 1}, on these images: {names}."
+            )
+        for group, rate in zip(self.optimiser.param_groups, self.full_rates, strict=True):
+            group["lr"] = rate * self.recipe.rate(moment)
+        self.optimiser.step()
+        self.team.average([buffer for buffer, _ in statistics if buffer.is_floating_point()])
+        self.steps += 1
+        if self.average:
+            # The average spans about the last twentieth of the steps so far, whatever the run's length.
+            _blend(self.average, self.network, 20 / (self.steps + 19))
+        return dict(losses)
+
+    def _gradient_norm(self) -> float:
+        parameters = [parameter for parameter in self.module.parameters() if parameter.grad is not None]
+        if self.recipe.max_gradient_norm:
+            return float(self.accelerator.clip_grad_norm_(parameters, self.recipe.max_gradient_norm))
+        return float(torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None]))
+
+    def state(self) -> dict[str, Tensor]:
+        """Every tensor that the next step depends on."""
+        tensors = {"steps": torch.tensor(self.steps)} | self.module.state_dict(prefix="current/")
+        if self.average:
+            tensors |= self.average.state_dict(prefix="average/")
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
+        return tensors
+
+    def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {
+                key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)
+            }
+
+        self.steps = int(tensors["steps"])
+        self.module.load_state_dict(under("current/"))
+        if self.average:
+            self.average.load_state_dict(under("average/"))
+        moments = {}
+        parameters = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
+        for index, parameter in enumerate(parameters):
+            # A fused optimiser walks raw memory, so each moment must be laid out like its parameter.
+            moments[index] = {
+                name: torch.empty_like(parameter).copy_(value) if value.ndim else value
+                for name, value in under(f"optimiser/{index}/").items()
+            }
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+
+
+@torch.no_grad()
+def _blend(average: Network, current: Network, weight: float) -> None:
+    for averaged, latest in zip(average.state_dict().values(), current.state_dict().values(), strict=True):
+        if averaged.is_floating_point():
+            averaged.lerp_(latest, weight)

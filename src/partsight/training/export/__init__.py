@@ -1,0 +1,1 @@
+"""From trained weights to the graphs of a model folder."""

@@ -1,0 +1,1 @@
+"""Quantising a graph, and rewriting it for ONNX Runtime's integer kernels."""

@@ -1,0 +1,94 @@
+"""Everything that is decided about a run before it starts. A checkpoint stores it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel
+
+from partsight.data.dataset import Dataset
+from partsight.errors import TrainingError
+from partsight.models import build_model
+from partsight.models.network import Network
+from partsight.runtime.card import Caps, ModelCard, Suppression
+from partsight.runtime.preprocessing import Preprocessing
+from partsight.runtime.tiling import LEAST_TILE
+from partsight.training.batches.flips import Move, safe_moves
+from partsight.training.batches.image_store import Frames
+from partsight.training.options import Options
+from partsight.training.recipe import Recipe
+
+ACE_SLOPE = 5.0
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a plan is made from."""
+
+    model: str
+    train: Dataset
+    options: Options
+    earlier: ModelCard | None = None  # of the model that training starts from
+
+    def refuse(self, *options: str) -> None:
+        if given := self.options.given(*options):
+            raise TrainingError(
+                f"{self.model} does not take {given}. Leave that out, or choose another --model."
+            )
+
+    def architecture(self, **new: Any) -> dict[str, Any]:
+        return self.earlier.architecture if self.earlier else new
+
+    def preprocessing(self, resizing: Preprocessing, *, ace: bool = False) -> Preprocessing:
+        earlier = self.earlier.preprocessing if self.earlier else Preprocessing()
+        slope = earlier.ace_slope or (ACE_SLOPE if ace or self.options.ace else None)
+        # A dark batch from a 12-bit camera fits in 10 bits, but is still 12-bit.
+        depth = max(self.train.bit_depth, earlier.bit_depth)
+        return resizing.model_copy(update={"bit_depth": depth, "ace_slope": slope})
+
+    @property
+    def tile(self) -> int | None:
+        tile = self.options.tile or (self.earlier.preprocessing.tile if self.earlier else None)
+        if tile and tile < LEAST_TILE:
+            raise TrainingError(f"--tile must be at least {LEAST_TILE} pixels, not {tile}.")
+        return tile
+
+
+class Plan(BaseModel, ABC):
+    SUPPRESSION: ClassVar[Suppression]
+    CAPS: ClassVar[Caps] = Caps()
+    PAPER: ClassVar[bool] = True  # without --minutes or --steps, it follows its paper's schedule
+    QUANTISED: ClassVar[bool] = False
+
+    preprocessing: Preprocessing
+    architecture: dict[str, Any]
+    batch: int
+    augment: bool
+    paper_steps: int | None = None  # the length of a run for which neither minutes nor steps are given
+
+    @property
+    def least_gain(self) -> float:
+        """The dimmest light, against the training images', in which the model is trusted."""
+        return 0.6
+
+    @classmethod
+    @abstractmethod
+    def make(cls, brief: Brief) -> Self: ...
+
+    @abstractmethod
+    def in_words(self, train: Dataset) -> list[str]: ...
+
+    @abstractmethod
+    def recipe(self, train: Dataset, seed: int) -> Recipe: ...
+
+    def first_network(self, model: str, train: Dataset, weights: Path) -> Network:
+        return build_model(model, len(train.classes), pretrained=weights, **self.architecture)
+
+    def moves(self, frames: Frames, usual: tuple[Move, ...]) -> tuple[tuple[Move, ...], tuple[str, ...]]:
+        """The flips and turns to augment with, and a remark if some had to go."""
+        if not self.augment:
+            return (Move(),), ()
+        safe = safe_moves(frames, usual)
+        remark = "Some classes differ only in direction, so no flip or turn that would swap them is used."
+        return safe, () if safe == usual else (remark,)

@@ -1,0 +1,64 @@
+"""The default model's plan follows from the labels' sizes."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from partsight.data.dataset import Dataset
+from partsight.training.options import Options
+from partsight.training.plans.default import DefaultPlan
+from partsight.training.plans.input_scale import choose_scale
+from partsight.training.plans.plan import Brief
+from tests.training.shapes import sample
+
+
+def squares(sizes, labels=None, size=(1920, 1080)):
+    return sample([(0, 0, side, side) for side in sizes], labels, size)
+
+
+def dataset(*samples):
+    return Dataset(("a", "b"), samples, "drawn")
+
+
+def plan(*samples):
+    return DefaultPlan.make(Brief("default", dataset(*samples), Options(out=Path("model"))))
+
+
+@pytest.mark.parametrize("side", [14, 30, 60, 120, 200])
+def test_the_typical_object_becomes_25_to_50_px(side):
+    assert 24.5 <= side * choose_scale(dataset(squares([side] * 10))).scale <= 51
+
+
+def test_a_rare_small_class_is_not_scaled_away():
+    assert choose_scale(dataset(squares([200] * 50 + [16], [0] * 50 + [1]))).scale == 0.75
+
+
+def test_a_scratch_keeps_some_width():
+    assert choose_scale(dataset(sample([(0, 0, 900, 5)], size=(1920, 1080)))).scale == 0.8
+
+
+def test_frame_filling_defects_keep_their_texture_and_get_a_coarse_level_and_large_crops():
+    chosen = plan(squares([180] * 5, size=(200, 200)))
+    assert (chosen.preprocessing.scale, chosen.architecture["strides"]) == (1, [8, 16, 32])
+    assert chosen.crop >= 200
+
+
+def test_one_scene_at_several_resolutions_gets_a_short_side_but_cut_outs_keep_a_scale():
+    resolutions = [squares([40 * k] * 5, size=(640 * k, 480 * k)) for k in (1, 2, 4)]
+    cut_outs = [squares([40] * 5, size=(640 * k, 480 * k)) for k in (1, 2, 4)]
+    assert choose_scale(dataset(*resolutions)).short_side is not None
+    assert choose_scale(dataset(*cut_outs)).short_side is None
+
+
+def test_zoom_spares_classes_that_differ_by_size_and_serves_those_that_vary():
+    assert plan(squares([30, 31, 32, 60, 62, 64], [0, 0, 0, 1, 1, 1])).zoom == 0.03
+    assert plan(squares(np.geomspace(15, 120, 20))).zoom == 0.25
+
+
+def test_a_rare_large_class_fits_in_a_crop():
+    assert plan(squares([26] * 20 + [240], [0] * 20 + [1])).crop >= 240
+
+
+def test_a_large_frame_is_not_enlarged():
+    assert choose_scale(dataset(squares([12] * 5, size=(4096, 3072)))).scale == 1
