@@ -8,6 +8,8 @@ from hypothesis import settings
 
 import partsight
 from partsight.cli.app import main
+from tests.inspection.pieces import RULES
+from tests.runtime.fake_model import write_fake_model
 from tests.training.shapes import write_shapes
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -32,6 +34,15 @@ def cli(monkeypatch, capsys):
         return Ran(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def workplace(tmp_path, monkeypatch):
+    """The working folder, with the fake model `m` and `rules.toml`."""
+    monkeypatch.chdir(tmp_path)
+    write_fake_model(tmp_path / "m")
+    (tmp_path / "rules.toml").write_text(RULES)
+    return tmp_path
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,26 @@ from partsight.images import save_image
 from tests.runtime.fake_model import picture, write_fake_model
 
 SOURCE = Path(partsight.__file__).parent
-LAYERS = ["", "data", "runtime", "evaluation", "inspection", "analysis", "models", "training", "cli"]
+LAYERS = [
+    "",  # the modules at the top
+    "_utils",
+    "images",
+    "data",
+    "geometry",
+    "runtime",
+    "drawing",
+    "sources",
+    "outputs",
+    "evaluation",
+    "inspection",
+    "qualification",
+    "station",
+    "analysis",
+    "models",
+    "training",
+    "cli",
+]
+TRAINING_ONLY = {"torch", "torchvision", "timm", "accelerate", "safetensors", "onnx"}
 WITHOUT_EXTRA = """
 import sys
 sys.modules.update(dict.fromkeys("torch torchvision timm accelerate safetensors onnx fastapi".split()))
@@ -40,9 +59,13 @@ def test_each_layer_imports_only_from_those_above_it():
     }:
         layer = (*path.relative_to(SOURCE).parts[:-1], "")[0]
         for package, *inside in imports(path):
-            assert package != "torch" or layer in ("models", "training"), path
+            assert package not in TRAINING_ONLY or layer in ("models", "training"), path
             if package == "partsight" and inside and inside[0] in LAYERS:
                 assert LAYERS.index(inside[0]) <= LAYERS.index(layer), path
+
+
+def test_no_module_hides_a_function_of_the_same_name():
+    assert not {path.stem for path in SOURCE.iterdir()} & set(partsight.__all__)
 
 
 def test_importing_the_package_and_its_commands_loads_nothing_heavy():

@@ -1,6 +1,18 @@
-"""Pictures for the fake model and the rules in conftest.py."""
+"""Pictures for the fake model and its rules."""
 
 from tests.runtime.fake_model import picture
+
+RULES = """
+[[rule]]
+name = "two nuts on the flange"
+label = "nut"
+count = 2
+region = [0, 0, 80, 96]
+
+[[rule]]
+label = ["bolt"]
+max = 0
+"""
 
 NUTS = {(1, 1): (255, 0), (3, 4): (255, 0)}
 GOOD = picture(NUTS | {(8, 1): (255, 0)})  # the third nut is outside the region
