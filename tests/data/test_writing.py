@@ -54,9 +54,9 @@ IMAGES = st.tuples(
 def test_what_is_written_reads_back_the_same(format, images, classes):
     with TemporaryDirectory() as folder:
         photos = {f"{number}.jpg": photo(shade=40 * number) for number in range(len(images))}
-        shots = write(Path(folder, "shots"), photos)
+        frames = write(Path(folder, "shots"), photos)
         samples = [
-            sample(shots / file, f"{name}.jpg", rows, split)
+            sample(frames / file, f"{name}.jpg", rows, split)
             for file, (name, rows, split) in zip(photos, images, strict=True)
         ]
         losses = write_dataset(Dataset(tuple(classes[:3]), tuple(samples), ""), Path(folder, "out"), format)

@@ -39,7 +39,7 @@ def write_font(path, heights):
 @contextmanager
 def only_fonts_in(folder):
     def forget():
-        for cached in (fonts.installed_fonts, fonts._file_for, fonts._open, lettering.ink):
+        for cached in (fonts.installed_fonts, fonts._file_for, fonts._open, lettering.render_text):
             cached.cache_clear()
 
     forget()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import ImageFont
 
 from partsight.drawing import fonts
-from partsight.drawing.text import has_fonts_for, ink, joined_forms, line_height, runs
+from partsight.drawing.text import has_fonts_for, joined_forms, line_height, render_text, runs
 from tests.drawing.block_fonts import only_fonts_in, write_font
 
 ALEF, BET, GIMEL = "\u05d0\u05d1\u05d2"  # Hebrew
@@ -34,16 +34,16 @@ def without_fribidi(monkeypatch):
     monkeypatch.setattr(
         ImageFont, "truetype", functools.partial(ImageFont.truetype, layout_engine=ImageFont.Layout.BASIC)
     )
-    for cached in (fonts._open, ink):
+    for cached in (fonts._open, render_text):
         cached.cache_clear()
     yield
-    for cached in (fonts._open, ink):
+    for cached in (fonts._open, render_text):
         cached.cache_clear()
 
 
 def blocks(text):
     """The heights of the blocks that were drawn, from left to right."""
-    columns = (ink(text, 100) > 127).sum(axis=0)
+    columns = (render_text(text, 100) > 127).sum(axis=0)
     return [round(height / 10) for height, _ in itertools.groupby(columns) if height]
 
 
@@ -93,14 +93,14 @@ def test_both_of_a_pair_of_brackets_follow_the_line():
 )
 def test_a_letter_without_a_font_is_spelled_out(text, stand_in):
     assert not has_fonts_for(text)
-    assert np.array_equal(ink(text, 20), ink(stand_in, 20))
+    assert np.array_equal(render_text(text, 20), render_text(stand_in, 20))
 
 
 def test_long_text_keeps_both_ends():
-    first, second = (ink(f"tray 7 {'x' * 5000} {end}", 14, 150) for end in ("left", "right"))
+    first, second = (render_text(f"tray 7 {'x' * 5000} {end}", 14, 150) for end in ("left", "right"))
     assert 120 < first.shape[1] <= 150
     assert not np.array_equal(first, second)
-    assert np.array_equal(first[:, :30], ink("tray 7", 14)[:, :30])
+    assert np.array_equal(first[:, :30], render_text("tray 7", 14)[:, :30])
 
 
 @given(
@@ -108,6 +108,6 @@ def test_long_text_keeps_both_ends():
     st.integers(1, 200),
 )
 def test_any_text_gives_one_line_within_its_width(text, max_width):
-    height, width = ink(text, 13, max_width).shape
+    height, width = render_text(text, 13, max_width).shape
     assert height == line_height(13)
     assert width <= max_width

@@ -105,7 +105,7 @@ def test_no_fault_of_the_network_or_the_gate_turns_into_a_pass(workplace, outcom
     assert inspector.inspect(GOOD)
     for faulty in (
         replace(inspector, detector=replace(inspector.detector, graph=broken)),
-        replace(inspector, gate=replace(inspector.gate, scene=lambda frame: (np.nan,))),
+        replace(inspector, frame_check=replace(inspector.frame_check, scene=lambda frame: (np.nan,))),
     ):
         result = faulty.inspect(GOOD)
         assert (result.verdict, bool(result)) == ("uninspected", False)

@@ -9,7 +9,7 @@ import pytest
 from partsight.errors import PartsightError
 from partsight.sources import feed
 from partsight.sources.feed import Feed
-from partsight.sources.frame import Shot, Unread
+from partsight.sources.frame import Frame, ReadError
 from tests.runtime.fake_model import write_fake_model
 from tests.sources.cameras import frames, network_camera, write_video
 
@@ -50,23 +50,23 @@ def test_a_video_that_is_cut_short_says_so(cli, tmp_path, name, share):
 
 def test_a_stream_that_outruns_us_counts_what_it_drops_and_one_that_dies_says_so():
     with network_camera(frames(150)) as place:
-        shots = []
-        for shot in Feed([f"http://{place}/video"]).shots(8, threading.Event()):
-            shots.append(shot)
+        taken = []
+        for frame in Feed([f"http://{place}/video"]).frames(8, threading.Event()):
+            taken.append(frame)
             time.sleep(0.05)
-    *read, last = shots
-    dropped = sum(shot.origin.dropped for shot in read)
+    *read, last = taken
+    dropped = sum(frame.origin.dropped for frame in read)
     assert dropped > 0
     assert len(read) + dropped == last.origin.frame == 150
-    assert all(shot.rgb[40, 16 * (shot.origin.frame % 10) + 8, 0] > 200 for shot in read)
+    assert all(frame.rgb[40, 16 * (frame.origin.frame % 10) + 8, 0] > 200 for frame in read)
     assert "stopped after 150 frames" in last.error
 
 
 def test_a_stream_that_is_asked_to_stop_ends_without_an_error():
     stop = threading.Event()
     with network_camera(frames(600)) as place:
-        shots = [(shot, stop.set())[0] for shot in Feed([f"http://{place}/video"]).shots(8, stop)]
-    assert [type(shot) for shot in shots] == [Shot]
+        taken = [(frame, stop.set())[0] for frame in Feed([f"http://{place}/video"]).frames(8, stop)]
+    assert [type(frame) for frame in taken] == [Frame]
 
 
 def test_a_streams_login_reaches_no_output_and_its_results_are_added_to(cli, tmp_path):
@@ -105,8 +105,8 @@ def test_a_trimmed_mp4_is_whole_though_it_counts_frames_that_it_does_not_show(cl
 def test_a_camera_that_cannot_be_opened_is_reported(monkeypatch):
     closed, asked = cv2.VideoCapture(), []
     monkeypatch.setattr(cv2, "VideoCapture", lambda address: (asked.append(address), closed)[1])
-    (shot,) = Feed(["2"]).shots(8, threading.Event())
-    assert (asked, type(shot)) == ([2], Unread)
+    (frame,) = Feed(["2"]).frames(8, threading.Event())
+    assert (asked, type(frame)) == ([2], ReadError)
 
 
 @pytest.mark.parametrize(("sources", "watching"), [(["0", "m"], False), (["m", "m"], True), (["gone"], True)])

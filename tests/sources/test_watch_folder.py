@@ -9,7 +9,7 @@ import pytest
 from partsight.images import save_image
 from partsight.sources import watch_folder as watching
 from partsight.sources.feed import Feed
-from partsight.sources.frame import Shot, Unread
+from partsight.sources.frame import Frame, ReadError
 
 RGB = np.random.default_rng(0).integers(1, 256, (60, 80, 3), np.uint8)
 
@@ -44,7 +44,7 @@ def watch(folder, monkeypatch):
 
         monkeypatch.setattr(watching, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
         feed = Feed([str(folder)], watching=True, leave_out=folder / "drawn")
-        return [(int(clock.now), shot) for shot in feed.shots(8, stop)]
+        return [(int(clock.now), frame) for frame in feed.frames(8, stop)]
 
     return run
 
@@ -57,8 +57,8 @@ def test_a_file_whose_writer_pauses_is_read_once_and_whole(watch, folder, conten
         folder / f"a{suffix}",
     )
     path.write_bytes(whole[: len(whole) // 2].ljust(len(whole) * sized_first, b"\0"))
-    ((second, shot),) = watch({5: lambda: path.write_bytes(whole)}, until=20)
-    assert (second, type(shot)) == (5, Shot)
+    ((second, frame),) = watch({5: lambda: path.write_bytes(whole)}, until=20)
+    assert (second, type(frame)) == (5, Frame)
 
 
 def test_old_new_and_rewritten_files_are_each_read_and_drawn_ones_are_not(watch, folder, content):
@@ -68,7 +68,7 @@ def test_old_new_and_rewritten_files_are_each_read_and_drawn_ones_are_not(watch,
         2: lambda: save_image(folder / "drawn" / "new.png", RGB, software="Partsight"),
         3: lambda: (folder / "old.png").write_bytes(content(".png", RGB[:30])),
     }
-    seen = [(shot.origin.name, len(shot.rgb)) for _, shot in watch(script, until=5)]
+    seen = [(frame.origin.name, len(frame.rgb)) for _, frame in watch(script, until=5)]
     assert seen == [("old.png", 60), ("lot/new.png", 60), ("old.png", 30)]
 
 
@@ -76,15 +76,15 @@ def test_a_file_that_stays_broken_vanishes_or_comes_too_late_is_reported(watch, 
     for name in ("broken.png", "vanishing.png"):
         (folder / name).write_bytes(content(".png")[:200])
     script = {2: (folder / "vanishing.png").unlink, 14.7: lambda: save_image(folder / "late.png", RGB)}
-    errors = [(second, shot.origin.name) for second, shot in watch(script, until=15) if shot.error]
+    errors = [(second, frame.origin.name) for second, frame in watch(script, until=15) if frame.error]
     assert errors == [(2, "vanishing.png"), (10, "broken.png"), (15, "late.png")]
 
 
 def test_pictures_that_overwrite_each_other_too_fast_are_reported_as_lost(watch, folder):
     script = {0.3 * turn: lambda: save_image(folder / "latest.png", RGB) for turn in range(1, 6)}
-    assert [type(shot) for _, shot in watch(script, until=4)] == [Unread] * 4 + [Shot]
+    assert [type(frame) for _, frame in watch(script, until=4)] == [ReadError] * 4 + [Frame]
 
 
 def test_a_bitmap_that_really_ends_in_black_is_read_late_but_read(watch, folder):
     save_image(folder / "a.bmp", RGB * (np.arange(60) >= 30)[:, None, None].astype(np.uint8))
-    assert [(second, type(shot)) for second, shot in watch({}, until=12)] == [(10, Shot)]
+    assert [(second, type(frame)) for second, frame in watch({}, until=12)] == [(10, Frame)]

@@ -65,7 +65,7 @@ def unbroken(shapes, tiny, tmp_path_factory):
 
 def test_steps_and_a_seed_repeat_exactly_whatever_the_loader_workers(train, unbroken, tmp_path, monkeypatch):
     workers = loading.spare_cores
-    monkeypatch.setattr(loading, "spare_cores", lambda team: 0 if workers(team) else 3)
+    monkeypatch.setattr(loading, "spare_cores", lambda distributed: 0 if workers(distributed) else 3)
     train()
     train(out=tmp_path / "other", seed=1)
     for path in unbroken.iterdir():

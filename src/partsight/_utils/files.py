@@ -27,7 +27,7 @@ def require_vacant(folder: Path) -> None:
 
 
 @contextmanager
-def written_whole(target: Path) -> Iterator[Path]:
+def atomic_write(target: Path) -> Iterator[Path]:
     """Yield a path to make a file or folder at. It takes `target`'s place if the block succeeds.
 
     Whatever is at `target` is replaced, so callers first decide whether it may be.

@@ -7,7 +7,7 @@ from typer import Option
 
 import partsight
 from partsight._utils.extras import require_training
-from partsight._utils.files import require_vacant, written_whole
+from partsight._utils.files import atomic_write, require_vacant
 from partsight.cli.display.console import err, quoted, tracked
 from partsight.cli.display.console import out as console
 from partsight.cli.display.scores import print_scores
@@ -39,7 +39,7 @@ def demo(
     out = out or _first_free(Path("partsight-demo"))
     require_vacant(out)
     err.print("Drawing synthetic metal plates. They are computer-made, not photographs.")
-    with written_whole(out) as draft, TrainingDisplay() as display:
+    with atomic_write(out) as draft, TrainingDisplay() as display:
         draw_workpiece_set(draft / "data", seed=seed)
         detector = partsight.train(
             draft / "data",

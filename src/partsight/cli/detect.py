@@ -41,11 +41,11 @@ def detect(
     """
     from partsight.cli.streaming import Stream
     from partsight.outputs import labels as prelabelling
-    from partsight.outputs.annotated import Album
+    from partsight.outputs.annotated import AnnotatedWriter
     from partsight.outputs.results import detect_in
     from partsight.runtime.detector import AP_MIN_SCORE, load, require_score
     from partsight.sources.feed import Feed
-    from partsight.sources.frame import Unread
+    from partsight.sources.frame import ReadError
 
     if (labels_out is None) != (label_format is None):
         raise PartsightError("--labels-out DIR and --format voc|yolo|coco|labelme go together. Give both.")
@@ -58,27 +58,30 @@ def detect(
         )
     if voc_results:
         prelabelling.require_voc_names([file.name for file in feed.files])
-    stream, album = Stream(feed, detector.card.preprocessing.bit_depth), Album(draw, feed) if draw else None
+    stream, annotated = (
+        Stream(feed, detector.card.preprocessing.bit_depth),
+        AnnotatedWriter(draw, feed) if draw else None,
+    )
     stream.protect([json_file], *model.iterdir())
 
     tally, samples, by_name = Tally(detector.classes), [], {}
     with (
         recording(json_file, stream.keeping) as write,
-        album or nullcontext(),
-        closing(stream.shots("Detecting")) as shots,
+        annotated or nullcontext(),
+        closing(stream.frames("Detecting")) as frames,
     ):
-        for shot in shots:
-            result = detect_in(detector, shot, min_score=min_score)
+        for frame in frames:
+            result = detect_in(detector, frame, min_score=min_score)
             write(result.to_json())
-            if isinstance(result, Unread):
+            if isinstance(result, ReadError):
                 err.print(f"Not read: {result.error}")
                 tally.unread += 1
                 continue
             tally.add(result.detections.counts())
-            if album:
+            if annotated:
                 from partsight.drawing.boxes import draw_detections  # fonts take a while to load
 
-                album.add(result.origin, draw_detections(result.rgb, result.detections))
+                annotated.add(result.origin, draw_detections(result.rgb, result.detections))
             if labels_out:
                 samples.append(prelabelling.as_sample(result))
             if voc_results:

@@ -36,14 +36,14 @@ def inspect(
     from partsight.cli.streaming import Stream
     from partsight.inspection.inspector import load_inspector
     from partsight.inspection.overlay import draw_verdict
-    from partsight.outputs.annotated import Album
+    from partsight.outputs.annotated import AnnotatedWriter
     from partsight.sources.feed import Feed
-    from partsight.sources.frame import Shot
+    from partsight.sources.frame import Frame
 
     inspector, feed = load_inspector(model, rules), Feed(sources, watching=watch, leave_out=draw)
-    stream, album = (
+    stream, annotated = (
         Stream(feed, inspector.detector.card.preprocessing.bit_depth),
-        Album(draw, feed) if draw else None,
+        AnnotatedWriter(draw, feed) if draw else None,
     )
     stream.protect([json_file, csv_file], rules, *model.iterdir())
     say_what_is_not_ruled(inspector)
@@ -52,19 +52,21 @@ def inspect(
     with (
         recording(json_file, stream.keeping) as write_json,
         recording(csv_file, stream.keeping, as_csv=True) as write_csv,
-        album or nullcontext(),
-        closing(stream.shots("Inspecting")) as shots,
+        annotated or nullcontext(),
+        closing(stream.frames("Inspecting")) as frames,
     ):
-        for shot in shots:
-            inspection = inspector.inspect_shot(shot)
-            record = shot.origin.to_json() | inspection.to_json()
+        for frame in frames:
+            inspection = inspector.inspect_frame(frame)
+            record = frame.origin.to_json() | inspection.to_json()
             write_json(record)
             write_csv(record)
             counts[inspection.verdict] += 1
             if feed.watched or not inspection.passed:
-                console.print(f"{inspection.verdict.upper()} {shot.origin}: {' '.join(inspection.reasons)}")
-            if album:
-                album.add(shot.origin, draw_verdict(shot.rgb if isinstance(shot, Shot) else None, inspection))
+                console.print(f"{inspection.verdict.upper()} {frame.origin}: {' '.join(inspection.reasons)}")
+            if annotated:
+                annotated.add(
+                    frame.origin, draw_verdict(frame.rgb if isinstance(frame, Frame) else None, inspection)
+                )
 
     uninspected = counts["uninspected"] + stream.dropped
     console.print(f"Passed: {counts['pass']}. Failed: {counts['fail']}. Uninspected: {uninspected}.")

@@ -11,7 +11,7 @@ from partsight.errors import PartsightError
 from partsight.outputs.guards import protect_inputs
 from partsight.outputs.result_files import Keeping
 from partsight.sources.feed import Feed
-from partsight.sources.frame import Shot, Unread
+from partsight.sources.frame import Frame, ReadError
 
 
 class Stream:
@@ -26,7 +26,7 @@ class Stream:
     def protect(self, outputs: Sequence[Path | None], *inputs: Path) -> None:
         protect_inputs(outputs, [*inputs, *(file.path for file in self.feed.files)])
 
-    def shots(self, description: str) -> Generator[Shot | Unread, None, None]:
+    def frames(self, description: str) -> Generator[Frame | ReadError, None, None]:
         """Ctrl-C is the usual end of a camera, a stream or a watch."""
         feed, count = self.feed, 0
         if feed.endless:
@@ -36,13 +36,13 @@ class Stream:
             if feed.endless
             else nullcontext(threading.Event()) as stop
         ):
-            shots = feed.shots(self.bit_depth, stop)
-            for shot in (
-                shots if feed.endless else tracked(shots, description, feed.only_stills * len(feed.files))
+            frames = feed.frames(self.bit_depth, stop)
+            for frame in (
+                frames if feed.endless else tracked(frames, description, feed.only_stills * len(feed.files))
             ):
                 count += 1
-                self.dropped += shot.origin.dropped or 0
-                yield shot
+                self.dropped += frame.origin.dropped or 0
+                yield frame
         if feed.live:
             err.print(f"Frames dropped, as they came faster than they could be read: {self.dropped}.")
         if not count:

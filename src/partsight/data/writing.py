@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 import yaml
 
-from partsight._utils.files import require_vacant, written_whole
+from partsight._utils.files import atomic_write, require_vacant
 from partsight._utils.text import counted
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
@@ -47,7 +47,7 @@ def write_dataset(dataset: Dataset, out: Path, format: Format, *, copy_images: b
         files = WHOLE_SETS[format](named, dataset.classes)
     else:
         files = _labels_alone(dataset, out.resolve(), format)
-    with written_whole(out) as draft:
+    with atomic_write(out) as draft:
         draft.mkdir()
         for name, content in files:
             target = draft / name

@@ -8,7 +8,7 @@ import numpy as np
 
 from partsight.boxes import clip, sides
 from partsight.detections import Detections
-from partsight.drawing.text import has_fonts_for, ink, line_height
+from partsight.drawing.text import has_fonts_for, line_height, render_text
 
 Colour = tuple[int, int, int]
 
@@ -96,7 +96,7 @@ def draw_text(
     room = picture.shape[1] - left_top[0]
     room = room if max_width is None else min(room, max_width)
     if room > 0:
-        _paint(picture, ink(text, size, room), left_top, colour, background)
+        _paint(picture, render_text(text, size, room), left_top, colour, background)
 
 
 def _type_size(width: int, height: int, boxes: np.ndarray) -> int:
@@ -114,9 +114,9 @@ def _shown_name(classes: tuple[str, ...], label: int) -> str:
 def _tag(name: str, score: str, size: int, frame_width: int) -> np.ndarray:
     # The score is set apart so that it stays last beside a name that reads from right to left.
     margin = np.zeros((line_height(size), size // 4), np.uint8)
-    figures = ink(score, size)
+    figures = render_text(score, size)
     room = min(20 * size, frame_width - figures.shape[1] - 2 * margin.shape[1])
-    return np.concatenate([margin, ink(name, size, max(room, 3 * size)), figures, margin], axis=1)
+    return np.concatenate([margin, render_text(name, size, max(room, 3 * size)), figures, margin], axis=1)
 
 
 def _frame(picture: np.ndarray, outline: np.ndarray, line: int, colour: Colour) -> None:

@@ -41,7 +41,7 @@ def line_height(size: int) -> int:
 
 
 @lru_cache(maxsize=1024)
-def ink(text: str, size: int, max_width: int | None = None) -> np.ndarray:
+def render_text(text: str, size: int, max_width: int | None = None) -> np.ndarray:
     """How much of each pixel `text` covers, as read-only uint8 of shape (line_height, width).
 
     Text wider than `max_width` loses its middle, since names tend to differ at their ends.

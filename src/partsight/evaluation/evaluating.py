@@ -10,7 +10,7 @@ from time import perf_counter
 
 import numpy as np
 
-from partsight._utils.files import written_whole
+from partsight._utils.files import atomic_write
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.reading import read_dataset
 from partsight.detections import Detections
@@ -75,7 +75,7 @@ def evaluate(
     result = replace(result, notes=(*truth.notes, *result.notes))
     if report is not None:
         page = report_page(describe(subject, truth.dataset), truth.dataset, found, result)
-        with written_whole(Path(report)) as draft:
+        with atomic_write(Path(report)) as draft:
             draft.write_bytes(page)
     return result
 

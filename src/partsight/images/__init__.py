@@ -13,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
 
-from partsight._utils.files import written_whole
+from partsight._utils.files import atomic_write
 from partsight._utils.folders import walk
 from partsight.errors import ImageError
 from partsight.images.bit_depth import depth_of, to_8_bits
@@ -128,7 +128,7 @@ def save_image(path: Path, rgb: np.ndarray, *, software: str | None = None) -> N
     if software:
         options["exif"] = Image.Exif()
         options["exif"][ExifTags.Base.Software] = software
-    with written_whole(path) as draft:
+    with atomic_write(path) as draft:
         try:
             Image.fromarray(rgb).save(draft, format, **options)
         except ValueError as error:

@@ -14,10 +14,10 @@ from partsight.errors import ModelError, PartsightError, RulesError
 from partsight.images import ImageSource
 from partsight.inspection.rules import Check, Rule, read_rules
 from partsight.runtime.detector import Detector, load
-from partsight.runtime.frame_check import LIMITS, Gate
+from partsight.runtime.frame_check import LIMITS, FrameCheck
 from partsight.runtime.model_folder import CARD, SCENE_GRAPH, read_part
 from partsight.runtime.session import open_graph
-from partsight.sources.frame import Shot, Unread
+from partsight.sources.frame import Frame, ReadError
 
 VERDICTS = ("pass", "fail", "uninspected")
 
@@ -59,7 +59,7 @@ class Inspection:
 @dataclass(frozen=True)
 class Inspector:
     detector: Detector
-    gate: Gate
+    frame_check: FrameCheck
     rules: tuple[Rule, ...]
     model_sha256: str
     rules_sha256: str
@@ -79,18 +79,18 @@ class Inspector:
             return self.refuse(str(error) if isinstance(error, PartsightError) else repr(error))
         return replace(result, size=(rgb.shape[1], rgb.shape[0]))
 
-    def inspect_shot(self, shot: Shot | Unread) -> Inspection:
-        return self.refuse(shot.error) if isinstance(shot, Unread) else self.inspect(shot.rgb)
+    def inspect_frame(self, frame: Frame | ReadError) -> Inspection:
+        return self.refuse(frame.error) if isinstance(frame, ReadError) else self.inspect(frame.rgb)
 
     def complaint(self, rgb: np.ndarray) -> str | None:
         """Why no verdict can be given on this picture, if none can."""
         height, width = rgb.shape[:2]
-        if complaint := self.gate.size_complaint(width, height):
+        if complaint := self.frame_check.size_complaint(width, height):
             return complaint
         for number, rule in enumerate(self.rules, start=1):
             if rule.lies_outside(width, height):
                 return f"The region of rule {number} lies outside this frame of {width}x{height}."
-        return self.gate.complaint(self.detector.card.preprocessing.without_ace().apply(rgb))
+        return self.frame_check.complaint(self.detector.card.preprocessing.without_ace().apply(rgb))
 
     def judge(self, found: Detections, complaint: str | None = None) -> Inspection:
         if complaint:
@@ -129,6 +129,6 @@ def load_inspector(
                 f"{rules}: the region of rule {number}, {rule.region}, lies outside the model's frames of "
                 f"up to {familiar.widths[1]}x{familiar.heights[1]}. Give it in pixels of the photographs."
             )
-    gate = Gate(familiar, open_graph(read_part(folder, detector.card, SCENE_GRAPH), threads))
+    frame_check = FrameCheck(familiar, open_graph(read_part(folder, detector.card, SCENE_GRAPH), threads))
     hashes = (hashlib.sha256(each).hexdigest() for each in ((folder / CARD).read_bytes(), content))
-    return Inspector(detector, gate, tuple(checked), *hashes)
+    return Inspector(detector, frame_check, tuple(checked), *hashes)

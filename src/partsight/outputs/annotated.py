@@ -13,7 +13,7 @@ from partsight.sources.files import ImageFile, output_paths, save_output
 from partsight.sources.frame import Origin
 
 
-class Album:
+class AnnotatedWriter:
     def __init__(self, folder: Path, feed: Feed) -> None:
         """Refuses now whatever would be overwritten later."""
         stills = [file for file in feed.files if not file.is_video]

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from partsight._utils.files import written_whole
+from partsight._utils.files import atomic_write
 from partsight.errors import PartsightError
 
 STANDARD_OUTPUT = Path("-")
@@ -61,7 +61,7 @@ def recording(target: Path | None, keeping: Keeping = "summary", *, as_csv: bool
             yield lambda record: _append(target, layout, layout.encode({"logged_at": _now()} | record))
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        place = nullcontext(target) if keeping == "streamed" or device else written_whole(target)
+        place = nullcontext(target) if keeping == "streamed" or device else atomic_write(target)
         with place as path, path.open("wb") as file:
             file.write(layout.header)
 

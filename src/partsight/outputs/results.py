@@ -8,7 +8,7 @@ import numpy as np
 from partsight.detections import Detections
 from partsight.errors import ImageError
 from partsight.runtime.detector import Detector
-from partsight.sources.frame import Origin, Shot, Unread
+from partsight.sources.frame import Frame, Origin, ReadError
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,12 @@ class Found:
         return self.origin.to_json() | size | {"detections": self.detections.to_records()}
 
 
-def detect_in(detector: Detector, shot: Shot | Unread, *, min_score: float | None = None) -> Found | Unread:
-    if isinstance(shot, Unread):
-        return shot
+def detect_in(
+    detector: Detector, frame: Frame | ReadError, *, min_score: float | None = None
+) -> Found | ReadError:
+    if isinstance(frame, ReadError):
+        return frame
     try:
-        return Found(shot.origin, shot.rgb, detector.detect(shot.rgb, min_score=min_score))
+        return Found(frame.origin, frame.rgb, detector.detect(frame.rgb, min_score=min_score))
     except ImageError as error:
-        return Unread(shot.origin, f"{shot.origin}: {error}")
+        return ReadError(frame.origin, f"{frame.origin}: {error}")

@@ -36,7 +36,7 @@ LIMITS = {*COMPLAINTS, "ground"}
 
 
 @dataclass(frozen=True)
-class Gate:
+class FrameCheck:
     familiar: Familiar
     scene: Graph  # from an evened thumbnail to its distance from the nearest training images
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from partsight._utils.files import require_movable, written_whole
+from partsight._utils.files import atomic_write, require_movable
 from partsight.errors import ModelError
 from partsight.runtime.card import FORMAT_VERSION, ModelCard
 
@@ -70,7 +70,7 @@ def write_model(folder: Path, card: ModelCard, parts: Mapping[str, bytes], *, ov
     check_destination(folder, overwrite=overwrite)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()}
     card = card.model_copy(update={"sha256": digests})
-    with written_whole(folder) as draft:
+    with atomic_write(folder) as draft:
         draft.mkdir()
         if folder.is_dir():  # notes that someone keeps beside a model outlive it
             shutil.copytree(

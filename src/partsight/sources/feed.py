@@ -14,7 +14,7 @@ from partsight.sources.files import (
     list_images,
     read_file,
 )
-from partsight.sources.frame import Origin, Shot, Unread
+from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.sources.video import read_live, read_video
 from partsight.sources.watch_folder import watch
 
@@ -52,7 +52,7 @@ class Feed:
     def only_stills(self) -> bool:
         return not self.endless and not any(file.is_video for file in self.files)
 
-    def shots(self, bit_depth: int, stop: threading.Event) -> Iterator[Shot | Unread]:
+    def frames(self, bit_depth: int, stop: threading.Event) -> Iterator[Frame | ReadError]:
         """`stop` ends a source that has no end of its own."""
         if folder := self.watched:
             return watch(lambda: files_under(folder, PICTURE_SUFFIXES, self.leave_out), bit_depth, stop)
@@ -61,7 +61,7 @@ class Feed:
             return read_live(int(live) if live.isdecimal() else live, origin, stop)
         return _one_ahead(self._from_files(bit_depth))
 
-    def _from_files(self, bit_depth: int) -> Iterator[Shot | Unread]:
+    def _from_files(self, bit_depth: int) -> Iterator[Frame | ReadError]:
         for file in self.files:
             if file.is_video:
                 yield from read_video(file.path, file.origin)
@@ -69,17 +69,17 @@ class Feed:
                 yield read_file(file, bit_depth)
 
 
-def _one_ahead(shots: Iterator[Shot | Unread]) -> Iterator[Shot | Unread]:
+def _one_ahead(frames: Iterator[Frame | ReadError]) -> Iterator[Frame | ReadError]:
     """The next picture is decoded while the network reads this one, unless they are huge."""
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, shots, None)
-        while (shot := coming.result()) is not None:
-            huge = isinstance(shot, Shot) and shot.rgb.nbytes > MOST_BYTES_AHEAD
+        coming = pool.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            huge = isinstance(frame, Frame) and frame.rgb.nbytes > MOST_BYTES_AHEAD
             if huge:
-                yield shot
-            coming = pool.submit(next, shots, None)
+                yield frame
+            coming = pool.submit(next, frames, None)
             if not huge:
-                yield shot
+                yield frame
 
 
 def _is_live(source: str) -> bool:

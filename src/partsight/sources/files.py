@@ -11,7 +11,7 @@ import numpy as np
 from partsight._utils.folders import below_common_folder, walk
 from partsight.errors import ImageError, PartsightError
 from partsight.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_rgb, save_image, written_by_partsight
-from partsight.sources.frame import Origin, Shot, Unread
+from partsight.sources.frame import Frame, Origin, ReadError
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class ImageFile:
         return Origin(self.path.as_posix(), self.name)
 
 
-def read_file(file: ImageFile, bit_depth: int) -> Shot | Unread:
+def read_file(file: ImageFile, bit_depth: int) -> Frame | ReadError:
     try:
-        return Shot(file.origin, read_rgb(file.path, bit_depth))
+        return Frame(file.origin, read_rgb(file.path, bit_depth))
     except ImageError as error:
-        return Unread(file.origin, str(error))
+        return ReadError(file.origin, str(error))
 
 
 def list_images(

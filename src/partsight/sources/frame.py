@@ -24,13 +24,13 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Shot:
+class Frame:
     origin: Origin
     rgb: np.ndarray
 
 
 @dataclass(frozen=True)
-class Unread:
+class ReadError:
     """Has no detections at all, so that nothing can take it for a piece without defects."""
 
     origin: Origin

@@ -12,14 +12,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from partsight.sources.frame import Origin, Shot, Unread
+from partsight.sources.frame import Frame, Origin, ReadError
 
 PATIENCE_MS = 10_000  # for a stream to open, and for each frame
 USUAL_RATE = 25.0  # where a source states none
 BOXED = (".m4v", ".mov", ".mp4")
 
 
-def read_video(path: Path, origin: Origin) -> Iterator[Shot | Unread]:
+def read_video(path: Path, origin: Origin) -> Iterator[Frame | ReadError]:
     # An absolute path, so that FFmpeg never takes a file's name for a protocol.
     capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     try:
@@ -28,7 +28,7 @@ def read_video(path: Path, origin: Origin) -> Iterator[Shot | Unread]:
         capture.release()
 
 
-def read_live(address: str | int, origin: Origin, stop: threading.Event) -> Iterator[Shot | Unread]:
+def read_live(address: str | int, origin: Origin, stop: threading.Event) -> Iterator[Frame | ReadError]:
     """The newest frame each time that one is asked for, until `stop` is set or the source dies."""
     if isinstance(address, str) and "://" in address:
         limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, PATIENCE_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, PATIENCE_MS]
@@ -36,7 +36,7 @@ def read_live(address: str | int, origin: Origin, stop: threading.Event) -> Iter
     else:
         capture = cv2.VideoCapture(address)
     if not capture.isOpened():
-        yield Unread(
+        yield ReadError(
             origin, f"{origin.source}: cannot be opened. Check the address, the login and the cable."
         )
     elif capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1:  # a recording on a server, which waits for us
@@ -48,17 +48,19 @@ def read_live(address: str | int, origin: Origin, stop: threading.Event) -> Iter
         yield from _Receiver(capture, replace(origin, rate=_rate(capture))).newest(stop)
 
 
-def _every_frame(capture: cv2.VideoCapture, origin: Origin, path: Path | None) -> Iterator[Shot | Unread]:
+def _every_frame(capture: cv2.VideoCapture, origin: Origin, path: Path | None) -> Iterator[Frame | ReadError]:
     rate, frames, seconds = _rate(capture), 0, 0.0
     stated = capture.get(cv2.CAP_PROP_FRAME_COUNT)
     while (bgr := capture.read()[1]) is not None:
         seconds = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        yield Shot(replace(origin, frame=frames, time=round(seconds, 3), rate=rate), _rgb(bgr))
+        yield Frame(replace(origin, frame=frames, time=round(seconds, 3), rate=rate), _rgb(bgr))
         frames += 1
     if not frames:
-        yield Unread(origin, f"{origin.source}: is missing, damaged or not a video. Copy or save it again.")
+        yield ReadError(
+            origin, f"{origin.source}: is missing, damaged or not a video. Copy or save it again."
+        )
     elif frames < stated and _ended_early(capture, path, (stated - 1.5) / rate - seconds):
-        yield Unread(
+        yield ReadError(
             replace(origin, frame=frames),
             f"{origin.source}: is cut short or damaged after {frames} of {stated:.0f} frames. Copy it again.",
         )
@@ -95,7 +97,7 @@ class _Receiver:
         self.waiting: tuple[int, float, np.ndarray] | None = None
         self.ended = False
 
-    def newest(self, stop: threading.Event) -> Iterator[Shot | Unread]:
+    def newest(self, stop: threading.Event) -> Iterator[Frame | ReadError]:
         thread = threading.Thread(target=self._receive, daemon=True)
         thread.start()
         expected, heard = 0, time.monotonic()
@@ -107,11 +109,11 @@ class _Receiver:
                 if taken:
                     number, seconds, bgr = taken
                     place = replace(self.origin, frame=number, time=seconds, dropped=number - expected)
-                    yield Shot(place, _rgb(bgr))
+                    yield Frame(place, _rgb(bgr))
                     expected, heard = number + 1, time.monotonic()
                 elif ended or time.monotonic() - heard > PATIENCE_MS / 1000:
                     message = f"{self.origin.source}: stopped after {expected} frames. Check the connection."
-                    yield Unread(replace(self.origin, frame=expected), message)
+                    yield ReadError(replace(self.origin, frame=expected), message)
                     return
         finally:
             self.ended = True

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from partsight.errors import DatasetError
 from partsight.sources.files import ImageFile, read_file
-from partsight.sources.frame import Shot, Unread
+from partsight.sources.frame import Frame, ReadError
 
 POLL_SECONDS = 0.1
 SETTLING_SECONDS = 0.5  # without a change, before a file is opened
@@ -45,7 +45,7 @@ class _Sighting:
 
 def watch(
     listing: Callable[[], list[ImageFile]], bit_depth: int, stop: threading.Event
-) -> Iterator[Shot | Unread]:
+) -> Iterator[Frame | ReadError]:
     """Each listed file once it is whole, oldest first, and again if it is written anew."""
     sightings: dict[ImageFile, _Sighting] = {}
     while not stop.is_set():
@@ -54,7 +54,7 @@ def watch(
         now = time.monotonic()
         for file in sightings.keys() - stamps.keys():
             if not sightings.pop(file).done:
-                yield Unread(file.origin, f"{file.path}: was moved or deleted before it could be read.")
+                yield ReadError(file.origin, f"{file.path}: was moved or deleted before it could be read.")
         for file, stamp in stamps.items():
             if (old := sightings.get(file)) is None or old.stamp != stamp:
                 lost = old and old.lost_to(stamp, now)
@@ -63,29 +63,31 @@ def watch(
                 )
                 if lost:
                     advice = "Have the camera give each picture a new name."
-                    yield Unread(
+                    yield ReadError(
                         file.origin, f"{file.path}: was overwritten before it could be read. {advice}"
                     )
         for file in sorted((file for file in stamps if not sightings[file].done), key=stamps.__getitem__):
-            if not stop.is_set() and (shot := _read_if_whole(file, sightings[file], now, bit_depth)):
+            if not stop.is_set() and (frame := _read_if_whole(file, sightings[file], now, bit_depth)):
                 sightings[file].done = True
-                yield shot
+                yield frame
         time.sleep(max(POLL_SECONDS, 2 * (now - began)))  # a large folder is listed less often
     for file, sighting in sightings.items():
         if not sighting.done:
-            yield Unread(file.origin, f"{file.path}: was not read before the watch ended.")
+            yield ReadError(file.origin, f"{file.path}: was not read before the watch ended.")
 
 
-def _read_if_whole(file: ImageFile, sighting: _Sighting, now: float, bit_depth: int) -> Shot | Unread | None:
+def _read_if_whole(
+    file: ImageFile, sighting: _Sighting, now: float, bit_depth: int
+) -> Frame | ReadError | None:
     if now - sighting.since < (PATIENCE_SECONDS if sighting.in_doubt else SETTLING_SECONDS):
         return None
-    shot, sighting.tried = read_file(file, bit_depth), True
+    frame, sighting.tried = read_file(file, bit_depth), True
     if _stamp(file.path) != sighting.stamp:
         return None
-    if not sighting.in_doubt and (isinstance(shot, Unread) or _ends_blank(file.path)):
+    if not sighting.in_doubt and (isinstance(frame, ReadError) or _ends_blank(file.path)):
         sighting.in_doubt = True
         return None
-    return shot
+    return frame
 
 
 def _ends_blank(path: Path) -> bool:

@@ -15,7 +15,7 @@ from partsight.inspection.overlay import draw_objects
 from partsight.outputs.result_files import Write
 from partsight.outputs.results import Found, detect_in
 from partsight.runtime.detector import Detector
-from partsight.sources.frame import Origin, Shot, Unread
+from partsight.sources.frame import Frame, Origin, ReadError
 
 RECENT = 20
 PICTURE_SIDE = 1920  # at most
@@ -37,10 +37,10 @@ class Station:
     def inspect(self, content: bytes, name: str, picture: bool) -> dict[str, Any]:
         """The verdict is logged before it is returned. If logging fails, there is no verdict."""
         assert self.inspector
-        shot = self._read(content, name)
-        inspection = self.inspector.inspect_shot(shot)
-        record = shot.origin.to_json() | inspection.to_json()
-        drawn = _picture(shot, inspection) if picture else {}
+        frame = self._read(content, name)
+        inspection = self.inspector.inspect_frame(frame)
+        record = frame.origin.to_json() | inspection.to_json()
+        drawn = _picture(frame, inspection) if picture else {}
         with self._lock:
             self.log(record)
             self._counts[inspection.verdict] += 1
@@ -55,16 +55,16 @@ class Station:
             share = 100 * self._counts["pass"] / total if total else None
             return {"counts": dict(self._counts), "yield": share, "recent": list(self._recent)}
 
-    def _read(self, content: bytes, name: str) -> Shot | Unread:
+    def _read(self, content: bytes, name: str) -> Frame | ReadError:
         origin = Origin(name, name)
         try:
-            return Shot(origin, read_content(content, name, self.detector.card.preprocessing.bit_depth))
+            return Frame(origin, read_content(content, name, self.detector.card.preprocessing.bit_depth))
         except ImageError as error:
-            return Unread(origin, str(error))
+            return ReadError(origin, str(error))
 
 
-def _picture(shot: Shot | Unread, inspection: Inspection) -> dict[str, str]:
-    return {"picture": _address(draw_objects(shot.rgb, inspection))} if isinstance(shot, Shot) else {}
+def _picture(frame: Frame | ReadError, inspection: Inspection) -> dict[str, str]:
+    return {"picture": _address(draw_objects(frame.rgb, inspection))} if isinstance(frame, Frame) else {}
 
 
 def _address(rgb: np.ndarray) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from partsight._utils.files import written_whole
+from partsight._utils.files import atomic_write
 from partsight.data.reading.layout import refuse_inside
 from partsight.errors import TrainingError
 from partsight.runtime.model_folder import CARD, check_destination, read_card
@@ -40,7 +40,7 @@ def claim(data: DataOptions, options: Options) -> Destination:
     check_destination(out, overwrite=may_replace)
 
     probe = checkpoint.with_name(f"{checkpoint.name}.probe")
-    with written_whole(probe) as draft:
+    with atomic_write(probe) as draft:
         draft.touch()
     probe.unlink()
     return Destination(out, checkpoint, may_replace, occupied and not unfinished)

@@ -12,7 +12,7 @@ from partsight.models.network import Network, Targets
 from partsight.training.batches.examples import Batch
 
 
-class Moment(NamedTuple):
+class StepContext(NamedTuple):
     step: int
     progress: float  # the share of the budget that is spent
     rng: np.random.Generator  # made from the seed and the step alone, so that a resumed run repeats it
@@ -32,9 +32,9 @@ class Objective(nn.Module):
 
 @dataclass(frozen=True)
 class Recipe:
-    passes: Callable[[Moment], list[Batch]]  # the batches whose mean gradient makes one step
+    passes: Callable[[StepContext], list[Batch]]  # the batches whose mean gradient makes one step
     optimiser: Callable[[nn.Module], torch.optim.Optimizer]
-    rate: Callable[[Moment], float]  # the factor on the optimiser's rates
+    rate: Callable[[StepContext], float]  # the factor on the optimiser's rates
     objective: Callable[..., nn.Module] = Objective  # made from the network
     max_gradient_norm: float | None = None
     averaging: bool = False  # the result is an average of recent weights, not the last

@@ -28,11 +28,11 @@ from partsight.training.destination import Destination, claim
 from partsight.training.engine import hardware, validation
 from partsight.training.engine.budget import Budget
 from partsight.training.engine.checkpoint import remove_checkpoint, to_bytes, write_checkpoint
-from partsight.training.engine.distributed import Team
+from partsight.training.engine.distributed import DistributedContext
 from partsight.training.engine.history import History
 from partsight.training.engine.loop import fit
-from partsight.training.engine.trainer import Learner, NotFiniteError
-from partsight.training.export.finalise import Closing
+from partsight.training.engine.trainer import NotFiniteError, Trainer
+from partsight.training.export.finalise import Finaliser
 from partsight.training.export.frame_limits import survey
 from partsight.training.export.to_onnx import torch_graph
 from partsight.training.inputs import gather
@@ -55,24 +55,24 @@ Delivery = tuple[ModelCard, dict[str, bytes]]  # a model's card and graphs
 
 def train(data: DataOptions, options: Options, listener: Listener, started: float) -> Detector:
     """`started` is the `time.monotonic()` from which the minutes count."""
-    team = Team()
-    listener = listener if team.leads else Listener()
-    destination = team.leader_does(lambda: claim(data, options))
+    distributed = DistributedContext()
+    listener = listener if distributed.is_main else Listener()
+    destination = distributed.on_main(lambda: claim(data, options))
     earlier = read_provenance(options.start_from)
     split = gather(data, options.seed, earlier if options.start_from else None, reading_seconds(options))
     for sentence in split.account:
         listener.say(sentence)
     with hardware.repeatable(options.seed), hardware.keeping_freed_memory():
         start_point = prepare(split, options, listener)
-        _require_one_task(team, start_point)
-        run = Run(split, start_point, options, listener, team, destination, earlier)
+        _require_one_task(distributed, start_point)
+        run = Run(split, start_point, options, listener, distributed, destination, earlier)
         budget = run.budget(started + start_point.download_seconds)
         try:
             with catching_interrupt() as interrupted:
                 finished = run.fit(budget, interrupted)
-                card, graphs = team.leader_does(lambda: run.deliver(finished=finished))
+                card, graphs = distributed.on_main(lambda: run.deliver(finished=finished))
         except NotFiniteError as error:
-            raise TrainingError(f"{error} {team.leader_does(run.rescue)}") from error
+            raise TrainingError(f"{error} {distributed.on_main(run.rescue)}") from error
         except torch.OutOfMemoryError as error:
             raise TrainingError(
                 "The GPU ran out of memory. Give a smaller --batch or --size, "
@@ -82,8 +82,8 @@ def train(data: DataOptions, options: Options, listener: Listener, started: floa
     return replace(start(card, graphs.__getitem__), folder=options.out.absolute())
 
 
-def _require_one_task(team: Team, start: Start) -> None:
-    tasks = team.everyones(start.state.model_dump())
+def _require_one_task(distributed: DistributedContext, start: Start) -> None:
+    tasks = distributed.everyones(start.state.model_dump())
     if any(task != tasks[0] for task in tasks):
         raise TrainingError(
             "The processes differ in their data, options or checkpoint. Give every machine the same "
@@ -98,11 +98,11 @@ class Run:
         start: Start,
         options: Options,
         listener: Listener,
-        team: Team,
+        distributed: DistributedContext,
         destination: Destination,
         earlier: Provenance,
     ) -> None:
-        self.split, self.options, self.listener, self.team = split, options, listener, team
+        self.split, self.options, self.listener, self.distributed = split, options, listener, distributed
         self.destination, self.val = destination, varied_first(split.val)
         self.plan, self.state, self.history = start.plan, start.state, History(list(start.state.history))
         self.minutes, self.steps = options.minutes, options.steps
@@ -120,17 +120,17 @@ class Run:
             longest_object=math.ceil(Objects(split.train, self.plan.preprocessing).longest),
         )
         recipe = self.plan.recipe(split.train, options.seed)
-        self.learner = Learner(start.network, recipe, team, options.seed)
+        self.trainer = Trainer(start.network, recipe, distributed, options.seed)
         if start.tensors:
-            self.learner.restore(start.tensors)
+            self.trainer.restore(start.tensors)
         for sentence in (*self.plan.in_words(split.train), *recipe.remarks, *self._remarks()):
             listener.say(sentence)
-        if team.leads:
+        if distributed.is_main:
             self.provenance = earlier.after(split)
             self.survey = survey(split, self.plan.preprocessing, start.network.backbone, self.plan.least_gain)
             if not (self.plan.PAPER or self.plan.preprocessing.ace_slope):
                 self.card = self.card.model_copy(update={"light": self.survey.light})
-        self.closing = Closing(self.card, self.val, self._calibration if self.plan.QUANTISED else None)
+        self.closing = Finaliser(self.card, self.val, self._calibration if self.plan.QUANTISED else None)
 
     def _remarks(self) -> Iterator[str]:
         if (depth := self.plan.preprocessing.bit_depth) > 8:
@@ -138,15 +138,15 @@ class Run:
         if self.plan.preprocessing.ace_slope:
             yield "ACE evens out the light first, now and at run time."
         length = f"{self.steps:,} steps" if self.steps else f"{self.minutes:g} min in all"
-        yield f"Training for {length}, on {self.team.describe()}."
+        yield f"Training for {length}, on {self.distributed.describe()}."
 
     def budget(self, started: float) -> Budget:
         """Only the leader's has a clock. The others follow it."""
-        closing = self.team.leader_does(
-            lambda: self.closing.rehearse(self.learner.result(), self._final_look_seconds)
+        closing = self.distributed.on_main(
+            lambda: self.closing.dry_run(self.trainer.result(), self._final_look_seconds)
         )
         seconds = None
-        if self.minutes and self.team.leads:
+        if self.minutes and self.distributed.is_main:
             preparing = time.monotonic() - started
             seconds = 60 * self.minutes - preparing - closing - EXIT_SECONDS
             if seconds < LEAST_TRAINING_SHARE * 60 * self.minutes:
@@ -159,9 +159,9 @@ class Run:
         return Budget(seconds=seconds, steps=self.steps, spent=self.state.progress)
 
     def fit(self, budget: Budget, interrupted: threading.Event) -> bool:
-        with contextlib.closing(self.learner.loader):
+        with contextlib.closing(self.trainer.loader):
             return fit(
-                self.learner,
+                self.trainer,
                 budget,
                 self.history,
                 self.listener,
@@ -176,34 +176,34 @@ class Run:
         return max(LEAST_FINAL_LOOK, FINAL_LOOK_SHARE * 60 * self.minutes) if self.minutes else math.inf
 
     def _glance(self) -> None:
-        detector = Detector(self.card, torch_graph(self.learner.result()))
+        detector = Detector(self.card, torch_graph(self.trainer.result()))
         val, seconds = self.val, GLANCE_SHARE * 60 * (self.minutes or math.inf)
         if not self.minutes:
-            val = val.with_samples(val.samples[: 1 + self.learner.steps // STEPS_PER_GLANCED_IMAGE])
-        with self.team.accelerator.autocast():
+            val = val.with_samples(val.samples[: 1 + self.trainer.steps // STEPS_PER_GLANCED_IMAGE])
+        with self.distributed.accelerator.autocast():
             seen, found = validation.look(detector, val, seconds, GLANCED_PIXELS)
         scores = score(seen, found)
-        self.history.add_validation(self.learner.steps, len(seen), scores.ap, scores.ap50)
+        self.history.add_validation(self.trainer.steps, len(seen), scores.ap, scores.ap50)
 
     def _calibration(self) -> list[np.ndarray]:
         """Crops as training drew them, so that the range of light that it taught is not clipped."""
-        moments = (self.learner.loader.moment(step, 1) for step in range(4))
+        moments = (self.trainer.loader.context(step, 1) for step in range(4))
         return [
             crop
             for at in moments
-            for batch in self.learner.recipe.passes(at)
+            for batch in self.trainer.recipe.passes(at)
             for crop in batch.images.numpy()
         ]
 
     def _save(self, progress: float) -> None:
         state = self.state.model_copy(update={"progress": progress, "history": self.history.rows})
-        write_checkpoint(self.destination.checkpoint, state, self.learner.state())
+        write_checkpoint(self.destination.checkpoint, state, self.trainer.state())
 
     def rescue(self) -> str:
         """Keep the last good weights after a loss that is not finite, and say where they are."""
-        if self.learner.steps == 0:
+        if self.trainer.steps == 0:
             return "Check those images and the starting weights."
-        self._save(self.learner.progress)
+        self._save(self.trainer.progress)
         kept = self.destination.checkpoint
         with contextlib.suppress(PartsightError):  # weights on their way to infinity may not export
             self.deliver(finished=False)
@@ -212,19 +212,19 @@ class Run:
 
     def deliver(self, *, finished: bool) -> Delivery:
         """Export, verify, choose thresholds through the export, and write the folder."""
-        if not finished and (self.destination.holds_finished_model or not self.learner.usable):
-            why = "the finished model there is kept" if self.learner.usable else "there is no whole model yet"
+        if not finished and (self.destination.holds_finished_model or not self.trainer.usable):
+            why = "the finished model there is kept" if self.trainer.usable else "there is no whole model yet"
             raise TrainingError(
                 f"Stopped early, and {self.destination.folder} was not written: {why}. "
                 "The same command with --resume goes on."
             )
         self.listener.say("Exporting to ONNX, checking the export and choosing thresholds.")
         seconds = self._final_look_seconds if finished else min(self._final_look_seconds, EARLY_LOOK)
-        result = self.closing.close(self.learner.result(), seconds)
+        result = self.closing.close(self.trainer.result(), seconds)
         for sentence in result.remarks:
             self.listener.say(sentence)
         scores = score(result.seen, result.found, result.detector.thresholds)
-        self.history.add_validation(self.learner.steps, len(result.seen), scores.ap, scores.ap50)
+        self.history.add_validation(self.trainer.steps, len(result.seen), scores.ap, scores.ap50)
 
         figures = scores.to_json() | {"independent": self.split.independent}
         card = result.detector.card.model_copy(
@@ -238,7 +238,7 @@ class Run:
         subject = Subject(f"a {card.model} model", card, self.history.rows, trained_on, len(result.seen))
         parts = result.graphs | {
             SCENE_GRAPH: self.survey.graph,
-            WEIGHTS: to_bytes(self.learner.result().state_dict()),
+            WEIGHTS: to_bytes(self.trainer.result().state_dict()),
             HISTORY: json.dumps(self.history.rows, indent=1).encode(),
             PHOTOGRAPHS: self.provenance.model_dump_json().encode(),
             REPORT: report_page(subject, result.seen, result.found, scores),
@@ -252,14 +252,14 @@ class Run:
         train = self.split.train
         return {
             "finished": finished,
-            "steps": self.learner.steps,
-            "processes": self.team.size,
+            "steps": self.trainer.steps,
+            "processes": self.distributed.size,
             "minutes": self.minutes,
             "seed": self.options.seed,
             "images": len(train),
             "good_parts": sum(not len(sample.labels) for sample in train.samples),
             "objects": dict(zip(train.classes, train.class_counts().tolist(), strict=True)),
             "plan": self.plan.model_dump(exclude={"preprocessing", "architecture"}),
-            "hardware": self.team.describe(),
+            "hardware": self.distributed.describe(),
             "versions": {name: version(name) for name in ("partsight", "torch", "timm")},
         }

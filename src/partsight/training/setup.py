@@ -19,7 +19,7 @@ from partsight.training.engine.checkpoint import RunState, checkpoint_path, fing
 from partsight.training.listener import Listener
 from partsight.training.options import DEFAULT_MINUTES, Options
 from partsight.training.plans import PLANS
-from partsight.training.plans.plan import Brief, Plan
+from partsight.training.plans.plan import Plan, PlanInputs
 
 READING_SHARE = 0.15  # of the time
 LEAST_READING_SECONDS = 20
@@ -58,7 +58,7 @@ def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start
 
     earlier = read_card(options.start_from) if options.start_from else None
     model = _model_name(options, earlier)
-    plan = PLANS[model].make(Brief(model, split.train, options, earlier))
+    plan = PLANS[model].make(PlanInputs(model, split.train, options, earlier))
     for sample in (*split.train.samples, *split.val.samples):
         try:
             plan.preprocessing.require_room(sample.width, sample.height)

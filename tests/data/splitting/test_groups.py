@@ -6,17 +6,18 @@ import pytest
 
 from partsight.data.splitting.groups import find_groups
 from partsight.errors import DatasetError
-from tests.data.photographs import HEIGHT, WIDTH, Album, exposed, random_box, scene, with_spots
+from tests.data.photographs import HEIGHT, WIDTH, AnnotatedWriter, exposed, random_box, scene, with_spots
 
 
 @pytest.fixture
-def album(tmp_path):
-    return Album(tmp_path)
+def annotated(tmp_path):
+    return AnnotatedWriter(tmp_path)
 
 
-def copies_in(album):
+def copies_in(annotated):
     return sorted(
-        sorted(album.samples[i].name for i in group) for group in find_groups(album.dataset()).copies()
+        sorted(annotated.samples[i].name for i in group)
+        for group in find_groups(annotated.dataset()).copies()
     )
 
 
@@ -36,153 +37,155 @@ ALTERATIONS = {
 
 
 @pytest.mark.parametrize("alteration", ALTERATIONS)
-def test_an_altered_copy_is_found_under_any_name(album, alteration):
+def test_an_altered_copy_is_found_under_any_name(annotated, alteration):
     for seed in range(12):
-        album.add_photograph(f"{seed}.jpg", seed)
+        annotated.add_photograph(f"{seed}.jpg", seed)
     original = with_spots(scene(99), BOX)
-    album.add("original.png", original, BOX)
-    album.add("other/copy.jpg", *ALTERATIONS[alteration](original), quality=60)
-    assert copies_in(album) == [["original.png", "other/copy.jpg"]]
+    annotated.add("original.png", original, BOX)
+    annotated.add("other/copy.jpg", *ALTERATIONS[alteration](original), quality=60)
+    assert copies_in(annotated) == [["original.png", "other/copy.jpg"]]
 
 
 @pytest.mark.parametrize("plain", [False, True], ids=["patterned", "plain"])
 @pytest.mark.parametrize("count", [4, 80])
-def test_pieces_in_a_fixture_that_differ_by_a_speck_are_apart_but_a_copy_is_found(album, count, plain):
+def test_pieces_in_a_fixture_that_differ_by_a_speck_are_apart_but_a_copy_is_found(annotated, count, plain):
     rng = np.random.default_rng(0)
     fixture = np.full((HEIGHT, WIDTH, 3), 120, np.uint8) if plain else scene(0)
     for piece, place in enumerate(rng.permutation(count)):
         left, top = 5 + 13 * (place % 19), 5 + 17 * (place // 19)
         box = [left, top, left + 3, top + 3]
         picture = exposed(with_spots(fixture, box, shade=60), rng)
-        album.add(f"{piece}.jpg", picture, box)
-    album.add("copy.jpg", picture, box, quality=70)
-    assert copies_in(album) == [[f"{count - 1}.jpg", "copy.jpg"]]
-    assert find_groups(album.dataset()).videos == []
+        annotated.add(f"{piece}.jpg", picture, box)
+    annotated.add("copy.jpg", picture, box, quality=70)
+    assert copies_in(annotated) == [[f"{count - 1}.jpg", "copy.jpg"]]
+    assert find_groups(annotated.dataset()).videos == []
 
 
 @pytest.mark.parametrize("boxes", [[], [BOX, BOX + 90]], ids=["good", "same-labels"])
 @pytest.mark.parametrize("count", [12, 70])
-def test_pieces_that_nothing_tells_apart_do_not_collapse(album, boxes, count):
+def test_pieces_that_nothing_tells_apart_do_not_collapse(annotated, boxes, count):
     rng = np.random.default_rng(0)
     piece = with_spots(scene(0), boxes)
     for number in range(count):
         shift = np.array([[1, 0, rng.uniform(-1, 1)], [0, 1, 0]])
         placed = cv2.warpAffine(piece, shift, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REFLECT)
-        album.add(f"{number}.jpg", exposed(placed, rng), boxes)
-    photographs = find_groups(album.dataset()).photograph
+        annotated.add(f"{number}.jpg", exposed(placed, rng), boxes)
+    photographs = find_groups(annotated.dataset()).photograph
     assert np.bincount(photographs).max() <= count // 2
     assert len(set(photographs)) >= count // 3
 
 
-def test_many_copies_of_each_photograph_stay_together(album):
+def test_many_copies_of_each_photograph_stay_together(annotated):
     for seed in range(6):
         for quality in range(60, 96, 3):
-            album.add_photograph(f"{quality}-{seed}.jpg", seed, quality=quality)
-    assert [{name[3:] for name in group} for group in copies_in(album)] == [{f"{s}.jpg"} for s in range(6)]
-    assert len(set(find_groups(album.dataset()).photograph)) == 6
+            annotated.add_photograph(f"{quality}-{seed}.jpg", seed, quality=quality)
+    assert [{name[3:] for name in group} for group in copies_in(annotated)] == [
+        {f"{s}.jpg"} for s in range(6)
+    ]
+    assert len(set(find_groups(annotated.dataset()).photograph)) == 6
 
 
-def test_deep_images_are_compared_at_their_depth(album):
+def test_deep_images_are_compared_at_their_depth(annotated):
     for seed, name in [(0, "a.png"), (1, "b.png"), (0, "c.tif")]:
-        album.add(name, scene(seed)[..., 0].astype(np.uint16) * 16)
-    assert find_groups(replace(album.dataset(), bit_depth=12)).copies() == [[0, 2]]
+        annotated.add(name, scene(seed)[..., 0].astype(np.uint16) * 16)
+    assert find_groups(replace(annotated.dataset(), bit_depth=12)).copies() == [[0, 2]]
 
 
-def test_roboflow_variants_go_together_by_name(album):
+def test_roboflow_variants_go_together_by_name(annotated):
     variants = ["part 1.jpg", "part-1_jpg.rf.aa.jpg", "part-1_jpg.rf.bb.jpg", "valid/part-1_jpg.rf.cc.jpg"]
     for seed, name in enumerate([*variants, "part-10_jpg.rf.dd.jpg", "part-1_png.rf.ee.jpg"]):
-        album.add_photograph(name, seed)
-    assert copies_in(album) == [variants]
+        annotated.add_photograph(name, seed)
+    assert copies_in(annotated) == [variants]
 
 
-def test_namesakes_in_other_folders_are_apart_where_that_can_be_told(album):
-    album.add_photograph("line1/a_jpg.rf.aa.jpg", 0, labels=[0])
-    album.add_photograph("line2/a_jpg.rf.bb.jpg", 1, labels=[0, 0])
-    album.add_photograph("train/b_jpg.rf.cc.jpg", 2, labels=[0])
-    album.add_photograph("valid/b_jpg.rf.dd.jpg", 3, labels=[1])
-    album.add_photograph("line1/c.jpg", 4)
-    album.add_photograph("line2/c.jpg", 5)
-    album.add_photograph("line1/d_jpg.rf.ee.jpg", 6)
-    album.add_photograph("line2/d_jpg.rf.ff.jpg", 7)
-    assert copies_in(album) == []
+def test_namesakes_in_other_folders_are_apart_where_that_can_be_told(annotated):
+    annotated.add_photograph("line1/a_jpg.rf.aa.jpg", 0, labels=[0])
+    annotated.add_photograph("line2/a_jpg.rf.bb.jpg", 1, labels=[0, 0])
+    annotated.add_photograph("train/b_jpg.rf.cc.jpg", 2, labels=[0])
+    annotated.add_photograph("valid/b_jpg.rf.dd.jpg", 3, labels=[1])
+    annotated.add_photograph("line1/c.jpg", 4)
+    annotated.add_photograph("line2/c.jpg", 5)
+    annotated.add_photograph("line1/d_jpg.rf.ee.jpg", 6)
+    annotated.add_photograph("line2/d_jpg.rf.ff.jpg", 7)
+    assert copies_in(annotated) == []
 
 
-def test_one_upload_in_two_exports_is_one_photograph(album):
+def test_one_upload_in_two_exports_is_one_photograph(annotated):
     for name, angle in [("v1/a_jpg.rf.aa.jpg", 12), ("v2/a_jpg.rf.bb.jpg", -9)]:
         turn = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), angle, 1)
-        album.add(name, cv2.warpAffine(scene(0), turn, (WIDTH, HEIGHT)), BOX)
-    assert len(copies_in(album)) == 1
+        annotated.add(name, cv2.warpAffine(scene(0), turn, (WIDTH, HEIGHT)), BOX)
+    assert len(copies_in(annotated)) == 1
 
 
-def test_a_name_that_every_upload_had_says_nothing(album):
+def test_a_name_that_every_upload_had_says_nothing(annotated):
     for seed in range(60):
-        album.add_photograph(f"image_jpg.rf.{seed:x}.jpg", seed)
-    assert copies_in(album) == []
+        annotated.add_photograph(f"image_jpg.rf.{seed:x}.jpg", seed)
+    assert copies_in(annotated) == []
 
 
-def test_videos_are_found_in_the_order_of_their_numbers(album):
-    album.add_video("a", seed=0, frames=25)
-    album.add_video("b", seed=1, frames=25)
+def test_videos_are_found_in_the_order_of_their_numbers(annotated):
+    annotated.add_video("a", seed=0, frames=25)
+    annotated.add_video("b", seed=1, frames=25)
     for seed in range(10):
-        album.add_photograph(f"c{seed}.jpg", 10 + seed)
-    assert find_groups(album.dataset()).videos == [list(range(25)), list(range(25, 50))]
+        annotated.add_photograph(f"c{seed}.jpg", 10 + seed)
+    assert find_groups(annotated.dataset()).videos == [list(range(25)), list(range(25, 50))]
 
 
-def test_a_part_that_moves_past_a_fixed_camera_is_a_video(album):
+def test_a_part_that_moves_past_a_fixed_camera_is_a_video(annotated):
     rng = np.random.default_rng(0)
     for frame in range(20):
         box = BOX + np.array([9, 0, 9, 0]) * frame
-        album.add(f"{frame}.jpg", exposed(with_spots(scene(0), box), rng), box)
-    assert find_groups(album.dataset()).videos == [list(range(20))]
+        annotated.add(f"{frame}.jpg", exposed(with_spots(scene(0), box), rng), box)
+    assert find_groups(annotated.dataset()).videos == [list(range(20))]
 
 
-def test_a_crowd_on_a_conveyor_is_a_video(album):
+def test_a_crowd_on_a_conveyor_is_a_video(annotated):
     rng = np.random.default_rng(0)
     corners = rng.integers(0, (4 * WIDTH, HEIGHT - 8), (100, 2))
     for frame in range(25):
         boxes = np.hstack([corners, corners + 8]) - (20 * frame, 0, 20 * frame, 0)
         boxes = boxes[(boxes[:, 0] >= 0) & (boxes[:, 2] <= WIDTH)]
-        album.add(f"{frame}.jpg", with_spots(scene(0), boxes), boxes)
-    assert sum(map(len, find_groups(album.dataset()).videos)) == 25
+        annotated.add(f"{frame}.jpg", with_spots(scene(0), boxes), boxes)
+    assert sum(map(len, find_groups(annotated.dataset()).videos)) == 25
 
 
-def test_photographs_on_a_shared_backdrop_are_no_video(album):
+def test_photographs_on_a_shared_backdrop_are_no_video(annotated):
     rng = np.random.default_rng(0)
     for number in range(40):
         boxes = [random_box(rng, side=8) for _ in range(12)]
-        album.add(f"{number}.jpg", with_spots(scene(number // 8), boxes), boxes)
-    groups = find_groups(album.dataset())
+        annotated.add(f"{number}.jpg", with_spots(scene(number // 8), boxes), boxes)
+    groups = find_groups(annotated.dataset())
     assert (groups.videos, groups.copies()) == ([], [])
 
 
-def test_frames_that_roboflow_named_are_a_video_however_it_altered_them(album):
+def test_frames_that_roboflow_named_are_a_video_however_it_altered_them(annotated):
     for seed, name in enumerate(["a_mp4-9", "a_mp4-10", "a_mp4-11", "b_mp4-0"]):
-        album.add_photograph(f"{name}_jpg.rf.aa.jpg", seed)
-    assert find_groups(album.dataset()).videos == [[0, 1, 2]]
+        annotated.add_photograph(f"{name}_jpg.rf.aa.jpg", seed)
+    assert find_groups(annotated.dataset()).videos == [[0, 1, 2]]
 
 
-def test_a_pattern_finds_lots_by_its_groups_or_its_whole_match(album):
+def test_a_pattern_finds_lots_by_its_groups_or_its_whole_match(annotated):
     for seed, name in enumerate(["lot1_a.jpg", "LOT1_b.jpg", "spare.jpg"]):
-        album.add_photograph(name, seed)
-    assert find_groups(album.dataset(), pattern=r"(?i)lot(\d)").lot == [("1",), ("1",), None]
-    assert find_groups(album.dataset(), pattern=r"(?i)lot\d").lot == ["lot1", "LOT1", None]
+        annotated.add_photograph(name, seed)
+    assert find_groups(annotated.dataset(), pattern=r"(?i)lot(\d)").lot == [("1",), ("1",), None]
+    assert find_groups(annotated.dataset(), pattern=r"(?i)lot\d").lot == ["lot1", "LOT1", None]
 
 
 @pytest.mark.parametrize(
     ("pattern", "lots"),
     [(r"lot\d", ["lot1", "lot1", "lot2"]), ("^[^/]+", ["lot1", "lot1", "lot2"]), ("^.", list("aba"))],
 )
-def test_a_pattern_sees_the_folders_below_the_common_one(album, pattern, lots):
+def test_a_pattern_sees_the_folders_below_the_common_one(annotated, pattern, lots):
     for seed, name in enumerate(["lot1/a1.jpg", "lot1/b2.jpg", "lot2/a3.jpg"]):
-        album.add_photograph(f"lot9/{name}", seed)
-    dataset = album.dataset().with_samples(replace(it, name=it.path.name) for it in album.samples)
+        annotated.add_photograph(f"lot9/{name}", seed)
+    dataset = annotated.dataset().with_samples(replace(it, name=it.path.name) for it in annotated.samples)
     assert find_groups(dataset, pattern=pattern).lot == lots
 
 
 @pytest.mark.parametrize(
     ("pattern", "cause"), [("lot(", "not a regular expression"), (r"\d*", r"such as a\.jpg")]
 )
-def test_a_useless_pattern_is_refused(album, pattern, cause):
-    album.add_photograph("a.jpg", 0)
+def test_a_useless_pattern_is_refused(annotated, pattern, cause):
+    annotated.add_photograph("a.jpg", 0)
     with pytest.raises(DatasetError, match=cause):
-        find_groups(album.dataset(), pattern=pattern)
+        find_groups(annotated.dataset(), pattern=pattern)

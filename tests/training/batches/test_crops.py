@@ -9,12 +9,12 @@ from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches import cache as frame_cache
 from partsight.training.batches import image_store as frames_module
-from partsight.training.batches import working_set as intake
+from partsight.training.batches import working_set
 from partsight.training.batches.crops import CropSampler, cut
 from partsight.training.batches.examples import Example, collate
-from partsight.training.batches.flips import ALL_MOVES, safe_moves
-from partsight.training.batches.image_store import Frames
-from tests.training.plans.plans import moment
+from partsight.training.batches.flips import ALL_FLIPS, safe_flips
+from partsight.training.batches.image_store import ImageStore
+from tests.training.plans.plans import step_context
 from tests.training.shapes import draw_shapes
 
 
@@ -25,17 +25,17 @@ def white_box(box, width=200, height=150):
 
 
 def sampler(dataset, near_objects=0.75):
-    frames = Frames(dataset, Preprocessing(scale=0.8))
+    frames = ImageStore(dataset, Preprocessing(scale=0.8))
     return CropSampler(
-        frames, side=64, zoom=0.25, near_objects=near_objects, moves=ALL_MOVES, harsh_light=0.5
+        frames, side=64, zoom=0.25, near_objects=near_objects, flips=ALL_FLIPS, harsh_light=0.5
     )
 
 
 def draw(sampler, count, step=0):
-    return collate(list(sampler.crops(count, moment(step))))
+    return collate(list(sampler.crops(count, step_context(step))))
 
 
-@given(st.integers(-30, 60), st.integers(-30, 40), st.integers(110, 190), st.sampled_from(ALL_MOVES))
+@given(st.integers(-30, 60), st.integers(-30, 40), st.integers(110, 190), st.sampled_from(ALL_FLIPS))
 def test_boxes_follow_their_pixels_through_any_crop_zoom_and_turn(left, top, window, move):
     crop = move.apply(cut(white_box((50, 45, 110, 70)), np.array([left, top]), window, 128))
     rows, columns = np.nonzero(crop.pixels[..., 0] > 190)
@@ -59,7 +59,7 @@ def test_a_crop_placed_on_an_object_holds_one(tmp_path):
 
 
 def test_every_third_step_takes_as_many_pixels_in_wide_crops(tmp_path):
-    wide = CropSampler(Frames(draw_shapes(tmp_path, 4), Preprocessing()), side=32, wide_side=64)
+    wide = CropSampler(ImageStore(draw_shapes(tmp_path, 4), Preprocessing()), side=32, wide_side=64)
     shapes = [tuple(draw(wide, 12, step).images.shape[:3]) for step in range(6)]
     assert shapes == [(12, 32, 32), (12, 32, 32), (3, 64, 64)] * 2
 
@@ -73,7 +73,7 @@ def test_images_without_objects_are_sampled(tmp_path):
 def test_crowds_are_ignored_regions(tmp_path):
     drawn = draw_shapes(tmp_path, 4)
     crowded = replace(drawn.samples[0], crowd=np.ones(4, bool))
-    (example,) = Frames(drawn.with_samples([crowded, *drawn.samples[1:]]), Preprocessing()).examples([0])
+    (example,) = ImageStore(drawn.with_samples([crowded, *drawn.samples[1:]]), Preprocessing()).examples([0])
     assert example.labels.tolist() == [IGNORED] * 4
 
 
@@ -95,9 +95,9 @@ def test_where_a_frame_is_cached_changes_no_pixel(tmp_path, monkeypatch, disk, w
 def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(tmp_path, monkeypatch):
     common, rare = draw_shapes(tmp_path, 30, ("ring",)), draw_shapes(tmp_path, 1, ("ring", "block"), seed=1)
     pixels = 224 * 144
-    monkeypatch.setattr(intake, "FIRST_PIXELS", 2 * pixels)
-    monkeypatch.setattr(intake, "PIXELS_PER_CROP", pixels / 16)
-    monkeypatch.setattr(intake, "RECENT_FRAME_PIXELS", 5 * pixels * 0.64)
+    monkeypatch.setattr(working_set, "FIRST_PIXELS", 2 * pixels)
+    monkeypatch.setattr(working_set, "PIXELS_PER_CROP", pixels / 16)
+    monkeypatch.setattr(working_set, "RECENT_FRAME_PIXELS", 5 * pixels * 0.64)
     monkeypatch.setattr(frame_cache, "MEMORY_BYTES", 2 * 62_000)
     monkeypatch.setattr(frame_cache, "DISK_BYTES", 8 * 62_000)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -107,7 +107,7 @@ def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(
     for step in range(40):
         batch = draw(large, 16, step)
         names.update(batch.names)
-        pool = large.intake.after(16 * step)
+        pool = large.working_set.after(16 * step)
         assert len(decoded) <= 2 + step
         assert len(pool.images) <= 2 + 5
         assert all(map(len, pool.objects_by_class))
@@ -115,11 +115,13 @@ def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(
 
 
 def test_no_move_turns_one_class_into_another(tmp_path):
-    arrows = Frames(draw_shapes(tmp_path, classes=("left", "right", "ring")), Preprocessing())
-    moves = safe_moves(arrows)
-    assert not [move for move in moves if move.mirror and not move.transpose]
-    assert ALL_MOVES[2] in moves  # upside down, an arrow still points the same way
+    arrows = ImageStore(draw_shapes(tmp_path, classes=("left", "right", "ring")), Preprocessing())
+    flips = safe_flips(arrows)
+    assert not [move for move in flips if move.mirror and not move.transpose]
+    assert ALL_FLIPS[2] in flips  # upside down, an arrow still points the same way
 
 
 def test_classes_that_differ_otherwise_are_turned_every_way(tmp_path):
-    assert safe_moves(Frames(draw_shapes(tmp_path, classes=("left", "block")), Preprocessing())) == ALL_MOVES
+    assert (
+        safe_flips(ImageStore(draw_shapes(tmp_path, classes=("left", "block")), Preprocessing())) == ALL_FLIPS
+    )

@@ -5,8 +5,8 @@ from torch import nn
 from partsight.models.anchor_free.head import Prediction
 from partsight.models.layers.grid import cell_centres
 from partsight.training.batches.examples import Example, collate
-from partsight.training.batches.flips import ALL_MOVES
-from partsight.training.batches.hard_negatives import Reviewing
+from partsight.training.batches.flips import ALL_FLIPS
+from partsight.training.batches.hard_negatives import HardNegativeMining
 
 
 class SeesRed(nn.Module):
@@ -30,7 +30,7 @@ def crop(*, speck):
 
 def test_only_false_alarms_come_back_turned_with_their_labels_and_not_for_ever():
     torch.manual_seed(0)
-    reviewing = Reviewing(SeesRed(), side=32, count=2, moves=ALL_MOVES)
+    reviewing = HardNegativeMining(SeesRed(), side=32, count=2, flips=ALL_FLIPS)
     plain, specked = (collate([crop(speck=speck)] * 12) for speck in (False, True))
     reviewing(specked.images, specked.targets, 0.01)
     reviewing(plain.images, plain.targets, 0.5)
@@ -53,7 +53,7 @@ def test_only_false_alarms_come_back_turned_with_their_labels_and_not_for_ever()
 
 
 def test_a_false_alarm_in_a_wide_crop_comes_back_at_the_usual_size():
-    reviewing = Reviewing(SeesRed(), side=32, count=2, moves=ALL_MOVES)
+    reviewing = HardNegativeMining(SeesRed(), side=32, count=2, flips=ALL_FLIPS)
     pixels = np.zeros((64, 64, 3), np.uint8)
     pixels[32:] = np.hstack([crop(speck=False).pixels * 0, crop(speck=True).pixels])
     wide = collate([Example(pixels, np.array([[32.0, 40, 40, 48]]), np.array([0]), "")] * 8)

@@ -16,7 +16,7 @@ TRAIN_AND_TELL = """
 import json, os, sys
 from safetensors.torch import save_file
 from partsight.cli.app import main
-from partsight.training.engine import trainer as learner
+from partsight.training.engine import trainer
 from partsight.training.engine import prefetch as loading
 from partsight.training import run
 
@@ -29,7 +29,7 @@ def telling_load(self, *at):
 
 def telling_fit(self, *arguments):
     finished = fit(self, *arguments)
-    save_file({key: value.contiguous() for key, value in self.learner.state().items()}, f"state-{rank}")
+    save_file({key: value.contiguous() for key, value in self.trainer.state().items()}, f"state-{rank}")
     json.dump(names, open(f"names-{rank}", "w"))
     return finished
 

@@ -60,7 +60,7 @@ def test_int8_is_delivered_only_where_accuracy_holds(learnt, card, images, frame
     graph = (learnt / GRAPH).read_bytes()
     stand_in = quantise(graph, [np.full_like(frames[0], 116)[:4, :4]]) if spoilt else graph
     monkeypatch.setattr(closing, "quantise", lambda *_: stand_in)
-    result = closing.Closing(card, images, list).close(restore(learnt, card), math.inf)
+    result = closing.Finaliser(card, images, list).close(restore(learnt, card), math.inf)
     assert result.detector.card.int8 == (INT8_GRAPH in result.graphs) == (not spoilt)
     assert score(result.seen, result.found).ap50 > 95
 

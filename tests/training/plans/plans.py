@@ -8,8 +8,8 @@ from PIL import Image
 from partsight.data.dataset import Dataset, Sample
 from partsight.training.options import Options
 from partsight.training.plans import PLANS
-from partsight.training.plans.plan import Brief
-from partsight.training.recipe import Moment
+from partsight.training.plans.plan import PlanInputs
+from partsight.training.recipe import StepContext
 
 
 def drawn(folder, size=(200, 150), boxes=((10, 20, 40, 60), (120, 80, 180, 140)), count=4):
@@ -26,11 +26,11 @@ def drawn(folder, size=(200, 150), boxes=((10, 20, 40, 60), (120, 80, 180, 140))
 
 
 def plan_for(model, train, **options):
-    return PLANS[model].make(Brief(model, train, Options(out=Path("model"), **options)))
+    return PLANS[model].make(PlanInputs(model, train, Options(out=Path("model"), **options)))
 
 
-def moment(step, of=100):
-    return Moment(step, step / of, np.random.default_rng(step), step)
+def step_context(step, of=100):
+    return StepContext(step, step / of, np.random.default_rng(step), step)
 
 
 def white_box(image):

@@ -2,7 +2,7 @@ import pytest
 
 from partsight.runtime.card import Caps
 from partsight.training.plans.faster_rcnn import AlternatingObjective, stage_at
-from tests.training.plans.plans import drawn, moment, plan_for, white_box
+from tests.training.plans.plans import drawn, plan_for, step_context, white_box
 
 
 def test_resizing_and_inference_are_the_papers(tmp_path):
@@ -42,7 +42,7 @@ def test_the_least_proposal_side_is_16_original_pixels_unless_size_fits_it(tmp_p
 def test_a_pass_is_one_image_perhaps_mirrored_without_its_difficult_objects(tmp_path, augment, lefts):
     train = drawn(tmp_path)
     recipe = plan_for("faster-rcnn", train, size=150, augment=augment).recipe(train, seed=0)
-    batches = [batch for step in range(8) for batch in recipe.passes(moment(step))]
+    batches = [batch for step in range(8) for batch in recipe.passes(step_context(step))]
     assert len(batches) == 16
     for images, targets, _ in batches:
         assert images.shape == (1, 150, 200, 3)
@@ -60,6 +60,6 @@ def test_the_four_stages_keep_their_shares_images_and_drops(tmp_path, length):
     for stage, (*marks, images) in enumerate(stages, start=1):
         start, drop, end = (mark * length // 240 for mark in marks)
         for step, rate in (start, 1), (drop - 1, 1), (drop, 0.1), (end - 1, 0.1):
-            now = moment(step, length)
+            now = step_context(step, length)
             assert (stage_at(now.progress)[0], len(recipe.passes(now))) == (stage, images)
             assert recipe.rate(now) == pytest.approx(rate)

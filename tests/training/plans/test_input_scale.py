@@ -9,7 +9,7 @@ from partsight.data.dataset import Dataset
 from partsight.training.options import Options
 from partsight.training.plans.default import DefaultPlan
 from partsight.training.plans.input_scale import choose_scale
-from partsight.training.plans.plan import Brief
+from partsight.training.plans.plan import PlanInputs
 from tests.training.shapes import sample
 
 
@@ -22,7 +22,7 @@ def dataset(*samples):
 
 
 def plan(*samples):
-    return DefaultPlan.make(Brief("default", dataset(*samples), Options(out=Path("model"))))
+    return DefaultPlan.make(PlanInputs("default", dataset(*samples), Options(out=Path("model"))))
 
 
 @pytest.mark.parametrize("side", [14, 30, 60, 120, 200])

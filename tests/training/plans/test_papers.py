@@ -4,7 +4,7 @@ import torch
 from partsight.errors import ModelError, TrainingError
 from partsight.models import MODELS
 from partsight.training.plans import PLANS
-from tests.training.plans.plans import drawn, moment, plan_for, white_box
+from tests.training.plans.plans import drawn, plan_for, step_context, white_box
 
 PAPERS = ("ssd300", "fpef-ssd300", "faster-rcnn", "ace-faster-rcnn")
 
@@ -13,7 +13,7 @@ PAPERS = ("ssd300", "fpef-ssd300", "faster-rcnn", "ace-faster-rcnn")
 def test_with_tile_a_step_reads_squares_in_which_a_small_object_keeps_its_place(tmp_path, model, side):
     train = drawn(tmp_path, (1500, 900), [(700, 400, 730, 420)], count=2)
     plan = plan_for(model, train, backbone="resnet18", batch=6, augment=False, tile=150)
-    batches = plan.recipe(train, 0).passes(moment(3))
+    batches = plan.recipe(train, 0).passes(step_context(3))
     tiles = [
         (image, boxes)
         for batch in batches
@@ -49,11 +49,11 @@ def test_batches_and_schedules_are_the_papers_and_shrink_in_proportion(
     recipe, length = plan.recipe(train, seed=0), steps // shrinking
     assert (plan.batch, plan.paper_steps) == (batch, steps)
     assert isinstance(recipe.optimiser(torch.nn.Linear(1, 1)), torch.optim.SGD)
-    assert recipe.rate(moment(0, length)) == 1
+    assert recipe.rate(step_context(0, length)) == 1
     for index, drop in enumerate(drops):
-        around = [recipe.rate(moment(drop // shrinking + shift, length)) for shift in (-1, 0)]
+        around = [recipe.rate(step_context(drop // shrinking + shift, length)) for shift in (-1, 0)]
         assert around == pytest.approx([0.1**index, 0.1 ** (index + 1)])
-    assert recipe.rate(moment(length - 1, length)) == pytest.approx(0.1 ** len(drops))
+    assert recipe.rate(step_context(length - 1, length)) == pytest.approx(0.1 ** len(drops))
 
 
 @pytest.mark.parametrize("model", PAPERS)
@@ -65,9 +65,9 @@ def test_a_light_variant_warms_adamw_up_and_repeats_a_step_from_its_stored_plan(
         type(plan).model_validate_json(plan.model_dump_json()).recipe(train, 5),
     )
     assert isinstance(recipe.optimiser(torch.nn.Linear(1, 1)), torch.optim.AdamW)
-    assert recipe.rate(moment(0)) < recipe.rate(moment(40)) == 1
+    assert recipe.rate(step_context(0)) < recipe.rate(step_context(40)) == 1
     first, again = (
-        torch.cat([batch.images for batch in each.passes(moment(7))]) for each in (recipe, resumed)
+        torch.cat([batch.images for batch in each.passes(step_context(7))]) for each in (recipe, resumed)
     )
     assert len(first) == 3
     assert first.equal(again)

@@ -4,7 +4,7 @@ import pytest
 
 from partsight.runtime.card import Caps
 from partsight.training.plans import ssd
-from tests.training.plans.plans import drawn, moment, plan_for, white_box
+from tests.training.plans.plans import drawn, plan_for, step_context, white_box
 
 
 def test_inference_is_the_papers(tmp_path):
@@ -24,7 +24,7 @@ def test_only_fpef_has_an_upsampler(tmp_path, model, asked, built):
 def test_without_augmentation_an_epoch_is_every_image_warped_with_its_difficult_objects(tmp_path):
     train = drawn(tmp_path)
     recipe = plan_for("ssd300", train, augment=False, batch=2).recipe(train, seed=0)
-    (first,), (second,) = recipe.passes(moment(0)), recipe.passes(moment(1))
+    (first,), (second,) = recipe.passes(step_context(0)), recipe.passes(step_context(1))
     assert sorted(first.names + second.names) == [sample.name for sample in train.samples]
     assert first.images.shape == (2, 300, 300, 3)
     assert first.targets.boxes[0].tolist() == [[15, 40, 60, 120], [180, 160, 270, 280]]
@@ -47,7 +47,7 @@ def wholes(monkeypatch):
 @pytest.mark.usefixtures("wholes")
 def test_about_half_the_images_are_mirrored_with_their_boxes(tmp_path):
     train = drawn(tmp_path)
-    ((images, targets, _),) = plan_for("ssd300", train).recipe(train, seed=0).passes(moment(0))
+    ((images, targets, _),) = plan_for("ssd300", train).recipe(train, seed=0).passes(step_context(0))
     np.testing.assert_allclose([white_box(image) for image in images], targets.boxes[:, 0], atol=1)
     assert 8 < (targets.boxes[:, 0, 0] > 150).sum() < 24
 
@@ -57,5 +57,5 @@ def test_about_half_the_images_are_mirrored_with_their_boxes(tmp_path):
 )
 def test_a_large_image_is_kept_smaller_but_never_thinner_than_the_input(tmp_path, wholes, size, cached):
     train = drawn(tmp_path, size, count=1)
-    plan_for("ssd300", train, batch=1).recipe(train, seed=0).passes(moment(0))
+    plan_for("ssd300", train, batch=1).recipe(train, seed=0).passes(step_context(0))
     assert wholes[0].pixels.shape[1::-1] == cached

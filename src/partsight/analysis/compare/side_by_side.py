@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from partsight._utils.files import require_vacant, written_whole
+from partsight._utils.files import atomic_write, require_vacant
 from partsight._utils.text import counted
 from partsight.analysis.compare.comparison import Comparison, Entrant
 from partsight.analysis.compare.loss_curves import Curves, draw_curves
@@ -20,7 +20,7 @@ CURVES = "training.png"
 
 
 def write_comparison(comparison: Comparison, runs: Mapping[str, Curves], out: Path) -> None:
-    with written_whole(out) as draft:
+    with atomic_write(out) as draft:
         draft.mkdir()
         if trained := {name: curves for name, curves in runs.items() if curves}:
             save_image(draft / CURVES, draw_curves(trained))

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from partsight._utils.files import require_vacant, written_whole
+from partsight._utils.files import atomic_write, require_vacant
 from partsight._utils.text import counted
 from partsight.analysis.explain.levels import LEVEL_IOU, LEVEL_MIN_SCORE, LevelArrays, detect_alone, liveliest
 from partsight.analysis.explain.weight_scales import draw_weight_scales
@@ -27,7 +27,7 @@ def write_explanation(
     """Write the pictures, and return what each level finds. Without `channels`, the liveliest are shown."""
     _require_channels(levels, channels)
     found = [detect_alone(level, card, rgb) for level in levels]
-    with written_whole(out) as draft:
+    with atomic_write(out) as draft:
         draft.mkdir()
         for number, level in enumerate(levels, start=1):
             name = f"features-{number}-{level.name.replace(' ', '-')}.png"

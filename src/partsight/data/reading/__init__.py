@@ -13,7 +13,7 @@ from partsight.data.reading.declared_splits import stated_splits
 from partsight.data.reading.discovery import every_record, find_labels
 from partsight.data.reading.image_matching import ImageIndex, image_outside, pair, unique_names
 from partsight.data.reading.layout import IMAGE_FOLDERS, Layout, lay_out
-from partsight.data.reading.repair import decide_frames, mend, open_photographs
+from partsight.data.reading.repair import decide_spaces, open_photographs, repair_record
 from partsight.data.reading.several_sets import several_sets
 from partsight.data.reading.subsample import too_many
 from partsight.data.split_names import split_named
@@ -218,11 +218,11 @@ def _assemble(
 ) -> Dataset:
     """Fill a data set that has only its classes, format and first notes."""
     photographs = open_photographs(records)
-    frames = decide_frames(photographs)
+    spaces = decide_spaces(photographs)
     numbers = {name: label for label, name in enumerate(empty.classes)}
     samples, notes, bit_depth, outlines = [], list(empty.notes), 8, 0
     for record, photograph in photographs.items():
-        sample = mend(record, photograph, frames[record], numbers)
+        sample = repair_record(record, photograph, spaces[record], numbers)
         if record.faults:
             continue
         notes += [Note(kind, _place(layout, record, place)) for place, kind in record.notes]

@@ -13,7 +13,7 @@ Size = tuple[float, float]  # width, height
 MAX_OVERHANG = 0.1  # of the image's side, for an object that the edge cuts off
 
 
-class Frame(Enum):
+class LabelSpace(Enum):
     """Each value is what gets counted when boxes are read that way."""
 
     AS_STATED = ""
@@ -32,21 +32,21 @@ class Mismatch:
     quarter_turned: bool  # by EXIF
 
 
-def hair(size: Size) -> np.ndarray:
+def tolerance(size: Size) -> np.ndarray:
     """How far, across and down, a careless hand or a rounding may put a box past the edge."""
     return np.maximum(2, 0.02 * np.array(size))
 
 
 def overhang_allowed(size: Size) -> np.ndarray:
     """How far, across and down, a box may reach past the edge and still be clipped."""
-    return np.maximum(hair(size), MAX_OVERHANG * np.array(size))
+    return np.maximum(tolerance(size), MAX_OVERHANG * np.array(size))
 
 
-def decide_frame(mismatch: Mismatch, records: Sequence[Record]) -> Frame:
+def decide_space(mismatch: Mismatch, records: Sequence[Record]) -> LabelSpace:
     stated, actual = mismatch.stated, mismatch.actual
     boxes = np.array([shape.box for each in records for _, shape in each.shapes]).reshape(-1, 2, 2)
     if not len(boxes) or (stated and np.abs(np.subtract(stated, actual)).max() <= 2):
-        return Frame.WRONG_TAG
+        return LabelSpace.WRONG_TAG
 
     def fitting(size: Size) -> int:
         return int((boxes <= size + overhang_allowed(size)).all(axis=(1, 2)).sum())
@@ -57,9 +57,9 @@ def decide_frame(mismatch: Mismatch, records: Sequence[Record]) -> Frame:
     stored = actual[::-1]
     if stated is None:
         unrotated = mismatch.quarter_turned and fit(stored) and not fit(actual)
-        return Frame.UNROTATED if unrotated else Frame.WRONG_TAG
+        return LabelSpace.UNROTATED if unrotated else LabelSpace.WRONG_TAG
     if mismatch.quarter_turned and stated == stored:
-        return Frame.WRONG_TAG if fit(actual) and not fit(stored) else Frame.UNROTATED
+        return LabelSpace.WRONG_TAG if fit(actual) and not fit(stored) else LabelSpace.UNROTATED
 
     scale = np.divide(actual, stated)
     same_shape = np.isclose(scale[0], scale[1], rtol=0.01)
@@ -69,16 +69,16 @@ def decide_frame(mismatch: Mismatch, records: Sequence[Record]) -> Frame:
     crowded = scale.max() <= 0.5 and share ** fitting(actual) <= 1 / 64
     if not fit(actual):
         if not (same_shape and fit(stated)):
-            return Frame.UNKNOWN
+            return LabelSpace.UNKNOWN
         # In a larger picture many would lie beyond this one's edge. A rare one is a stray, refused by itself.
         if 1 - fitting(actual) / len(boxes) >= (1 - share) / 4:
-            return Frame.RESIZED
+            return LabelSpace.RESIZED
     elif not fit(stated):
-        return Frame.WRONG_TAG
+        return LabelSpace.WRONG_TAG
     if same_shape:
-        return Frame.WRONG_TAG if crowded else Frame.UNKNOWN
+        return LabelSpace.WRONG_TAG if crowded else LabelSpace.UNKNOWN
     # Many boxes would not all shun one side of this picture.
-    return Frame.UNKNOWN if scale.max() > 1 and len(boxes) >= 10 else Frame.WRONG_TAG
+    return LabelSpace.UNKNOWN if scale.max() > 1 and len(boxes) >= 10 else LabelSpace.WRONG_TAG
 
 
 def turn_upright(boxes: np.ndarray, orientation: int, upright: Size) -> np.ndarray:

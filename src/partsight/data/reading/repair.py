@@ -13,11 +13,11 @@ from partsight.boxes import areas, clip, sides
 from partsight.data.dataset import Sample
 from partsight.data.formats.annotations import Record
 from partsight.data.reading.label_space import (
-    Frame,
+    LabelSpace,
     Mismatch,
-    decide_frame,
-    hair,
+    decide_space,
     overhang_allowed,
+    tolerance,
     turn_upright,
 )
 from partsight.errors import ImageError
@@ -65,28 +65,33 @@ def open_photographs(records: Mapping[Path, Record]) -> dict[Record, Photograph]
     return {records[each.path]: each for each in opened if each.facts.bit_depth <= depth}
 
 
-def decide_frames(photographs: Mapping[Record, Photograph]) -> dict[Record, Frame]:
-    frames = dict.fromkeys(photographs, Frame.AS_STATED)
+def decide_spaces(photographs: Mapping[Record, Photograph]) -> dict[Record, LabelSpace]:
+    spaces = dict.fromkeys(photographs, LabelSpace.AS_STATED)
     alike = defaultdict(list)
     for record, photograph in photographs.items():
         if record.size != photograph.size and not record.in_fractions:
             alike[Mismatch(record.size, photograph.size, photograph.sides_swapped)].append(record)
     for mismatch, records in alike.items():
-        frame = decide_frame(mismatch, records)
-        frames |= {record: frame if record.shapes else Frame.WRONG_TAG for record in records}
+        space = decide_space(mismatch, records)
+        spaces |= {record: space if record.shapes else LabelSpace.WRONG_TAG for record in records}
     # A size cannot show a mirror, a half turn or a turned square, but the other photographs can show
     # that the labelling tool ignored EXIF.
     drawn = {
         record: each for record, each in photographs.items() if record.shapes and not record.in_fractions
     }
-    if {frames[record] for record, each in drawn.items() if each.sides_swapped} == {Frame.UNROTATED}:
+    if {spaces[record] for record, each in drawn.items() if each.sides_swapped} == {LabelSpace.UNROTATED}:
         for record, photograph in drawn.items():
-            if photograph.facts.orientation != 1 and frames[record] in (Frame.AS_STATED, Frame.WRONG_TAG):
-                frames[record] = Frame.UNROTATED
-    return frames
+            if photograph.facts.orientation != 1 and spaces[record] in (
+                LabelSpace.AS_STATED,
+                LabelSpace.WRONG_TAG,
+            ):
+                spaces[record] = LabelSpace.UNROTATED
+    return spaces
 
 
-def mend(record: Record, photograph: Photograph, frame: Frame, labels: Mapping[str, int]) -> Sample:
+def repair_record(
+    record: Record, photograph: Photograph, space: LabelSpace, labels: Mapping[str, int]
+) -> Sample:
     """The sample, under its bare file name. It is of no use if the record has faults afterwards."""
     shapes = [shape for _, shape in record.shapes]
     stated = np.array([shape.box for shape in shapes], float).reshape(-1, 4)
@@ -96,8 +101,8 @@ def mend(record: Record, photograph: Photograph, frame: Frame, labels: Mapping[s
 
     note((sides(stated) < 0).any(axis=1), "boxes with swapped corners put right")
     drawn = np.sort(stated.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-    placed = _on_upright_pixels(drawn, record, photograph, frame)
-    if frame is not Frame.UNKNOWN:
+    placed = _on_upright_pixels(drawn, record, photograph, space)
+    if space is not LabelSpace.UNKNOWN:
         _refuse_strays(placed, record, photograph)
     boxes = clip(placed, *photograph.size)
     kept = (sides(boxes) >= ROUNDING).all(axis=1)
@@ -105,7 +110,7 @@ def mend(record: Record, photograph: Photograph, frame: Frame, labels: Mapping[s
     note(~kept, "boxes without area dropped")
 
     area_scale = (
-        np.prod(np.divide(photograph.size, record.size)) if record.size and frame is Frame.RESIZED else 1
+        np.prod(np.divide(photograph.size, record.size)) if record.size and space is LabelSpace.RESIZED else 1
     )
     stated_areas = np.array([shape.area or 0 for shape in shapes], float) * area_scale
     return Sample(
@@ -120,25 +125,27 @@ def mend(record: Record, photograph: Photograph, frame: Frame, labels: Mapping[s
     )
 
 
-def _on_upright_pixels(boxes: np.ndarray, record: Record, photograph: Photograph, frame: Frame) -> np.ndarray:
+def _on_upright_pixels(
+    boxes: np.ndarray, record: Record, photograph: Photograph, space: LabelSpace
+) -> np.ndarray:
     width, height = photograph.size
-    if frame is Frame.UNKNOWN and record.size:
+    if space is LabelSpace.UNKNOWN and record.size:
         message = (
             f"the labels are for {record.size[0]:g}x{record.size[1]:g} pixels, but {photograph.path.name} is "
             f"{width}x{height}, and the boxes do not show which is right. Use the image that was labelled, "
             "or correct the size."
         )
         record.faults.append(("", message))
-    elif frame is not Frame.AS_STATED:
-        record.notes.append(("", frame.value))
-    if frame is Frame.UNROTATED:
+    elif space is not LabelSpace.AS_STATED:
+        record.notes.append(("", space.value))
+    if space is LabelSpace.UNROTATED:
         return turn_upright(boxes, photograph.facts.orientation, photograph.size)
     sizes_show_turn = photograph.sides_swapped and record.size == photograph.size
     if record.shapes and photograph.facts.orientation != 1 and not sizes_show_turn:
         record.notes.append(("", "images with EXIF rotation whose boxes were taken as drawn upright"))
     if record.in_fractions:
         return boxes * np.tile(photograph.size, 2)
-    if frame is Frame.RESIZED and record.size:
+    if space is LabelSpace.RESIZED and record.size:
         return boxes * np.tile(np.divide(photograph.size, record.size), 2)
     return boxes
 
@@ -147,7 +154,7 @@ def _refuse_strays(boxes: np.ndarray, record: Record, photograph: Photograph) ->
     size = np.array(photograph.size)
     overhang = np.maximum(-boxes[:, :2], boxes[:, 2:] - size)
     enclosing = np.array([shape.enclosing for _, shape in record.shapes], bool)
-    slack = hair(photograph.size)
+    slack = tolerance(photograph.size)
     touching = ((boxes[:, 2:] >= -slack) & (boxes[:, :2] <= size + slack)).all(axis=1)
     cut_off = enclosing | (overhang <= overhang_allowed(photograph.size)).all(axis=1)
     outside = ~(touching & cut_off)

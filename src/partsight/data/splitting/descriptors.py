@@ -15,7 +15,7 @@ THUMBNAIL_SIDE = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class Descriptor:
     """Pictures here are squeezed to a square and boxes run from 0 to 1, so that resizing changes nothing."""
 
     sample: Sample
@@ -30,17 +30,17 @@ class Look:
         return cv2.cvtColor(read_reduced(self.sample.path, least_side, self.bit_depth), cv2.COLOR_RGB2GRAY)
 
 
-def look_at(samples: Sequence[Sample], bit_depths: Sequence[int]) -> list[Look]:
+def describe(samples: Sequence[Sample], bit_depths: Sequence[int]) -> list[Descriptor]:
     largest = max((sample.width * sample.height for sample in samples), default=1)
     with ThreadPoolExecutor(decoding_threads(largest)) as pool:
         return list(pool.map(_look_at, samples, bit_depths))
 
 
-def _look_at(sample: Sample, bit_depth: int) -> Look:
+def _look_at(sample: Sample, bit_depth: int) -> Descriptor:
     # From any smaller a picture, fine lines would alias differently in each resized copy.
     rgb = read_reduced(sample.path, 2 * THUMBNAIL_SIDE, bit_depth)
     small = cv2.resize(rgb, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
-    return Look(
+    return Descriptor(
         sample,
         bit_depth,
         digest=hashlib.sha256(rgb.data).digest(),

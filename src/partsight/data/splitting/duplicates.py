@@ -15,7 +15,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from partsight.boxes import centres, sides
-from partsight.data.splitting.descriptors import Look
+from partsight.data.splitting.descriptors import Descriptor
 
 MOST_COPIES = 50  # of one photograph, which is as many as Roboflow makes
 
@@ -32,7 +32,7 @@ Turn = tuple[bool, ...]
 _TURNS: list[Turn] = [tuple(map(bool, turn)) for turn in np.ndindex(2, 2, 2)]
 
 
-def find_duplicates(looks: Sequence[Look], known: DisjointSet) -> list[tuple[int, int]]:
+def find_duplicates(looks: Sequence[Descriptor], known: DisjointSet) -> list[tuple[int, int]]:
     """Pairs of indices that join all copies of each photograph, but for those `known` to be joined."""
     first_with: dict[bytes, int] = {}
     for index, look in enumerate(looks):
@@ -43,7 +43,7 @@ def find_duplicates(looks: Sequence[Look], known: DisjointSet) -> list[tuple[int
     return exact + [(distinct[first], distinct[second]) for first, second in near]
 
 
-def signature(look: Look) -> np.ndarray:
+def signature(look: Descriptor) -> np.ndarray:
     """A few numbers by which a photograph is known again without its pixels."""
     return np.concatenate([_picture_signature(look), _label_signature(look)])
 
@@ -86,11 +86,11 @@ def _crowd_size(count: int) -> int:
     return min(MOST_COPIES, max(8, count // 4))
 
 
-def _near_duplicates(looks: Sequence[Look], known: Sequence[int]) -> list[tuple[int, int]]:
+def _near_duplicates(looks: Sequence[Descriptor], known: Sequence[int]) -> list[tuple[int, int]]:
     if len(looks) < 2:
         return []
     joined = DisjointSet(range(len(looks)))
-    grey = lru_cache(maxsize=4)(Look.grey)
+    grey = lru_cache(maxsize=4)(Descriptor.grey)
     for index, candidates in enumerate(_candidates(looks)):
         failures = 0
         for other in candidates:
@@ -111,7 +111,7 @@ def _near_duplicates(looks: Sequence[Look], known: Sequence[int]) -> list[tuple[
     ]
 
 
-def _candidates(looks: Sequence[Look]) -> Iterator[list[int]]:
+def _candidates(looks: Sequence[Descriptor]) -> Iterator[list[int]]:
     """For each image, the others worth comparing it with, likeliest first."""
     pictures = np.array([_picture_signature(look) for look in looks])
     labels = np.array([_label_signature(look) for look in looks])
@@ -140,21 +140,23 @@ def _standing_out(points: np.ndarray, within: float) -> list[np.ndarray]:
     return [row[keep & (row != index)] for index, (row, keep) in enumerate(zip(rows, near, strict=True))]
 
 
-def _picture_signature(look: Look) -> np.ndarray:
+def _picture_signature(look: Descriptor) -> np.ndarray:
     """The strength of the lowest frequencies, which neither a turn nor the exposure changes."""
     thumbnail = look.thumbnail.astype(np.float32)
     strengths = np.abs(cv2.dct(thumbnail)[:5, :5]) / (len(thumbnail) * max(thumbnail.std(), 2))
     return (strengths + strengths.T)[np.triu_indices(5)][1:]
 
 
-def _label_signature(look: Look) -> np.ndarray:
+def _label_signature(look: Descriptor) -> np.ndarray:
     if not len(look.boxes):
         return np.zeros(4)
     offsets = np.sort(np.abs(centres(look.boxes) - 0.5), axis=1)
     return np.array([len(look.boxes), *offsets.mean(axis=0), sides(look.boxes).mean()])
 
 
-def _same_photograph(first: Look, second: Look, grey: Callable[[Look, int], np.ndarray]) -> bool:
+def _same_photograph(
+    first: Descriptor, second: Descriptor, grey: Callable[[Descriptor, int], np.ndarray]
+) -> bool:
     for turn in _likely_turns(first, second):
         if not _thumbnails_agree(first.thumbnail, _turned(second.thumbnail, turn)):
             continue
@@ -167,7 +169,7 @@ def _same_photograph(first: Look, second: Look, grey: Callable[[Look, int], np.n
     return False
 
 
-def _likely_turns(first: Look, second: Look) -> list[Turn]:
+def _likely_turns(first: Descriptor, second: Descriptor) -> list[Turn]:
     one, other = first.layout.sum(axis=2), second.layout.sum(axis=2)
     one, other = one - one.mean(), other - other.mean()
     spread = max(float(one.std()), float(other.std()))

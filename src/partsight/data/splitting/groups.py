@@ -15,7 +15,7 @@ from partsight._utils.folders import below_common_folder
 from partsight.boxes import centres
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.split_names import split_named
-from partsight.data.splitting.descriptors import Look, look_at
+from partsight.data.splitting.descriptors import Descriptor, describe
 from partsight.data.splitting.duplicates import MOST_COPIES, find_duplicates, signature
 from partsight.data.splitting.video_sequences import find_videos
 from partsight.errors import DatasetError
@@ -55,7 +55,7 @@ def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
     """Relate the images of the data sets, taken one after another. `pattern` finds lots in their names."""
     samples = tuple(sample for dataset in datasets for sample in dataset.samples)
     lots = _lots(samples, pattern)
-    looks = look_at(samples, [dataset.bit_depth for dataset in datasets for _ in dataset.samples])
+    looks = describe(samples, [dataset.bit_depth for dataset in datasets for _ in dataset.samples])
     copies = DisjointSet(range(len(samples)))
     for pair in _roboflow_variants(looks):
         copies.merge(*pair)
@@ -109,7 +109,7 @@ def upload_of(path: Path) -> str:
     return re.sub(r"[\W_]+", "_", path.name.partition(".rf.")[0])
 
 
-def _roboflow_variants(looks: Sequence[Look]) -> Iterator[tuple[int, int]]:
+def _roboflow_variants(looks: Sequence[Descriptor]) -> Iterator[tuple[int, int]]:
     paths = [look.sample.path for look in looks]
     for namesakes in indices_by(map(upload_of, paths)).values():
         if not any(".rf." in paths[index].name for index in namesakes):
@@ -129,12 +129,12 @@ def _roboflow_variants(looks: Sequence[Look]) -> Iterator[tuple[int, int]]:
             )
 
 
-def _share_a_class(first: Look, second: Look) -> bool:
+def _share_a_class(first: Descriptor, second: Descriptor) -> bool:
     one, other = set(first.sample.labels), set(second.sample.labels)
     return one == other or not one.isdisjoint(other)
 
 
-def _same_content(first: Look, second: Look) -> bool:
+def _same_content(first: Descriptor, second: Descriptor) -> bool:
     """The same objects as far from the middle, and much the same colour there: what any turn keeps."""
     if sorted(first.sample.labels) != sorted(second.sample.labels):
         return False

@@ -17,7 +17,7 @@ from statistics import median
 import numpy as np
 
 from partsight.boxes import sides
-from partsight.data.splitting.descriptors import Look
+from partsight.data.splitting.descriptors import Descriptor
 
 _NEAR = 0.3  # the greatest distance between neighbours
 _STILL = 0.03  # a movement that is no more than shake, or the labeller's hand
@@ -33,7 +33,7 @@ _NAMED_FRAME = re.compile(r"(.*[._](?:mp4|mov|avi|mkv|webm))[-_]\d+", re.IGNOREC
 
 
 class _Frame:
-    def __init__(self, look: Look) -> None:
+    def __init__(self, look: Descriptor) -> None:
         self.name, self.layout = look.sample.path.name, look.layout
         self.classes = frozenset(look.sample.labels.tolist())
         # The leftmost are much the same objects in the next frame, in whatever order they were labelled.
@@ -45,7 +45,9 @@ class _Frame:
         self.crowding = _LOST / np.maximum(spacing, sides(self.boxes).min(axis=1) / 2).clip(1e-3, _LOST)
 
 
-def find_videos(looks: Sequence[Look], in_order: Sequence[int], photograph: np.ndarray) -> list[list[int]]:
+def find_videos(
+    looks: Sequence[Descriptor], in_order: Sequence[int], photograph: np.ndarray
+) -> list[list[int]]:
     """Each video as its photographs, first to last. `in_order` holds the images' indices sorted by name."""
     runs = [(int(number), list(images)) for number, images in groupby(in_order, photograph.__getitem__)]
     # Copies may be turned or mirrored, and any of them may be the one that shows the likeness.

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from partsight._utils.files import written_whole
+from partsight._utils.files import atomic_write
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.synthetic.piece import CLASSES, Piece, draw_piece
@@ -46,7 +46,7 @@ def draw_workpiece_set(out: Path, *, count: int = 160, seed: int = 0) -> None:
     sizes = {"train": count - sum(sizes.values()), **sizes}
     places = [(split, place) for split, size in sizes.items() for place in range(1, size + 1)]
 
-    with written_whole(out) as draft, TemporaryDirectory(dir=draft.parent) as photographs:
+    with atomic_write(out) as draft, TemporaryDirectory(dir=draft.parent) as photographs:
 
         def draw(number: int) -> Sample:
             split, place = places[number]

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from partsight.models.anchor_free.head import Head, Prediction
 from partsight.models.anchor_free.loss import detection_loss
-from partsight.models.layers import pruning as slimming
+from partsight.models.layers import pruning
 from partsight.models.layers.backbone import RESNET18, Backbone
 from partsight.models.layers.neck import FusionNeck
 from partsight.models.network import Level, Network, Targets
@@ -59,7 +59,7 @@ def build_default(
     """A `slim` backbone keeps the half of its inner channels that batches of `crops` need most."""
     cut = Backbone(backbone, strides, pretrained=pretrained, frozen_stride=frozen_stride)
     if slim:
-        slimming.slim(cut, crops)
+        pruning.slim(cut, crops)
     network = AnchorFreeDetector(cut, num_classes, strides, width)
     network.architecture = {
         "backbone": backbone,

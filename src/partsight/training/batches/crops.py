@@ -10,11 +10,11 @@ from partsight.boxes import areas, clip
 from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import region
 from partsight.training.batches.examples import Example
-from partsight.training.batches.flips import Move
-from partsight.training.batches.image_store import Frames
+from partsight.training.batches.flips import Flip
+from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.photometric import relight
-from partsight.training.batches.working_set import Intake, Pool
-from partsight.training.recipe import Moment
+from partsight.training.batches.working_set import Pool, WorkingSet
+from partsight.training.recipe import StepContext
 
 LEAST_VISIBLE = 0.7  # of an object's area; a smaller piece is ignored, being neither object nor background
 NEAR_OBJECTS = 0.75
@@ -27,30 +27,30 @@ class CropSampler:
 
     def __init__(
         self,
-        frames: Frames,
+        frames: ImageStore,
         *,
         side: int,
         wide_side: int = 0,
         zoom: float = 0,
         near_objects: float = NEAR_OBJECTS,
-        moves: Sequence[Move] = (Move(),),
+        flips: Sequence[Flip] = (Flip(),),
         harsh_light: float | None = None,
     ) -> None:
         self.frames, self.side, self.zoom, self.near_objects = frames, side, zoom, near_objects
-        self.wide_side, self.moves, self.harsh_light = wide_side, moves, harsh_light
-        self.intake = Intake(frames)
+        self.wide_side, self.flips, self.harsh_light = wide_side, flips, harsh_light
+        self.working_set = WorkingSet(frames)
         # Rare classes come up more often than their share, but not so often that they are memorised.
         weights = np.sqrt([len(objects) for objects in frames.objects_by_class])
         self.class_shares = weights / weights.sum()
 
-    def crops(self, count: int, moment: Moment) -> Iterator[Example]:
+    def crops(self, count: int, context: StepContext) -> Iterator[Example]:
         """`count` crops or, on some steps, about as many pixels in wider ones."""
-        pool, side = self.intake.after(count * moment.step), self.side
-        if self.wide_side > side and moment.step % WIDE_EVERY == WIDE_EVERY - 1:
+        pool, side = self.working_set.after(count * context.step), self.side
+        if self.wide_side > side and context.step % WIDE_EVERY == WIDE_EVERY - 1:
             count, side = math.ceil(count * (side / self.wide_side) ** 2), self.wide_side
-        images, foci = zip(*(self._pick(pool, moment.rng) for _ in range(count)), strict=True)
+        images, foci = zip(*(self._pick(pool, context.rng) for _ in range(count)), strict=True)
         for whole, focus in zip(self.frames.examples(images), foci, strict=True):
-            yield self._crop(whole, focus, side, moment.rng)
+            yield self._crop(whole, focus, side, context.rng)
 
     def _pick(self, pool: Pool, rng: np.random.Generator) -> tuple[int, np.ndarray | None]:
         """An image, and the box in it that the crop should hold, if any."""
@@ -63,7 +63,7 @@ class CropSampler:
     def _crop(self, whole: Example, focus: np.ndarray | None, side: int, rng: np.random.Generator) -> Example:
         window = round(side / rng.uniform(1 - self.zoom, 1 + self.zoom))
         corner = _place(window, np.array(whole.pixels.shape[1::-1]), focus, rng)
-        crop = self.moves[int(rng.integers(len(self.moves)))].apply(cut(whole, corner, window, side))
+        crop = self.flips[int(rng.integers(len(self.flips)))].apply(cut(whole, corner, window, side))
         if self.harsh_light is None:
             return crop
         return crop._replace(pixels=relight(crop.pixels, rng, self.harsh_light))

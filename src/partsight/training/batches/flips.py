@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from partsight.training.batches.examples import Example
-from partsight.training.batches.image_store import Frames
+from partsight.training.batches.image_store import ImageStore
 
 PATCH = 16
 EXAMPLES_PER_CLASS = 24
@@ -20,7 +20,7 @@ MOST_PIXELS = 300_000_000  # decoded for this, unless the classes' least example
 SLACK = 0.08  # in correlation, for boxes drawn a pixel or two off
 
 
-class Move(NamedTuple):
+class Flip(NamedTuple):
     """One of the eight symmetries of a square, applied in the order of the fields."""
 
     mirror: bool = False
@@ -43,27 +43,27 @@ class Move(NamedTuple):
         return example._replace(pixels=self.image(example.pixels), boxes=np.stack(corners, axis=1))
 
 
-ALL_MOVES = tuple(Move(bool(bits & 1), bool(bits & 2), bool(bits & 4)) for bits in range(8))
+ALL_FLIPS = tuple(Flip(bool(bits & 1), bool(bits & 2), bool(bits & 4)) for bits in range(8))
 
 
-MIRRORING = (Move(), Move(mirror=True))
+MIRRORING = (Flip(), Flip(mirror=True))
 
 
-def safe_moves(frames: Frames, moves: tuple[Move, ...] = ALL_MOVES) -> tuple[Move, ...]:
+def safe_flips(frames: ImageStore, flips: tuple[Flip, ...] = ALL_FLIPS) -> tuple[Flip, ...]:
     patches, labels, images = _examples(frames)
     if len(set(labels)) < 2:
-        return moves
+        return flips
     known = _describe(patches)
 
-    def nearest(move: Move) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(move: Flip) -> tuple[np.ndarray, np.ndarray]:
         """The class of the example from another image that each moved patch is most like, and how far."""
         distances = 1 - _describe([move.image(patch) for patch in patches]) @ known.T
         distances[images[:, None] == images] = 2
         return labels[distances.argmin(axis=1)], distances.min(axis=1)
 
-    usual_class, usual_distance = nearest(Move())
+    usual_class, usual_distance = nearest(Flip())
 
-    def confuses(move: Move) -> bool:
+    def confuses(move: Flip) -> bool:
         moved_class, moved_distance = nearest(move)
         for label in np.unique(labels):
             own = labels == label
@@ -74,10 +74,10 @@ def safe_moves(frames: Frames, moves: tuple[Move, ...] = ALL_MOVES) -> tuple[Mov
                     return True
         return False
 
-    return tuple(move for move in moves if not confuses(move))
+    return tuple(move for move in flips if not confuses(move))
 
 
-def _examples(frames: Frames) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+def _examples(frames: ImageStore) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
     """Small square pictures of some objects of each class, with their classes and images."""
     rng = np.random.default_rng(0)
     affordable = MOST_PIXELS // (frames.pixels.mean() * len(frames.objects_by_class))

@@ -15,7 +15,7 @@ from partsight.models.anchor_free.loss import detection_loss
 from partsight.models.network import PADDING, Network, Targets
 from partsight.training.batches.crops import cut
 from partsight.training.batches.examples import Example, collate
-from partsight.training.batches.flips import Move
+from partsight.training.batches.flips import Flip
 from partsight.training.recipe import Objective
 
 KEPT = 128
@@ -26,7 +26,7 @@ START = 0.05  # of the budget; until then every crop is hard
 FADING = 0.9
 
 
-class Reviewing(Objective):
+class HardNegativeMining(Objective):
     """Adds up to `count` kept crops to each batch. They are buffers, so a checkpoint has them."""
 
     pixels: Tensor
@@ -35,9 +35,9 @@ class Reviewing(Objective):
     hardness: Tensor  # 0 for an empty place
     weight: Tensor
 
-    def __init__(self, network: Network, *, side: int, count: int, moves: Sequence[Move]) -> None:
+    def __init__(self, network: Network, *, side: int, count: int, flips: Sequence[Flip]) -> None:
         super().__init__(network)
-        self.side, self.count, self.moves = side, count, moves
+        self.side, self.count, self.flips = side, count, flips
         self.register_buffer("pixels", torch.zeros(KEPT, side * side * 3, dtype=torch.uint8))
         self.register_buffer("boxes", torch.zeros(KEPT, MOST_OBJECTS, 4))
         self.register_buffer("labels", torch.full((KEPT, MOST_OBJECTS), PADDING))
@@ -65,7 +65,7 @@ class Reviewing(Objective):
     def _with_kept(self, images: Tensor, targets: Targets, rows: list[int]) -> tuple[Tensor, Targets]:
         pixels = self.pixels.view(KEPT, self.side, self.side, 3)
         kept = (_example(pixels[row], self.boxes[row], self.labels[row]) for row in rows)
-        old = collate([self.moves[int(torch.randint(len(self.moves), ()))].apply(each) for each in kept])
+        old = collate([self.flips[int(torch.randint(len(self.flips), ()))].apply(each) for each in kept])
         both = targets, Targets(*(part.to(images.device) for part in old.targets))
         most = max(each.labels.shape[1] for each in both)
         boxes = [functional.pad(each.boxes, (0, 0, 0, most - each.labels.shape[1])) for each in both]

@@ -15,7 +15,7 @@ from partsight.training.batches.cache import FrameCache
 from partsight.training.batches.examples import Example
 
 
-class Frames:
+class ImageStore:
     def __init__(self, dataset: Dataset, preprocessing: Preprocessing) -> None:
         self.samples = dataset.samples
         self.preprocessing = preprocessing

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from partsight.data.dataset import varied_order
-from partsight.training.batches.image_store import Frames
+from partsight.training.batches.image_store import ImageStore
 
 FIRST_PIXELS = 750_000_000  # a set up to this size is all in from the start
 PIXELS_PER_CROP = 200_000  # let in with each crop that is drawn
@@ -23,8 +23,8 @@ class Pool(NamedTuple):
     objects_by_class: list[np.ndarray]  # the image and the row of each
 
 
-class Intake:
-    def __init__(self, frames: Frames) -> None:
+class WorkingSet:
+    def __init__(self, frames: ImageStore) -> None:
         self.whole = Pool(np.arange(len(frames)), frames.objects_by_class)
         self.order = np.array(varied_order([set(s.labels[~s.crowd].tolist()) for s in frames.samples]))
         ends = frames.pixels[self.order].cumsum()

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from partsight._utils.files import written_whole
+from partsight._utils.files import atomic_write
 from partsight.data.dataset import Dataset
 from partsight.errors import ModelError, TrainingError
 
@@ -45,7 +45,7 @@ def write_checkpoint(path: Path, state: RunState, tensors: Mapping[str, Tensor])
     text = state.model_dump_json()
     metadata = {"format_version": str(FORMAT_VERSION), "state": text, "sha256": _digest(text, tensors)}
     try:
-        with written_whole(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_bytes(to_bytes(tensors, metadata))
     except OSError as error:
         raise TrainingError(

@@ -19,7 +19,7 @@ Value = TypeVar("Value")
 PATIENCE = timedelta(hours=6)  # the others wait while the leader validates and exports
 
 
-class Team:
+class DistributedContext:
     """CUDA or MPS where there is one, else the CPU; in bfloat16 where the hardware computes it."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Team:
         self.on_this_machine = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """Whether this is the one process that speaks, validates and writes."""
         return self.rank == 0
 
@@ -54,12 +54,12 @@ class Team:
         precision = "bfloat16" if self.accelerator.mixed_precision == "bf16" else "float32"
         return f"{device}, {precision}" + (f", in each of {self.size} processes" if self.size > 1 else "")
 
-    def leader_does(self, job: Callable[[], Value]) -> Value:
+    def on_main(self, job: Callable[[], Value]) -> Value:
         """Every process gets the job's result, or its error."""
         if self.size == 1:
             return job()
         outcome: list[Any] = [None, None]
-        if self.leads:
+        if self.is_main:
             try:
                 outcome[0] = job()
             except (PartsightError, OSError) as error:

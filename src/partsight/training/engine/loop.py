@@ -7,7 +7,7 @@ from collections.abc import Callable
 from partsight.training.engine.budget import Budget
 from partsight.training.engine.forecast import Forecast
 from partsight.training.engine.history import History
-from partsight.training.engine.trainer import Learner
+from partsight.training.engine.trainer import Trainer
 from partsight.training.listener import Listener, Status
 
 CHECKPOINT_SECONDS = 20  # with a slow step and a look at validation on top, it is still under 30
@@ -15,7 +15,7 @@ LOOKS = 5  # at validation images, the last of which is the caller's
 
 
 def fit(
-    learner: Learner,
+    trainer: Trainer,
     budget: Budget,
     history: History,
     listener: Listener,
@@ -25,22 +25,22 @@ def fit(
     save: Callable[[float], None],
 ) -> bool:
     """Train until the budget is spent, which gives True, or until Ctrl-C. Only the leader saves."""
-    saved, team, stopping = time.monotonic(), learner.team, 0.0
-    progress, forecast = budget.spent, Forecast(budget, learner.loader.workers)
+    saved, distributed, stopping = time.monotonic(), trainer.distributed, 0.0
+    progress, forecast = budget.spent, Forecast(budget, trainer.loader.workers)
     while progress < 1 and not stopping:
-        losses = learner.step(progress)
-        history.add_losses(learner.steps, losses)
-        before, progress = progress, budget.progress(learner.steps)
-        if team.leads and int(before * LOOKS) < int(progress * LOOKS) < LOOKS:
+        losses = trainer.step(progress)
+        history.add_losses(trainer.steps, losses)
+        before, progress = progress, budget.progress(trainer.steps)
+        if distributed.is_main and int(before * LOOKS) < int(progress * LOOKS) < LOOKS:
             validate()
-        if sentence := forecast.after(learner.steps):
+        if sentence := forecast.after(trainer.steps):
             listener.say(sentence)
-        left = budget.seconds_left(learner.steps)
-        listener.show(Status(learner.steps, progress, left, sum(losses.values()), history.last_ap50))
-        if team.leads and time.monotonic() - saved > CHECKPOINT_SECONDS:
+        left = budget.seconds_left(trainer.steps)
+        listener.show(Status(trainer.steps, progress, left, sum(losses.values()), history.last_ap50))
+        if distributed.is_main and time.monotonic() - saved > CHECKPOINT_SECONDS:
             save(progress)
             saved = time.monotonic()
-        progress, stopping = team.most(progress, interrupted.is_set())
-    if team.leads:
+        progress, stopping = distributed.most(progress, interrupted.is_set())
+    if distributed.is_main:
         save(progress)
     return progress >= 1

@@ -7,29 +7,29 @@ import torch
 
 from partsight._utils.cores import usable_cores
 from partsight.training.batches.examples import Batch
-from partsight.training.engine.distributed import Team
-from partsight.training.recipe import Moment, Recipe
+from partsight.training.engine.distributed import DistributedContext
+from partsight.training.recipe import Recipe, StepContext
 
 MOST_WORKERS = 4  # threads: decoding and resizing release the interpreter's lock, but little else does
 
 
-def spare_cores(team: Team) -> int:
-    taken = torch.get_num_threads() if team.accelerator.device.type == "cpu" else 1
-    return min(MOST_WORKERS, max(0, usable_cores() // team.on_this_machine - taken))
+def spare_cores(distributed: DistributedContext) -> int:
+    taken = torch.get_num_threads() if distributed.accelerator.device.type == "cpu" else 1
+    return min(MOST_WORKERS, max(0, usable_cores() // distributed.on_this_machine - taken))
 
 
 class Loader:
     """A step's batches depend on the seed, the step and the process alone, so workers change no result."""
 
-    def __init__(self, recipe: Recipe, seed: int, team: Team) -> None:
-        self.recipe, self.seed, self.team = recipe, seed, team
-        self.workers = 0 if recipe.in_stages else spare_cores(team)
+    def __init__(self, recipe: Recipe, seed: int, distributed: DistributedContext) -> None:
+        self.recipe, self.seed, self.distributed = recipe, seed, distributed
+        self.workers = 0 if recipe.in_stages else spare_cores(distributed)
         self.pool = ThreadPoolExecutor(max(1, self.workers))
         self.coming: dict[int, Future[tuple[int, list[Batch]]]] = {}
 
-    def moment(self, step: int, progress: float) -> Moment:
-        turn = step * self.team.size + self.team.rank
-        return Moment(step, progress, np.random.default_rng([self.seed, turn]), turn)
+    def context(self, step: int, progress: float) -> StepContext:
+        turn = step * self.distributed.size + self.distributed.rank
+        return StepContext(step, progress, np.random.default_rng([self.seed, turn]), turn)
 
     def load(self, step: int, progress: float) -> tuple[int, list[Batch]]:
         """A seed for torch, and the batches."""
@@ -44,5 +44,5 @@ class Loader:
         self.pool.shutdown(cancel_futures=True)
 
     def _make(self, step: int, progress: float) -> tuple[int, list[Batch]]:
-        moment = self.moment(step, progress)
-        return int(moment.rng.integers(2**63)), self.recipe.passes(moment)
+        context = self.context(step, progress)
+        return int(context.rng.integers(2**63)), self.recipe.passes(context)

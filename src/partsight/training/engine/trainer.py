@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from partsight.models.network import Network, Targets
-from partsight.training.engine.distributed import Team
+from partsight.training.engine.distributed import DistributedContext
 from partsight.training.engine.prefetch import Loader
 from partsight.training.engine.winograd import FastConvolutions
 from partsight.training.recipe import Recipe
@@ -21,15 +21,15 @@ class NotFiniteError(ArithmeticError):
     """A step's loss or gradient was not finite. The weights are as they were before it."""
 
 
-class Learner:
-    def __init__(self, network: Network, recipe: Recipe, team: Team, seed: int) -> None:
-        self.network, self.recipe, self.team = network, recipe, team
-        self.accelerator = accelerator = team.accelerator
-        self.loader = Loader(recipe, seed, team)
+class Trainer:
+    def __init__(self, network: Network, recipe: Recipe, distributed: DistributedContext, seed: int) -> None:
+        self.network, self.recipe, self.distributed = network, recipe, distributed
+        self.accelerator = accelerator = distributed.accelerator
+        self.loader = Loader(recipe, seed, distributed)
         self.module = recipe.objective(network)
         self.module.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.objective, self.optimiser = accelerator.prepare(self.module, recipe.optimiser(self.module))
-        team.follow(network.buffers())  # another CPU may have kept other channels in slimming
+        distributed.follow(network.buffers())  # another CPU may have kept other channels in slimming
         self.average = copy.deepcopy(network).requires_grad_(False) if recipe.averaging else None
         self.full_rates = [group["lr"] for group in self.optimiser.param_groups]
         # bfloat16 is faster still, and too coarse for Winograd's large and small factors.
@@ -51,7 +51,7 @@ class Learner:
         self.progress = progress
         seed, batches = self.loader.load(self.steps, progress)
         torch.manual_seed(seed)
-        device, moment = self.accelerator.device, self.loader.moment(self.steps, progress)
+        device, context = self.accelerator.device, self.loader.context(self.steps, progress)
         losses: dict[str, float] = defaultdict(float)
         self.objective.train()
         norms = [layer for layer in self.module.modules() if isinstance(layer, _BatchNorm) and layer.training]
@@ -66,22 +66,22 @@ class Learner:
             for name, part in parts.items():
                 losses[name] += part.item() / len(batches)
 
-        if self.team.most(not np.isfinite(sum(losses.values()) + self._gradient_norm()))[0]:
+        if self.distributed.most(not np.isfinite(sum(losses.values()) + self._gradient_norm()))[0]:
             for buffer, before in statistics:  # batch norm has already taken the bad batch in
                 buffer.copy_(before)
             own = [name for batch in batches for name in batch.names]
-            names = ", ".join(sorted({name for each in self.team.everyones(own) for name in each}))
+            names = ", ".join(sorted({name for each in self.distributed.everyones(own) for name in each}))
             raise NotFiniteError(
                 f"The loss was not finite at step {self.steps + 1}, on these images: {names}."
             )
         for group, rate in zip(self.optimiser.param_groups, self.full_rates, strict=True):
-            group["lr"] = rate * self.recipe.rate(moment)
+            group["lr"] = rate * self.recipe.rate(context)
         self.optimiser.step()
-        self.team.average([buffer for buffer, _ in statistics if buffer.is_floating_point()])
+        self.distributed.average([buffer for buffer, _ in statistics if buffer.is_floating_point()])
         self.steps += 1
         if self.average:
             # The average spans about the last twentieth of the steps so far, whatever the run's length.
-            _blend(self.average, self.network, 20 / (self.steps + 19))
+            _update_ema(self.average, self.network, 20 / (self.steps + 19))
         return dict(losses)
 
     def _gradient_norm(self) -> float:
@@ -121,7 +121,7 @@ class Learner:
 
 
 @torch.no_grad()
-def _blend(average: Network, current: Network, weight: float) -> None:
+def _update_ema(average: Network, current: Network, weight: float) -> None:
     for averaged, latest in zip(average.state_dict().values(), current.state_dict().values(), strict=True):
         if averaged.is_floating_point():
             averaged.lerp_(latest, weight)

@@ -37,14 +37,14 @@ class Result:
     remarks: list[str]
 
 
-class Closing:
+class Finaliser:
     def __init__(
         self, card: ModelCard, val: Dataset, calibration: Callable[[], list[np.ndarray]] | None
     ) -> None:
         self.card, self.val, self.calibration = card, val, calibration
         self.seconds_per_pixel = 0.0
 
-    def rehearse(self, network: Network, look_seconds: float) -> float:
+    def dry_run(self, network: Network, look_seconds: float) -> float:
         """How long `close` will take. A network that cannot be exported fails here, before any training."""
         began = time.monotonic()
         _, detector = self._verified_export(network)

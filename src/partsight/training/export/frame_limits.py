@@ -28,7 +28,7 @@ LOST_SHARE, SPOT_SHARE = 0.35, 0.08
 BLUR_ROOM = 0.4  # of the way from the least sharp training image to no detail at all
 
 
-class Survey(NamedTuple):
+class FrameCheckCalibration(NamedTuple):
     familiar: Familiar
     graph: bytes
     light: Light
@@ -37,7 +37,7 @@ class Survey(NamedTuple):
 @torch.no_grad()
 def survey(
     split: TrainingSplit, preprocessing: Preprocessing, backbone: nn.Module, least_gain: float
-) -> Survey:
+) -> FrameCheckCalibration:
     """`least_gain` is the dimmest light, against the training images', that the model is taught to read."""
     resizing = preprocessing.without_ace()
 
@@ -77,7 +77,9 @@ def survey(
     )
     graph = traced(scene.cpu(), (THUMBNAIL_SIDE, THUMBNAIL_SIDE), ["distance"])
     # The typical low, since black corners on a few turned copies would make the least one 0.
-    return Survey(familiar, graph, Light(_low(by_name["middle"]) // 1, float(np.median(by_name["low"])) // 1))
+    return FrameCheckCalibration(
+        familiar, graph, Light(_low(by_name["middle"]) // 1, float(np.median(by_name["low"])) // 1)
+    )
 
 
 def _look_at_some(

@@ -17,17 +17,17 @@ from partsight.runtime.card import Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches.crops import NEAR_OBJECTS, WIDE_SIDE, CropSampler
 from partsight.training.batches.examples import collate
-from partsight.training.batches.flips import ALL_MOVES, Move
-from partsight.training.batches.hard_negatives import Reviewing
-from partsight.training.batches.image_store import Frames
+from partsight.training.batches.flips import ALL_FLIPS, Flip
+from partsight.training.batches.hard_negatives import HardNegativeMining
+from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.photometric import HARSH_GAINS, HARSH_SHARE
 from partsight.training.plans.input_scale import Objects, choose_scale
 from partsight.training.plans.optimisers import adamw, flat_then_linear, warm_up
-from partsight.training.plans.plan import Brief, Plan
-from partsight.training.recipe import Moment, Objective, Recipe
+from partsight.training.plans.plan import Plan, PlanInputs
+from partsight.training.recipe import Objective, Recipe, StepContext
 
 PIXELS_PER_BATCH = 16 * 160 * 160
-SLIMMING_PIXELS, SLIMMING_IMAGES = 1_000_000, 16  # of crops, and the images that they come from
+PRUNING_PIXELS, PRUNING_IMAGES = 1_000_000, 16  # of crops, and the images that they come from
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
 
 
@@ -52,10 +52,10 @@ class DefaultPlan(Plan):
         return HARSH_GAINS[0] if self.augment and self.harsh_light else super().least_gain
 
     @classmethod
-    def make(cls, brief: Brief) -> Self:
-        brief.refuse("upsample", "anchor_scales", "alternating", "tile")
-        options, resizing = brief.options, _resizing(brief)
-        objects = Objects(brief.train, resizing)
+    def make(cls, inputs: PlanInputs) -> Self:
+        inputs.refuse("upsample", "anchor_scales", "alternating", "tile")
+        options, resizing = inputs.options, _resizing(inputs)
+        objects = Objects(inputs.train, resizing)
         crop = int(np.clip(32 * np.ceil(1.08 * objects.extent / 32), 128, 320))
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]
         # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
@@ -63,10 +63,10 @@ class DefaultPlan(Plan):
         network = cls.NETWORK | ({"backbone": options.backbone, "slim": False} if options.backbone else {})
         batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, cls.MOST_CROPS))
         # Reviewing pays where false alarms reject good pieces. Elsewhere it measured no better.
-        has_good_parts = any(not len(sample.labels) for sample in brief.train.samples)
+        has_good_parts = any(not len(sample.labels) for sample in inputs.train.samples)
         return cls(
-            preprocessing=brief.preprocessing(resizing),
-            architecture=brief.architecture(**network, strides=strides),
+            preprocessing=inputs.preprocessing(resizing),
+            architecture=inputs.architecture(**network, strides=strides),
             batch=batch,
             reviewed=batch // 4 if has_good_parts else 0,
             augment=options.augment,
@@ -97,31 +97,36 @@ class DefaultPlan(Plan):
 
     def _typical_crops(self, train: Dataset) -> list[Tensor]:
         with_objects = [sample for sample in varied_first(train).samples if not sample.crowd.all()]
-        some = train.with_samples(with_objects[:SLIMMING_IMAGES])
-        sampler, rng = self._sampler(Frames(some, self.preprocessing), ALL_MOVES), np.random.default_rng(0)
-        batches = math.ceil(SLIMMING_PIXELS / (self.batch * self.crop**2))
-        return [collate(list(sampler.crops(self.batch, Moment(0, 0, rng, 0)))).images for _ in range(batches)]
+        some = train.with_samples(with_objects[:PRUNING_IMAGES])
+        sampler, rng = (
+            self._sampler(ImageStore(some, self.preprocessing), ALL_FLIPS),
+            np.random.default_rng(0),
+        )
+        batches = math.ceil(PRUNING_PIXELS / (self.batch * self.crop**2))
+        return [
+            collate(list(sampler.crops(self.batch, StepContext(0, 0, rng, 0)))).images for _ in range(batches)
+        ]
 
-    def _sampler(self, frames: Frames, moves: Sequence[Move]) -> CropSampler:
+    def _sampler(self, frames: ImageStore, flips: Sequence[Flip]) -> CropSampler:
         return CropSampler(
             frames,
             side=self.crop,
             wide_side=WIDE_SIDE,
             zoom=self.zoom,
             near_objects=self.near_objects,
-            moves=moves,
+            flips=flips,
             harsh_light=self.harsh_light if self.augment else None,
         )
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
-        frames = Frames(train, self.preprocessing)
-        moves, remarks = self.moves(frames, ALL_MOVES)
-        sampler = self._sampler(frames, moves)
+        frames = ImageStore(train, self.preprocessing)
+        flips, remarks = self.flips(frames, ALL_FLIPS)
+        sampler = self._sampler(frames, flips)
         return Recipe(
-            passes=lambda moment: [collate(list(sampler.crops(self.batch - self.reviewed, moment)))],
+            passes=lambda context: [collate(list(sampler.crops(self.batch - self.reviewed, context)))],
             optimiser=partial(adamw, backbone_rate=self.RATES[0], new_rate=self.RATES[1]),
-            rate=lambda moment: warm_up(moment.step) * flat_then_linear(moment.progress),
-            objective=partial(Reviewing, side=self.crop, count=self.reviewed, moves=moves)
+            rate=lambda context: warm_up(context.step) * flat_then_linear(context.progress),
+            objective=partial(HardNegativeMining, side=self.crop, count=self.reviewed, flips=flips)
             if self.reviewed
             else Objective,
             max_gradient_norm=10,
@@ -138,12 +143,12 @@ class FastPlan(DefaultPlan):
     MOST_CROPS: ClassVar[int] = 16
 
 
-def _resizing(brief: Brief) -> Preprocessing:
-    if brief.options.size:
-        return Preprocessing(short_side=brief.options.size)
-    if brief.earlier:
+def _resizing(inputs: PlanInputs) -> Preprocessing:
+    if inputs.options.size:
+        return Preprocessing(short_side=inputs.options.size)
+    if inputs.earlier:
         # What the earlier model knows holds at its own scale, so keep that unless the camera has changed.
-        earlier, known_size = brief.earlier.preprocessing, brief.earlier.training["plan"]["object_size"]
-        if 2 / 3 < Objects(brief.train, earlier).median / known_size < 3 / 2:
+        earlier, known_size = inputs.earlier.preprocessing, inputs.earlier.training["plan"]["object_size"]
+        if 2 / 3 < Objects(inputs.train, earlier).median / known_size < 3 / 2:
             return earlier
-    return choose_scale(brief.train)
+    return choose_scale(inputs.train)

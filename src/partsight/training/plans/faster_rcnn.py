@@ -17,12 +17,12 @@ from partsight.runtime.card import Caps, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches.examples import Batch, collate
 from partsight.training.batches.flips import MIRRORING
-from partsight.training.batches.image_store import Frames
+from partsight.training.batches.image_store import ImageStore
 from partsight.training.plans.input_scale import Objects
 from partsight.training.plans.optimisers import tenths
 from partsight.training.plans.papers import papers_backbone, papers_images, papers_recipe
-from partsight.training.plans.plan import Brief, Plan
-from partsight.training.recipe import Moment, Recipe
+from partsight.training.plans.plan import Plan, PlanInputs
+from partsight.training.recipe import Recipe, StepContext
 
 SHORT_SIDE, LONG_SIDE = 600, 1000
 LEAST_PROPOSAL_SIDE = 16  # px of the original image
@@ -60,21 +60,21 @@ class FasterRcnnPlan(Plan):
     alternating: bool
 
     @classmethod
-    def make(cls, brief: Brief) -> Self:
-        options, workpiece = brief.options, brief.model == "ace-faster-rcnn"
-        brief.refuse("upsample")
+    def make(cls, inputs: PlanInputs) -> Self:
+        options, workpiece = inputs.options, inputs.model == "ace-faster-rcnn"
+        inputs.refuse("upsample")
         if options.alternating and options.batch:
             raise TrainingError("With --alternating, each stage has its own batch size. Leave out --batch.")
-        if brief.earlier and options.size:
+        if inputs.earlier and options.size:
             raise TrainingError("Faster R-CNN's anchors are tied to its size. With --from, leave out --size.")
-        side = options.size or (brief.earlier and brief.earlier.preprocessing.short_side) or SHORT_SIDE
+        side = options.size or (inputs.earlier and inputs.earlier.preprocessing.short_side) or SHORT_SIDE
         long_side = side * LONG_SIDE // SHORT_SIDE
-        resizing = Preprocessing(short_side=side, long_side=long_side, tile=brief.tile, smooth=False)
-        _require_one_cell(brief.train, resizing)
+        resizing = Preprocessing(short_side=side, long_side=long_side, tile=inputs.tile, smooth=False)
+        _require_one_cell(inputs.train, resizing)
         joint_steps = WORKPIECE_STEPS if workpiece else JOINT_STEPS
         return cls(
-            preprocessing=brief.preprocessing(resizing, ace=workpiece),
-            architecture=brief.architecture(**_architecture(brief, resizing, workpiece=workpiece)),
+            preprocessing=inputs.preprocessing(resizing, ace=workpiece),
+            architecture=inputs.architecture(**_architecture(inputs, resizing, workpiece=workpiece)),
             batch=options.batch or (1 if workpiece else 2),
             augment=options.augment,
             paper_steps=sum(STAGE_STEPS.values()) if options.alternating else joint_steps,
@@ -104,14 +104,15 @@ class FasterRcnnPlan(Plan):
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
         plain = train.with_samples(sample.with_objects(~sample.difficult) for sample in train.samples)
-        frames = Frames(plain, self.preprocessing)
-        moves, remarks = self.moves(frames, MIRRORING)
+        frames = ImageStore(plain, self.preprocessing)
+        flips, remarks = self.flips(frames, MIRRORING)
         draw = papers_images(frames, seed)
 
-        def passes(moment: Moment) -> list[Batch]:
-            count = stage_at(moment.progress)[0].images_per_step if self.alternating else self.batch
+        def passes(context: StepContext) -> list[Batch]:
+            count = stage_at(context.progress)[0].images_per_step if self.alternating else self.batch
             return [
-                collate([moves[moment.rng.integers(len(moves))].apply(each)]) for each in draw(count, moment)
+                collate([flips[context.rng.integers(len(flips))].apply(each)])
+                for each in draw(count, context)
             ]
 
         def schedule(progress: float) -> float:
@@ -137,11 +138,11 @@ def _require_one_cell(train: Dataset, resizing: Preprocessing) -> None:
             )
 
 
-def _architecture(brief: Brief, resizing: Preprocessing, *, workpiece: bool) -> dict[str, Any]:
-    options, sides = brief.options, Objects(brief.train, resizing).sides
+def _architecture(inputs: PlanInputs, resizing: Preprocessing, *, workpiece: bool) -> dict[str, Any]:
+    options, sides = inputs.options, Objects(inputs.train, resizing).sides
     scales = anchors.fit_scales(sides) if options.anchor_scales == "auto" else options.anchor_scales
     # The graph does not know an image's scale, so the limit is fixed at the set's typical one.
-    scale = np.median([resizing.scale_for(sample.width, sample.height) for sample in brief.train.samples])
+    scale = np.median([resizing.scale_for(sample.width, sample.height) for sample in inputs.train.samples])
     least_side = LEAST_PROPOSAL_SIDE * scale
     if options.size:
         least_side = min(least_side, np.percentile(sides.min(axis=1), 1) / 2)

@@ -14,8 +14,8 @@ from partsight.models.network import Network
 from partsight.runtime.card import Caps, ModelCard, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.runtime.tiling import LEAST_TILE
-from partsight.training.batches.flips import Move, safe_moves
-from partsight.training.batches.image_store import Frames
+from partsight.training.batches.flips import Flip, safe_flips
+from partsight.training.batches.image_store import ImageStore
 from partsight.training.options import Options
 from partsight.training.recipe import Recipe
 
@@ -23,7 +23,7 @@ ACE_SLOPE = 5.0
 
 
 @dataclass(frozen=True)
-class Brief:
+class PlanInputs:
     """What a plan is made from."""
 
     model: str
@@ -74,7 +74,7 @@ class Plan(BaseModel, ABC):
 
     @classmethod
     @abstractmethod
-    def make(cls, brief: Brief) -> Self: ...
+    def make(cls, inputs: PlanInputs) -> Self: ...
 
     @abstractmethod
     def in_words(self, train: Dataset) -> list[str]: ...
@@ -85,10 +85,10 @@ class Plan(BaseModel, ABC):
     def first_network(self, model: str, train: Dataset, weights: Path) -> Network:
         return build_model(model, len(train.classes), pretrained=weights, **self.architecture)
 
-    def moves(self, frames: Frames, usual: tuple[Move, ...]) -> tuple[tuple[Move, ...], tuple[str, ...]]:
+    def flips(self, frames: ImageStore, usual: tuple[Flip, ...]) -> tuple[tuple[Flip, ...], tuple[str, ...]]:
         """The flips and turns to augment with, and a remark if some had to go."""
         if not self.augment:
-            return (Move(),), ()
-        safe = safe_moves(frames, usual)
+            return (Flip(),), ()
+        safe = safe_flips(frames, usual)
         remark = "Some classes differ only in direction, so no flip or turn that would swap them is used."
         return safe, () if safe == usual else (remark,)

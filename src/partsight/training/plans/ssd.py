@@ -9,13 +9,13 @@ from partsight.runtime.card import Caps, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches.examples import Batch, collate
 from partsight.training.batches.flips import MIRRORING
-from partsight.training.batches.image_store import Frames
+from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.ssd_augmentation import augment
 from partsight.training.plans.input_scale import Objects
 from partsight.training.plans.optimisers import tenths
 from partsight.training.plans.papers import papers_backbone, papers_images, papers_recipe
-from partsight.training.plans.plan import Brief, Plan
-from partsight.training.recipe import Moment, Recipe
+from partsight.training.plans.plan import Plan, PlanInputs
+from partsight.training.recipe import Recipe, StepContext
 
 STEPS = 120_000
 DROPS = (80_000 / STEPS, 100_000 / STEPS)
@@ -27,14 +27,14 @@ class SsdPlan(Plan):
     CAPS = Caps(min_score=0.01, per_class=400, per_image=200)
 
     @classmethod
-    def make(cls, brief: Brief) -> Self:
-        options, fused = brief.options, brief.model == "fpef-ssd300"
-        brief.refuse("size", "anchor_scales", "alternating", *(() if fused else ["upsample"]))
+    def make(cls, inputs: PlanInputs) -> Self:
+        options, fused = inputs.options, inputs.model == "fpef-ssd300"
+        inputs.refuse("size", "anchor_scales", "alternating", *(() if fused else ["upsample"]))
         return cls(
-            preprocessing=brief.preprocessing(
-                Preprocessing(square=INPUT_SIDE, tile=brief.tile, smooth=False)
+            preprocessing=inputs.preprocessing(
+                Preprocessing(square=INPUT_SIDE, tile=inputs.tile, smooth=False)
             ),
-            architecture=brief.architecture(
+            architecture=inputs.architecture(
                 backbone=papers_backbone(options.backbone),
                 upsample=(options.upsample or "nearest") if fused else None,
             ),
@@ -53,15 +53,15 @@ class SsdPlan(Plan):
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
-        frames = Frames(train, self._unwarped(train) if self.augment else self.preprocessing)
-        moves, remarks = self.moves(frames, MIRRORING)
+        frames = ImageStore(train, self._unwarped(train) if self.augment else self.preprocessing)
+        flips, remarks = self.flips(frames, MIRRORING)
         draw = papers_images(frames, seed)
 
-        def passes(moment: Moment) -> list[Batch]:
-            rng = moment.rng
-            wholes = draw(self.batch, moment)
+        def passes(context: StepContext) -> list[Batch]:
+            rng = context.rng
+            wholes = draw(self.batch, context)
             squares = (augment(whole, INPUT_SIDE, rng) if self.augment else whole for whole in wholes)
-            return [collate([moves[rng.integers(len(moves))].apply(square) for square in squares])]
+            return [collate([flips[rng.integers(len(flips))].apply(square) for square in squares])]
 
         return papers_recipe(self.architecture["backbone"], passes, partial(tenths, drops=DROPS), remarks)
 
