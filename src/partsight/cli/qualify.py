@@ -14,7 +14,7 @@ from partsight.outputs.result_files import STANDARD_OUTPUT, recording
 
 if TYPE_CHECKING:
     from partsight.evaluation.metrics.intervals import Rate
-    from partsight.qualification import Figures
+    from partsight.qualification.figures import Figures
 
 
 def qualify(

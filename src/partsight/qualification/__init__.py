@@ -1,7 +1,6 @@
 """How often the verdicts are wrong, measured on labelled pieces that the model has never met."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,47 +9,22 @@ from typing import Any
 import numpy as np
 
 from partsight._utils.text import counted, listed
-from partsight.data.dataset import Dataset, Sample
+from partsight.data.dataset import Dataset
 from partsight.data.merging import merge
 from partsight.data.reading import read_good_parts
 from partsight.data.splitting.duplicates import join_twins
-from partsight.data.splitting.groups import find_groups, indices_by
-from partsight.detections import Detections
-from partsight.errors import DatasetError, ImageError, PartsightError
+from partsight.data.splitting.groups import find_groups
+from partsight.errors import DatasetError, PartsightError
 from partsight.evaluation.evaluating import Track, read_truth
-from partsight.evaluation.metrics import voc
-from partsight.evaluation.metrics.intervals import Rate, rate, samples_needed
-from partsight.evaluation.metrics.matching import pair_up, require_shared_class
+from partsight.evaluation.metrics.matching import require_shared_class
 from partsight.evaluation.provenance import read_provenance
-from partsight.evaluation.thresholds import LOWEST_SCORE
 from partsight.inspection.inspector import Inspector, load_inspector
+from partsight.qualification.figures import Figures, count_errors
 from partsight.qualification.targets import store_thresholds, threshold_for
+from partsight.qualification.trials import Trial, object_scores, run_trial
 
 PathLike = str | os.PathLike[str]
 USUAL_TARGET = 0.01
-
-
-@dataclass(frozen=True)
-class ClassMisses:
-    name: str
-    threshold: float
-    missed: Rate
-    more_needed: int  # objects, all found, that would show the target
-
-
-@dataclass(frozen=True)
-class Figures:
-    """The errors at one set of thresholds. Each list names one image of every piece in its rate."""
-
-    escapes: Rate  # of the faulty pieces that were inspected, those that passed
-    false_rejects: Rate  # of the good pieces, those that failed
-    good_not_passed: Rate  # those that failed or were not inspected
-    uninspected: Rate  # of all pieces
-    more_needed: int  # faulty pieces, none escaping, that would show the target
-    classes: tuple[ClassMisses, ...]
-    escaped_images: tuple[str, ...]
-    rejected_images: tuple[str, ...]
-    uninspected_images: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -67,15 +41,6 @@ class Qualification(Figures):
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
-
-
-@dataclass(frozen=True)
-class Trial:
-    sample: Sample
-    faulty: bool  # by the rules, applied to its labels
-    complaint: str | None
-    found: Detections  # down to a low score
-    photograph: int = 0  # equal for copies
 
 
 def qualify(
@@ -114,7 +79,9 @@ def qualify(
             "nothing about new pieces. Give photographs of other pieces."
         )
     new = np.flatnonzero(~known)
-    trials = [_try(inspector, dataset, sample) for sample in track([dataset.samples[row] for row in new])]
+    trials = [
+        run_trial(inspector, dataset, sample) for sample in track([dataset.samples[row] for row in new])
+    ]
     # Good pieces in a fixture look alike. Faulty ones that do, with the same labels, are one photograph.
     photographs, faulty = groups.photograph[new], np.array([trial.faulty for trial in trials])
     photographs[faulty] = join_twins(groups.signatures[new][faulty], photographs[faulty])
@@ -123,8 +90,8 @@ def qualify(
     ]
 
     target, thresholds = max_miss_rate or USUAL_TARGET, inspector.detector.thresholds
-    scores = _object_scores(inspector, dataset, trials)
-    figures = _figures(inspector, trials, scores, thresholds, target)
+    scores = object_scores(inspector, dataset, trials)
+    figures = count_errors(inspector, trials, scores, thresholds, target)
     notes = [*truth.notes, *_notes(inspector, dataset, trials, int(known.sum()), len(groups.videos))]
     proposed = None
     if max_miss_rate is not None:
@@ -132,7 +99,7 @@ def qualify(
         if unreachable := [name for name, value in wanted.items() if value is None]:
             notes.append(f"No threshold is shown to reach the target for {listed(unreachable)}; theirs stay.")
         thresholds |= {name: value for name, value in wanted.items() if value is not None}
-        proposed = _figures(inspector, trials, scores, thresholds, target)
+        proposed = count_errors(inspector, trials, scores, thresholds, target)
         if store := store and thresholds != inspector.detector.thresholds:
             tuned_on = [trial.sample for trial in trials if len(trial.sample.labels)]
             store_thresholds(
@@ -149,75 +116,6 @@ def qualify(
         notes=tuple(notes),
         model_sha256=inspector.model_sha256,
         rules_sha256=inspector.rules_sha256,
-    )
-
-
-def _try(inspector: Inspector, dataset: Dataset, sample: Sample) -> Trial:
-    labelled = Detections(sample.boxes, np.ones(len(sample.labels)), sample.labels, dataset.classes)
-    detector, faulty = inspector.detector, not inspector.judge(labelled).passed
-    try:
-        rgb = detector.read(sample.path)
-        found = detector.detect(rgb, min_score=min(LOWEST_SCORE, *detector.thresholds.values()))
-        return Trial(sample, faulty, inspector.complaint(rgb), found)
-    except ImageError as error:
-        return Trial(sample, faulty, str(error), Detections.empty(detector.classes))
-
-
-def _object_scores(inspector: Inspector, dataset: Dataset, trials: Sequence[Trial]) -> dict[str, np.ndarray]:
-    """For each class that a rule counts, each object's score, in one inspected copy of each photograph."""
-    once = list({trial.photograph: trial for trial in reversed(trials) if not trial.complaint}.values())
-    # A hard object is a defect all the same, and the true verdict counts it.
-    samples = (replace(trial.sample, difficult=np.zeros_like(trial.sample.difficult)) for trial in once)
-    pairing = pair_up(dataset.with_samples(samples), [trial.found for trial in once])
-    scores, names = voc.object_scores(pairing), np.array(pairing.classes, object)[pairing.object_labels]
-    ruled = [name for name in inspector.detector.classes if name not in inspector.unruled_classes]
-    return {name: scores[(names == name) & ~pairing.crowd] for name in ruled}
-
-
-def _figures(
-    inspector: Inspector,
-    trials: Sequence[Trial],
-    scores: dict[str, np.ndarray],
-    thresholds: dict[str, float],
-    target: float,
-) -> Figures:
-    least = np.array([thresholds[name] for name in inspector.detector.classes])
-    verdicts = [
-        inspector.judge(trial.found[trial.found.scores >= least[trial.found.labels]], trial.complaint).verdict
-        for trial in trials
-    ]
-    pieces = indices_by((trial.photograph, trial.faulty) for trial in trials)
-    totals = Counter(faulty for _, faulty in pieces)
-
-    def judged(among: tuple[bool, ...], *wrong: str) -> tuple[Rate, tuple[str, ...]]:
-        """A piece has a wrong verdict if any of its copies has."""
-        erring = (
-            [row for row in rows if verdicts[row] in wrong] for (_, f), rows in pieces.items() if f in among
-        )
-        names = tuple(trials[rows[0]].sample.name for rows in erring if rows)
-        return rate(len(names), sum(totals[faulty] for faulty in among)), names
-
-    # A piece that was not inspected shows nothing of what the model would have missed.
-    escaped, inspected = judged((True,), "pass")[1], judged((True,), "pass", "fail")[1]
-    escapes = rate(len(escaped), len(inspected))
-    false_rejects, rejected = judged((False,), "fail")
-    uninspected, unjudged = judged((True, False), "uninspected")
-    classes = []
-    for name, own in scores.items():
-        missed = rate(int((~(own >= thresholds[name])).sum()), len(own))
-        classes.append(
-            ClassMisses(name, thresholds[name], missed, samples_needed(missed.count, missed.of, target))
-        )
-    return Figures(
-        escapes=escapes,
-        false_rejects=false_rejects,
-        good_not_passed=judged((False,), "fail", "uninspected")[0],
-        uninspected=uninspected,
-        more_needed=samples_needed(escapes.count, escapes.of, target),
-        classes=tuple(classes),
-        escaped_images=escaped,
-        rejected_images=rejected,
-        uninspected_images=unjudged,
     )
 
 
