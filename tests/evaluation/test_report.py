@@ -46,7 +46,7 @@ def test_the_report_works_offline_says_what_went_wrong_and_keeps_names_as_text(p
     assert page.locator("h3").all_inner_texts() == ["Misses 1", "Doubtful labels 1", "Other mix-ups 1"]
     assert page.locator(".crops small").all_inner_texts() == ["<b>=1+1.png"] * 3
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [176] * 3
-    assert (page.locator("script").count(), page.locator("polyline").count()) == (0, 4)
+    assert (page.locator("script").count(), page.locator(".charts svg").count()) == (0, 2)
     assert (page.faults, [url for url in page.requests if not url.startswith("data:")]) == (
         [],
         [report.as_uri()],

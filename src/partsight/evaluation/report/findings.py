@@ -12,7 +12,7 @@ from partsight.evaluation.report.subject import Subject
 
 FEW_IMAGES = 30
 FEW_TRAINING_OBJECTS = 300  # of a class; with fewer, more labels usually help more than more time
-LOOKS_PER_OBJECT = 40  # crops for each labelled object, past which more time gains little
+CROPS_PER_OBJECT = 40  # of training, past which more time gains little
 WEAK = 90  # percent, of recall or precision
 SURE_SCORE = 0.7
 
@@ -68,12 +68,12 @@ def advice(subject: Subject, scores: Scores, mistakes: Sequence[Mistake]) -> lis
     weak = sorted((row for row in scores.classes if row.objects and _worse_side(row) < WEAK), key=_worse_side)
     steps = []
     if labelled and mistakes:
-        looks = training["steps"] * training["plan"]["batch"] * training["processes"] / sum(labelled.values())
-        if looks < LOOKS_PER_OBJECT:
+        crops = training["steps"] * training["plan"]["batch"] * training["processes"] / sum(labelled.values())
+        if crops < CROPS_PER_OBJECT:
             more = f"--minutes {3 * training['minutes']:g}" if training["minutes"] else "more --steps"
             steps.append(
-                f"Train for longer, with {more}. Training read {looks:.1f} crops' worth for each labelled "
-                "object, which is too little to have learnt all that the labels hold."
+                f"Train for longer, with {more}. Training saw {crops:.1f} crops for each labelled "
+                "object, which is too few to have learnt all that the labels hold."
             )
     for row in weak[:3]:
         count = labelled.get(row.name)
