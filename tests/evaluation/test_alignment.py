@@ -56,7 +56,7 @@ def test_a_repeated_image_is_refused(images):
         lines_given_to(["a.jpg"], *images)
 
 
-@pytest.mark.parametrize(("images", "shown"), [(["a.png"], r"a\.png"), ([], "no image at all")])
+@pytest.mark.parametrize(("images", "shown"), [(["b.png"], r"b\.png"), ([], "no image at all")])
 def test_no_match_at_all_is_refused_with_names_from_both_sides(images, shown):
     with pytest.raises(DatasetError, match=rf"none of the 1 labelled images: it has {shown}.*a\.jpg"):
         lines_given_to(["a.jpg"], *images)

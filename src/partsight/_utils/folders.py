@@ -49,12 +49,17 @@ def files_in(folder: Path) -> list[Path]:
     return [folder / entry.name for entry in _entries(folder) if _is_file(entry)]
 
 
+def common_folder(paths: Sequence[Path]) -> Path:
+    """The deepest folder that holds all of these absolute paths. It has no parts if their drives differ."""
+    levels = zip(*(path.parts[:-1] for path in paths), strict=False)
+    return Path(*(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)))
+
+
 def below_common_folder(paths: Sequence[Path]) -> list[str]:
     """What is left of each path without the folders that all of them share. A drive counts as a folder."""
-    parts = [(path.drive.strip(":\\"), *path.parts[1:]) for path in map(Path.absolute, paths)]
-    levels = zip(*(each[:-1] for each in parts), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    return ["/".join(each[shared:]) for each in parts]
+    paths = [path.absolute() for path in paths]
+    shared = len(common_folder(paths).parts)
+    return ["/".join((path.drive.strip(":\\"), *path.parts[1:])[shared:]) for path in paths]
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -98,7 +98,7 @@ def _print_faults(console: Console, findings: "Findings") -> None:
         if len(lines) > _EXAMPLES:
             console.print(f"  and {len(lines) - _EXAMPLES} more, which --json lists")
     if not faults:
-        console.print("Nothing was mended or left out, and no fault was found.")
+        console.print("Nothing was repaired or left out, and no fault was found.")
 
 
 def _faults(findings: "Findings") -> Iterator[tuple[str, Sequence[str]]]:

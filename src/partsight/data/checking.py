@@ -52,7 +52,7 @@ class Findings:
     image_sizes: dict[str, int]  # "640x480": images, commonest first
     classes: list[ClassFacts]
     splits: list[SplitFacts]
-    notes: dict[str, list[str]]  # each kind of thing mended or left out, and where
+    notes: dict[str, list[str]]  # each kind of thing repaired or left out, and where
     videos: list[list[str]]
     duplicates: list[list[Member]]  # the copies of each photograph that has several
     duplicates_across_splits: list[list[Member]]

@@ -34,7 +34,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Note:
-    """One thing that reading mended or left out."""
+    """One thing that reading repaired or left out."""
 
     kind: str  # a plural phrase that reads well after a count: "boxes without area dropped"
     place: str  # the file, and the line or object in it
@@ -56,7 +56,7 @@ class Dataset:
         return replace(self, samples=tuple(samples))
 
     def in_words(self) -> list[str]:
-        """What was read, and how much was mended or left out."""
+        """What was read, and how much was repaired or left out."""
         objects = counted(int(self.class_counts().sum()), "object")
         kinds = Counter(note.kind for note in self.notes)
         return [

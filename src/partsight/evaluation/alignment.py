@@ -1,18 +1,16 @@
 """Give each labelled image its entry of a detections file, by file name."""
 
-import posixpath
-import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from partsight._utils.folders import common_folder
 from partsight.data.dataset import Dataset
+from partsight.data.reading.image_matching import ImageIndex, shared_ending
+from partsight.data.reading.layout import absolute
 from partsight.data.split_names import split_named
 from partsight.detections import Detections
 from partsight.errors import DatasetError
 from partsight.evaluation.detections_file import Entry, refusal
-
-Parts = tuple[str, ...]
 
 
 def align(entries: Sequence[Entry], dataset: Dataset, source: Path) -> tuple[list[Detections], list[str]]:
@@ -57,56 +55,39 @@ def align(entries: Sequence[Entry], dataset: Dataset, source: Path) -> tuple[lis
 
 
 def _assign(entries: Sequence[Entry], dataset: Dataset, source: Path) -> dict[int, Entry]:
-    """The entry of each sample that has one: that whose path ends most like the sample's."""
-    paths = [_parts(str(sample.path.absolute())) for sample in dataset.samples]
-    by_name = {_parts(sample.name): index for index, sample in enumerate(dataset.samples)}
-    by_ending = defaultdict(list)
-    for index, path in enumerate(paths):
-        for start in range(len(path)):
-            by_ending[path[start:]].append(index)
-
+    """The entry of each sample that has one. Of namesakes, that whose path ends most like the sample's."""
+    rows = {absolute(sample.path): row for row, sample in enumerate(dataset.samples)}
+    root = common_folder(list(rows))
+    index = ImageIndex(list(rows), root, root)
     claims = []
     for entry in entries:
-        path, length = _parts(entry.image), 0
-        while length < len(path) and path[-length - 1 :] in by_ending:
-            length += 1
-        if length:
-            claims.append((length, path, entry))
+        wanted = index.by_name(entry.image, root / source.name)
+        if images := [each for each in index.best(wanted) if not _in_different_splits(wanted.stated, each)]:
+            claims.append((shared_ending(wanted.stated, images[0]), wanted.stated, images, entry))
 
     owners: dict[int, Entry] = {}
-    lengths: dict[int, int] = {}
+    lengths: dict[Path, int] = {}
     faults = []
-    for length, path, entry in sorted(claims, key=lambda claim: -claim[0]):
-        fitting = [by_name[path]] if path in by_name else by_ending[path[-length:]]
-        if length < len(path):
-            # The folders differ. That is a copy kept elsewhere, unless a namesake is the likelier reading.
-            fitting = [
-                index
-                for index in fitting
-                if lengths.get(index, 0) <= length and not _in_different_splits(path, paths[index], length)
-            ]
-        if len(fitting) > 1:
-            choices = " or ".join(str(dataset.samples[index].path) for index in fitting[:2])
-            faults.append(f"{entry.place}: {entry.image} could be {choices}")
-        elif fitting and (first := owners.get(fitting[0])):
+    for length, stated, images, entry in sorted(claims, key=lambda claim: -claim[0]):
+        if length < len(stated.parts):
+            # The paths differ. That is a copy kept elsewhere, unless a namesake is the likelier reading.
+            images = [image for image in images if lengths.get(image, 0) <= length]
+        if len(images) > 1:
+            faults.append(f"{entry.place}: {entry.image} could be {images[0]} or {images[1]}")
+        elif images and (first := owners.get(rows[images[0]])):
             faults.append(f"{entry.place}: {entry.image} repeats {first.place}: {first.image}")
-        elif fitting:
-            owners[fitting[0]], lengths[fitting[0]] = entry, length
+        elif images:
+            owners[rows[images[0]]], lengths[images[0]] = entry, length
     if faults:
         raise refusal(source, faults, "Give each image once, with enough of its folders to tell it apart.")
     return owners
 
 
-def _in_different_splits(first: Parts, second: Parts, shared: int) -> bool:
+def _in_different_splits(stated: PurePosixPath, image: Path) -> bool:
     """Whether two paths part at folders such as train and test, which often reuse file names."""
-    one, other = (split_named("".join(path[-shared - 1 : -shared])) for path in (first, second))
+    shared = 1 + shared_ending(stated.parent, image.parent)
+    one, other = (split_named("".join(path.parts[-shared - 1 : -shared])) for path in (stated, image))
     return bool(one and other and one != other)
-
-
-def _parts(path: str) -> Parts:
-    # macOS stores an accented letter as two characters, and the other systems as one.
-    tidy = posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))
-    return tuple(part for part in tidy.split("/") if part not in ("", ".."))
 
 
 def _examples(names: Sequence[str]) -> str:

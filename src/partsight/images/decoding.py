@@ -17,6 +17,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
 from partsight.errors import ImageError
+from partsight.images.flips import exif_flip
 
 MAX_PIXELS = 250_000_000
 MAX_FILE_BYTES = 2_000_000_000
@@ -113,7 +114,7 @@ def pixels_of(image: Image.Image, name: str) -> np.ndarray:
         else:
             # Pillow warns when a palette with transparency goes straight to RGB.
             pixels = np.asarray((image.convert("RGBA") if image.mode == "P" else image).convert("RGB"))
-        return _upright(pixels, _orientation(image))
+        return exif_flip(_orientation(image)).image(pixels)
 
 
 def check_size(width: int, height: int, name: str) -> None:
@@ -241,13 +242,3 @@ def _orientation(image: Image.Image, *, in_header: bool = False) -> int:
         if orientation in range(1, 9):
             return int(orientation)
     return 1
-
-
-def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    if orientation > 4:
-        pixels = pixels.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return pixels

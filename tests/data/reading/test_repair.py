@@ -20,7 +20,7 @@ from tests.data.label_sets import (
 
 
 @pytest.mark.parametrize(
-    ("box", "mended", "kind"),
+    ("box", "repaired", "kind"),
     [
         ([-1, 20, 50, 103], [[0, 20, 50, 100]], "boxes clipped to the image"),
         ([150, 20, 172, 60], [[150, 20, 160, 60]], "boxes clipped to the image"),
@@ -29,9 +29,9 @@ from tests.data.label_sets import (
         ([160, 20, 165, 60], [], "boxes without area dropped"),
     ],
 )
-def test_what_has_one_reading_is_mended_and_counted(tmp_path, box, mended, kind):
+def test_what_has_one_reading_is_repaired_and_counted(tmp_path, box, repaired, kind):
     dataset = read(tmp_path, {"a.jpg": PHOTO, "all.json": coco({"a.jpg": [("nut", box), BOLT]})})
-    assert dataset.samples[0].boxes.tolist() == [*mended, BOLT[1]]
+    assert dataset.samples[0].boxes.tolist() == [*repaired, BOLT[1]]
     assert [(note.kind, note.place) for note in dataset.notes] == [(kind, "all.json, a.jpg, annotations[0]")]
 
 

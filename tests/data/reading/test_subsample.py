@@ -1,9 +1,7 @@
 import shutil
 from dataclasses import replace
 
-from partsight.data.reading import read_dataset, read_good_parts
-from partsight.data.reading import repair as mending
-from partsight.data.reading import subsample as thinning
+from partsight.data.reading import read_dataset, read_good_parts, repair, subsample
 from partsight.data.writing import write_dataset
 from tests.training.shapes import draw_shapes
 
@@ -15,9 +13,9 @@ def test_a_time_limit_opens_only_some_images_but_every_class_and_the_whole_test_
         for row, sample in enumerate(common.samples + rare.samples)
     ]
     write_dataset(rare.with_samples(samples), tmp_path / "set", "yolo")
-    opened, probe = [], mending.probe
-    monkeypatch.setattr(mending, "probe", lambda path: (opened.append(path), probe(path))[1])
-    monkeypatch.setattr(thinning, "LEAST_IMAGES", 3)
+    opened, probe = [], repair.probe
+    monkeypatch.setattr(repair, "probe", lambda path: (opened.append(path), probe(path))[1])
+    monkeypatch.setattr(subsample, "LEAST_IMAGES", 3)
 
     some = read_dataset(tmp_path / "set", seconds=1e-6)
     assert len(opened) == len(some) == 5 + 3

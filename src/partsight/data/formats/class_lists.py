@@ -10,8 +10,8 @@ from partsight.data.formats.annotations import Unreadable
 from partsight.data.formats.parsing import (
     as_dict,
     as_list,
+    ascii_head,
     class_name,
-    glimpse,
     number,
     read_json,
     read_lines,
@@ -83,7 +83,7 @@ def _from_yaml(path: Path) -> ClassList | None:
     try:
         document = read_yaml(path)
     except Unreadable:
-        if path.stem.lower() == "data" or re.search(r"(?i)\bnames\W*:", glimpse(path)):
+        if path.stem.lower() == "data" or re.search(r"(?i)\bnames\W*:", ascii_head(path)):
             raise
         return None  # another program's file, such as OpenCV's calibration in its own dialect
     settings = {key.lower(): value for key, value in document.items()} if isinstance(document, dict) else {}

@@ -45,7 +45,7 @@ def read_text(path: Path, limit: int = limits.MAX_TEXT_BYTES) -> str:
         raise Unreadable(f"byte {error.start} is not Unicode text. Save the file as UTF-8.") from None
 
 
-def glimpse(path: Path) -> str:
+def ascii_head(path: Path) -> str:
     """The ASCII at the start of a file that could not be read, to tell whether it matters."""
     try:
         with path.open("rb") as file:
@@ -66,7 +66,7 @@ def read_json(path: Path) -> Any:
     except RecursionError:
         raise Unreadable("the JSON is nested too deeply to be labels.") from None
     except ValueError as error:
-        raise Unreadable(f"damaged JSON ({error}). Mend it, or export it again.") from None
+        raise Unreadable(f"damaged JSON ({error}). Correct it, or export it again.") from None
 
 
 def read_yaml(path: Path) -> Any:
@@ -76,7 +76,7 @@ def read_yaml(path: Path) -> Any:
     except RecursionError:
         raise Unreadable("the YAML is nested too deeply to be a data set's description.") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
-        raise Unreadable(f"damaged YAML ({' '.join(str(error).split())}). Mend it.") from None
+        raise Unreadable(f"damaged YAML ({' '.join(str(error).split())}). Correct it.") from None
 
 
 def read_xml(path: Path) -> Element:
@@ -85,7 +85,7 @@ def read_xml(path: Path) -> Element:
     try:
         root = etree.fromstring(read_bytes(path, limits.MAX_DOCUMENT_BYTES).lstrip(), parser)
     except etree.XMLSyntaxError as error:
-        raise Unreadable(f"damaged XML ({error.msg}). Mend it, or save it again as UTF-8.") from None
+        raise Unreadable(f"damaged XML ({error.msg}). Correct it, or save it again as UTF-8.") from None
     declarations: Any = root.getroottree().docinfo.internalDTD
     if (declarations is not None and declarations.entities()) or any(True for _ in root.iter(etree.Entity)):
         raise Unreadable("XML entities are not expanded. Write their text out in full.")

@@ -34,12 +34,12 @@ def read_dataset(
 ) -> Dataset:
     """Read a folder or annotation file of VOC, YOLO, COCO, LabelMe or CVAT labels.
 
-    What has one sensible reading is mended and noted. All that has none is named in one
+    What has one sensible reading is repaired and noted. All that has none is named in one
     `DatasetError` or, with `skip_bad`, left out and noted. Nothing is written into the set.
     With `seconds`, only about as many images are read as that allows, besides all of a test split.
     """
     layout = lay_out(Path(source), None if images is None else Path(images))
-    index = ImageIndex(layout)
+    index = ImageIndex(layout.images, layout.image_root, layout.root)
     labels = find_labels(layout, index)
     labelled = _with_images(labels, layout, index, search_outside=images is None)
     paired = set(labelled.values())
@@ -72,7 +72,7 @@ def read_dataset(
     else:
         notes += noted("unlabelled images left out", unlabelled)
 
-    notes += noted(TOO_MANY, _thin(records, splits.of, seconds))
+    notes += noted(TOO_MANY, _subsample(records, splits.of, seconds))
     used = sorted({shape.name for record in labels.records for _, shape in record.shapes})
     classes = tuple(dict.fromkeys([*labels.classes, *used]))
     dataset = _assemble(
@@ -81,7 +81,7 @@ def read_dataset(
     return dataset.with_samples(replace(sample, split=splits.of[sample.path]) for sample in dataset.samples)
 
 
-def _thin(
+def _subsample(
     records: dict[Path, Record], splits: Mapping[Path, str | None], seconds: float | None
 ) -> list[Path]:
     """Take out what there is no time for. Test images stay, or their copies could be trained on."""
@@ -108,7 +108,7 @@ def read_good_parts(
     layout = lay_out(Path(folder), images=Path(folder)) if Path(folder).is_dir() else None
     if layout is None or not (images := layout.images):
         raise DatasetError(f"{folder} is not a folder with images in it. Give a folder of good parts.")
-    index = ImageIndex(layout)
+    index = ImageIndex(layout.images, layout.image_root, layout.root)
     for record in every_record(layout.label_files, index):
         if record.shapes or record.faults or _has_points(record):
             verb = "may mark" if record.faults and not record.shapes else "marks"
@@ -120,7 +120,7 @@ def read_good_parts(
             "train on, or move these to a folder with another name."
         )
     records = {image: Record(image, in_fractions=True) for image in images}
-    notes = tuple(Note(TOO_MANY, layout.shown(path)) for path in _thin(records, splits, seconds))
+    notes = tuple(Note(TOO_MANY, layout.shown(path)) for path in _subsample(records, splits, seconds))
     dataset = _assemble(layout, Dataset(classes, (), "good parts", notes=notes), records, [], skip_bad)
     return dataset.with_samples(
         replace(sample, split="test") if splits[sample.path] == "test" else sample

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
@@ -52,7 +52,7 @@ class StatedSplits:
 def stated_splits(layout: Layout, index: ImageIndex, records: Mapping[Path, Record | None]) -> StatedSplits:
     """`records` has every image, with its labels if it has any."""
     if elsewhere := sorted(records.keys() - set(layout.images)):  # embedded in labels, or outside the folder
-        index = ImageIndex(replace(layout, images=[*layout.images, *elsewhere]))
+        index = ImageIndex([*layout.images, *elsewhere], layout.image_root, layout.root)
     found = list(split_lists(layout, index, {record.file for record in records.values() if record}))
     lists: dict[str, set[Path]] = {}
     for each in found:

@@ -1,6 +1,7 @@
-"""Finding the image that each record belongs to."""
+"""Finding the image that a label file, a split list or a detections file means by a name."""
 
 import os
+import posixpath
 import re
 import unicodedata
 from collections import defaultdict
@@ -15,7 +16,7 @@ from urllib.parse import unquote
 from partsight._utils.folders import MAX_FOLDER_DEPTH
 from partsight.data.formats.annotations import Record
 from partsight.data.formats.limits import MAX_NAMESAKES
-from partsight.data.reading.layout import IMAGE_FOLDERS, LABEL_FOLDERS, Layout, absolute
+from partsight.data.reading.layout import IMAGE_FOLDERS, LABEL_FOLDERS, absolute
 from partsight.data.split_names import latest, split_mentioned
 from partsight.errors import DatasetError
 from partsight.images import IMAGE_SUFFIXES
@@ -36,7 +37,12 @@ def fold(name: str) -> str:
 def stated_path(text: str) -> PurePosixPath:
     """A path or address that was written on any machine."""
     text = text.strip().replace("\\", "/").rpartition("?d=")[2]  # Label Studio's /data/local-files/?d=
-    return PurePosixPath(text.partition("?")[0] if "://" in text else text)
+    return PurePosixPath(posixpath.normpath(text.partition("?")[0] if "://" in text else text))
+
+
+def shared_ending(stated: PurePosixPath, image: Path) -> int:
+    """How many parts two paths have in common at their ends, the file name included."""
+    return _shared_start(*([fold(part) for part in reversed(path.parts)] for path in (stated, image)))
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,9 @@ class Reference:
 class ImageIndex:
     """The set's images, by stem. Among namesakes, the one whose folders are most alike is meant."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._folders = {path: _below(layout.image_root, path) for path in layout.images}
+    def __init__(self, images: Sequence[Path], image_root: Path, label_root: Path) -> None:
+        self._label_root = label_root
+        self._folders = {path: _below(image_root, path) for path in images}
         self._lots = {_lot(folders) for folders in self._folders.values()}
         # By each tail of the folders too, which keeps a thousand folders that each hold 001.jpg quick.
         self._images: dict[tuple[str, Folders], list[Path]] = defaultdict(list)
@@ -74,7 +80,7 @@ class ImageIndex:
     def by_name(self, name: str, origin: Path, split: str | None = None) -> Reference:
         path = stated_path(name)
         stem = path.stem if path.suffix.lower() in IMAGE_SUFFIXES else path.name
-        folders = _below(self._layout.root, origin) + tuple(
+        folders = _below(self._label_root, origin) + tuple(
             fold(part) for part in path.parent.parts[-MAX_FOLDER_DEPTH:]
         )
         return Reference((path.name, stem), path, folders, origin, split)
@@ -82,7 +88,7 @@ class ImageIndex:
     def reference(self, record: Record) -> Reference:
         if record.listed:
             return self.by_name(record.image, record.file, record.split)
-        folders = _below(self._layout.root, record.file)
+        folders = _below(self._label_root, record.file)
         split = latest(map(split_mentioned, folders))
         return Reference((record.file.stem,), stated_path(record.image), folders, record.file, split)
 
@@ -132,7 +138,7 @@ class ImageIndex:
             folders == wanted.folders,
             image.stem in wanted.names,
             image == absolute(wanted.origin.parent / wanted.stated),
-            fold(image.name) == fold(wanted.stated.name),
+            shared_ending(wanted.stated, image),
         )
 
 

@@ -79,13 +79,3 @@ def decide_space(mismatch: Mismatch, records: Sequence[Record]) -> LabelSpace:
         return LabelSpace.WRONG_TAG if crowded else LabelSpace.UNKNOWN
     # Many boxes would not all shun one side of this picture.
     return LabelSpace.UNKNOWN if scale.max() > 1 and len(boxes) >= 10 else LabelSpace.WRONG_TAG
-
-
-def turn_upright(boxes: np.ndarray, orientation: int, upright: Size) -> np.ndarray:
-    """Move boxes from the stored pixels to the upright image."""
-    turned = boxes[:, [1, 0, 3, 2]] if orientation >= 5 else boxes.copy()
-    if orientation in (2, 3, 6, 7):
-        turned[:, [0, 2]] = upright[0] - turned[:, [2, 0]]
-    if orientation in (3, 4, 7, 8):
-        turned[:, [1, 3]] = upright[1] - turned[:, [3, 1]]
-    return turned

@@ -1,4 +1,4 @@
-"""From a record to a sample: mend what has one sensible reading, and keep a fault for the rest."""
+"""From a record to a sample: repair what has one sensible reading, and keep a fault for the rest."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -18,11 +18,11 @@ from partsight.data.reading.label_space import (
     decide_space,
     overhang_allowed,
     tolerance,
-    turn_upright,
 )
 from partsight.errors import ImageError
 from partsight.images import ImageFacts, probe
 from partsight.images.bit_depth import shared_depth
+from partsight.images.flips import exif_flip
 
 PROBING_THREADS = 4
 ROUNDING = 0.01  # pixels; less than this is the format's doing, and not worth a note
@@ -139,7 +139,8 @@ def _on_upright_pixels(
     elif space is not LabelSpace.AS_STATED:
         record.notes.append(("", space.value))
     if space is LabelSpace.UNROTATED:
-        return turn_upright(boxes, photograph.facts.orientation, photograph.size)
+        flip = exif_flip(photograph.facts.orientation)
+        return flip.boxes(boxes, (height, width) if flip.transpose else (width, height))
     sizes_show_turn = photograph.sides_swapped and record.size == photograph.size
     if record.shapes and photograph.facts.orientation != 1 and not sizes_show_turn:
         record.notes.append(("", "images with EXIF rotation whose boxes were taken as drawn upright"))

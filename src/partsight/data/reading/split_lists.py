@@ -8,7 +8,7 @@ from pathlib import Path
 
 from partsight.data.formats.annotations import Unreadable
 from partsight.data.formats.class_lists import YAML_SUFFIXES
-from partsight.data.formats.parsing import glimpse, read_lines, read_yaml
+from partsight.data.formats.parsing import ascii_head, read_lines, read_yaml
 from partsight.data.reading.image_matching import ImageIndex, stated_path
 from partsight.data.reading.layout import IMAGE_FOLDERS, LABEL_FOLDERS, LABEL_SUFFIXES, Layout, absolute
 from partsight.data.split_names import split_mentioned, split_named
@@ -47,10 +47,10 @@ def split_lists(layout: Layout, index: ImageIndex, label_files: set[Path]) -> It
 def _seems_a_list(path: Path, index: ImageIndex) -> bool:
     """Whether a file that cannot be read matters, unlike a test report or a program's binary data."""
     if path.suffix.lower() == ".data":
-        return bool(re.search(r"(?m)^(train|valid)\s*=", glimpse(path)))
+        return bool(re.search(r"(?m)^(train|valid)\s*=", ascii_head(path)))
     if path.suffix.lower() != ".txt" or split_named(path.stem):
         return True
-    return any(_images_named(line.strip(), path, None, index) for line in glimpse(path).splitlines())
+    return any(_images_named(line.strip(), path, None, index) for line in ascii_head(path).splitlines())
 
 
 def _list_owner(path: Path) -> Path | None:

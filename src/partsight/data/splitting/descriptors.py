@@ -26,17 +26,17 @@ class Descriptor:
     boxes: np.ndarray  # (N, 4)
 
     def grey(self, least_side: int) -> np.ndarray:
-        """A closer look, decoded again."""
+        """Decoded again, at a finer scale."""
         return cv2.cvtColor(read_reduced(self.sample.path, least_side, self.bit_depth), cv2.COLOR_RGB2GRAY)
 
 
 def describe(samples: Sequence[Sample], bit_depths: Sequence[int]) -> list[Descriptor]:
     largest = max((sample.width * sample.height for sample in samples), default=1)
     with ThreadPoolExecutor(decoding_threads(largest)) as pool:
-        return list(pool.map(_look_at, samples, bit_depths))
+        return list(pool.map(_describe, samples, bit_depths))
 
 
-def _look_at(sample: Sample, bit_depth: int) -> Descriptor:
+def _describe(sample: Sample, bit_depth: int) -> Descriptor:
     # From any smaller a picture, fine lines would alias differently in each resized copy.
     rgb = read_reduced(sample.path, 2 * THUMBNAIL_SIDE, bit_depth)
     small = cv2.resize(rgb, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)

@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 
 from partsight.boxes import centres, sides
 from partsight.data.splitting.descriptors import Descriptor
+from partsight.images.flips import ALL_FLIPS, Flip
 
 MOST_COPIES = 50  # of one photograph, which is as many as Roboflow makes
 
@@ -27,25 +28,21 @@ _MOST_GAIN = 1.6
 _PATCH_SIDE = 8
 _MOST_PATCHES = 24
 
-# The eight ways to lay a picture down: transposed, then mirrored across, then mirrored down.
-Turn = tuple[bool, ...]
-_TURNS: list[Turn] = [tuple(map(bool, turn)) for turn in np.ndindex(2, 2, 2)]
 
-
-def find_duplicates(looks: Sequence[Descriptor], known: DisjointSet) -> list[tuple[int, int]]:
+def find_duplicates(descriptors: Sequence[Descriptor], known: DisjointSet) -> list[tuple[int, int]]:
     """Pairs of indices that join all copies of each photograph, but for those `known` to be joined."""
     first_with: dict[bytes, int] = {}
-    for index, look in enumerate(looks):
-        first_with.setdefault(look.digest, index)
-    exact = [(index, first_with[look.digest]) for index, look in enumerate(looks)]
+    for index, descriptor in enumerate(descriptors):
+        first_with.setdefault(descriptor.digest, index)
+    exact = [(index, first_with[descriptor.digest]) for index, descriptor in enumerate(descriptors)]
     distinct = list(first_with.values())
-    near = _near_duplicates([looks[index] for index in distinct], [known[index] for index in distinct])
+    near = _near_duplicates([descriptors[index] for index in distinct], [known[index] for index in distinct])
     return exact + [(distinct[first], distinct[second]) for first, second in near]
 
 
-def signature(look: Descriptor) -> np.ndarray:
+def signature(descriptor: Descriptor) -> np.ndarray:
     """A few numbers by which a photograph is known again without its pixels."""
-    return np.concatenate([_picture_signature(look), _label_signature(look)])
+    return np.concatenate([_picture_signature(descriptor), _label_signature(descriptor)])
 
 
 def stand_for_copies(signatures: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -86,37 +83,37 @@ def _crowd_size(count: int) -> int:
     return min(MOST_COPIES, max(8, count // 4))
 
 
-def _near_duplicates(looks: Sequence[Descriptor], known: Sequence[int]) -> list[tuple[int, int]]:
-    if len(looks) < 2:
+def _near_duplicates(descriptors: Sequence[Descriptor], known: Sequence[int]) -> list[tuple[int, int]]:
+    if len(descriptors) < 2:
         return []
-    joined = DisjointSet(range(len(looks)))
+    joined = DisjointSet(range(len(descriptors)))
     grey = lru_cache(maxsize=4)(Descriptor.grey)
-    for index, candidates in enumerate(_candidates(looks)):
+    for index, candidates in enumerate(_candidates(descriptors)):
         failures = 0
         for other in candidates:
             if known[index] == known[other] or joined.connected(index, other):
                 continue
-            if _same_photograph(looks[index], looks[other], grey):
+            if _same_photograph(descriptors[index], descriptors[other], grey):
                 joined.merge(index, other)
             elif (failures := failures + 1) == _FAILURES:
                 break
     # Pieces that each resemble the next can chain into a crowd. A copy among them gives nothing away,
     # since it is no more like its original than the others are.
-    faultless = [not len(look.boxes) for look in looks]
+    faultless = [not len(descriptor.boxes) for descriptor in descriptors]
     crowd = {kind: _crowd_size(count) for kind, count in Counter(faultless).items()}
     return [
         (index, joined[index])
-        for index in range(len(looks))
+        for index in range(len(descriptors))
         if joined.subset_size(index) <= crowd[faultless[index]]
     ]
 
 
-def _candidates(looks: Sequence[Descriptor]) -> Iterator[list[int]]:
+def _candidates(descriptors: Sequence[Descriptor]) -> Iterator[list[int]]:
     """For each image, the others worth comparing it with, likeliest first."""
-    pictures = np.array([_picture_signature(look) for look in looks])
-    labels = np.array([_label_signature(look) for look in looks])
+    pictures = np.array([_picture_signature(descriptor) for descriptor in descriptors])
+    labels = np.array([_label_signature(descriptor) for descriptor in descriptors])
     # Where a defect is too small to show in a thumbnail, its label still finds the copy.
-    labelled = [index for index, look in enumerate(looks) if len(look.boxes)]
+    labelled = [index for index, descriptor in enumerate(descriptors) if len(descriptor.boxes)]
     by_label = dict(zip(labelled, _standing_out(labels[labelled], _SAME_LABELS), strict=True))
     for index, by_picture in enumerate(_standing_out(pictures, within=0.25)):
         others = np.union1d(by_picture, [labelled[row] for row in by_label.get(index, ())]).astype(int)
@@ -140,42 +137,42 @@ def _standing_out(points: np.ndarray, within: float) -> list[np.ndarray]:
     return [row[keep & (row != index)] for index, (row, keep) in enumerate(zip(rows, near, strict=True))]
 
 
-def _picture_signature(look: Descriptor) -> np.ndarray:
+def _picture_signature(descriptor: Descriptor) -> np.ndarray:
     """The strength of the lowest frequencies, which neither a turn nor the exposure changes."""
-    thumbnail = look.thumbnail.astype(np.float32)
+    thumbnail = descriptor.thumbnail.astype(np.float32)
     strengths = np.abs(cv2.dct(thumbnail)[:5, :5]) / (len(thumbnail) * max(thumbnail.std(), 2))
     return (strengths + strengths.T)[np.triu_indices(5)][1:]
 
 
-def _label_signature(look: Descriptor) -> np.ndarray:
-    if not len(look.boxes):
+def _label_signature(descriptor: Descriptor) -> np.ndarray:
+    if not len(descriptor.boxes):
         return np.zeros(4)
-    offsets = np.sort(np.abs(centres(look.boxes) - 0.5), axis=1)
-    return np.array([len(look.boxes), *offsets.mean(axis=0), sides(look.boxes).mean()])
+    offsets = np.sort(np.abs(centres(descriptor.boxes) - 0.5), axis=1)
+    return np.array([len(descriptor.boxes), *offsets.mean(axis=0), sides(descriptor.boxes).mean()])
 
 
 def _same_photograph(
     first: Descriptor, second: Descriptor, grey: Callable[[Descriptor, int], np.ndarray]
 ) -> bool:
-    for turn in _likely_turns(first, second):
-        if not _thumbnails_agree(first.thumbnail, _turned(second.thumbnail, turn)):
+    for flip in _likely_flips(first, second):
+        if not _thumbnails_agree(first.thumbnail, flip.image(second.thumbnail)):
             continue
-        boxes = np.concatenate([_some(first.boxes), _turned_boxes(_some(second.boxes), turn)])
+        boxes = np.concatenate([_some(first.boxes), flip.boxes(_some(second.boxes), (1, 1))])
         if not len(boxes):
             return True
         least_side = 2 ** int(np.ceil(np.log2(_PATCH_SIDE / max(sides(boxes).min(), 1e-4))).clip(min=7))
-        if _objects_agree(grey(first, least_side), _turned(grey(second, least_side), turn), boxes):
+        if _objects_agree(grey(first, least_side), flip.image(grey(second, least_side)), boxes):
             return True
     return False
 
 
-def _likely_turns(first: Descriptor, second: Descriptor) -> list[Turn]:
+def _likely_flips(first: Descriptor, second: Descriptor) -> list[Flip]:
     one, other = first.layout.sum(axis=2), second.layout.sum(axis=2)
     one, other = one - one.mean(), other - other.mean()
     spread = max(float(one.std()), float(other.std()))
-    misfits = np.array([_turned(other, turn) - one for turn in _TURNS]).std(axis=(1, 2))
+    misfits = np.array([flip.image(other) - one for flip in ALL_FLIPS]).std(axis=(1, 2))
     tolerated = min(0.5 * spread, 1.5 * misfits.min()) + 2
-    return [turn for turn, misfit in zip(_TURNS, misfits, strict=True) if misfit <= tolerated]
+    return [flip for flip, misfit in zip(ALL_FLIPS, misfits, strict=True) if misfit <= tolerated]
 
 
 def _thumbnails_agree(first: np.ndarray, second: np.ndarray) -> bool:
@@ -220,14 +217,3 @@ def _patch(grey: np.ndarray, box: np.ndarray) -> np.ndarray:
 def _some(boxes: np.ndarray) -> np.ndarray:
     """The smallest, since a thumbnail shows the others."""
     return boxes[np.argsort(sides(boxes).sum(axis=1))[:_MOST_PATCHES]]
-
-
-def _turned(picture: np.ndarray, turn: Turn) -> np.ndarray:
-    transposed, across, down = turn
-    return (picture.T if transposed else picture)[:: -1 if down else 1, :: -1 if across else 1]
-
-
-def _turned_boxes(boxes: np.ndarray, turn: Turn) -> np.ndarray:
-    transposed, across, down = turn
-    corners = boxes.reshape(-1, 2, 2)[..., :: -1 if transposed else 1]
-    return np.sort(np.where([across, down], 1 - corners, corners), axis=1).reshape(-1, 4)

@@ -55,11 +55,11 @@ def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
     """Relate the images of the data sets, taken one after another. `pattern` finds lots in their names."""
     samples = tuple(sample for dataset in datasets for sample in dataset.samples)
     lots = _lots(samples, pattern)
-    looks = describe(samples, [dataset.bit_depth for dataset in datasets for _ in dataset.samples])
+    descriptors = describe(samples, [dataset.bit_depth for dataset in datasets for _ in dataset.samples])
     copies = DisjointSet(range(len(samples)))
-    for pair in _roboflow_variants(looks):
+    for pair in _roboflow_variants(descriptors):
         copies.merge(*pair)
-    for pair in find_duplicates(looks, known=copies):
+    for pair in find_duplicates(descriptors, known=copies):
         copies.merge(*pair)
     photograph = np.zeros(len(samples), np.int64)
     for images in copies.subsets():
@@ -67,8 +67,8 @@ def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
     videos = []
     for images in indices_by(_collection(sample.path) for sample in samples).values():
         in_order = sorted(images, key=lambda index: _natural(samples[index].path.name))
-        videos += find_videos(looks, in_order, photograph)
-    return Groups(samples, photograph, lots, videos, np.array([signature(look) for look in looks]))
+        videos += find_videos(descriptors, in_order, photograph)
+    return Groups(samples, photograph, lots, videos, np.array([signature(each) for each in descriptors]))
 
 
 def indices_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
@@ -109,8 +109,8 @@ def upload_of(path: Path) -> str:
     return re.sub(r"[\W_]+", "_", path.name.partition(".rf.")[0])
 
 
-def _roboflow_variants(looks: Sequence[Descriptor]) -> Iterator[tuple[int, int]]:
-    paths = [look.sample.path for look in looks]
+def _roboflow_variants(descriptors: Sequence[Descriptor]) -> Iterator[tuple[int, int]]:
+    paths = [descriptor.sample.path for descriptor in descriptors]
     for namesakes in indices_by(map(upload_of, paths)).values():
         if not any(".rf." in paths[index].name for index in namesakes):
             continue
@@ -119,13 +119,13 @@ def _roboflow_variants(looks: Sequence[Descriptor]) -> Iterator[tuple[int, int]]
             if len(within) <= MOST_COPIES:
                 for first, second in combinations([namesakes[row] for row in within], 2):
                     if paths[first].parent == paths[second].parent or _share_a_class(
-                        looks[first], looks[second]
+                        descriptors[first], descriptors[second]
                     ):
                         yield first, second
         # Two exports may hold the same upload, or two uploads that merely share a name.
         if len(namesakes) <= MOST_COPIES:
             yield from (
-                pair for pair in combinations(namesakes, 2) if _same_content(*(looks[i] for i in pair))
+                pair for pair in combinations(namesakes, 2) if _same_content(*(descriptors[i] for i in pair))
             )
 
 
@@ -138,8 +138,8 @@ def _same_content(first: Descriptor, second: Descriptor) -> bool:
     """The same objects as far from the middle, and much the same colour there: what any turn keeps."""
     if sorted(first.sample.labels) != sorted(second.sample.labels):
         return False
-    radii = [np.sort(np.linalg.norm(centres(look.boxes) - 0.5, axis=1)) for look in (first, second)]
-    colours = [look.layout[2:6, 2:6].mean(axis=(0, 1)) + 10 for look in (first, second)]
+    radii = [np.sort(np.linalg.norm(centres(each.boxes) - 0.5, axis=1)) for each in (first, second)]
+    colours = [descriptor.layout[2:6, 2:6].mean(axis=(0, 1)) + 10 for descriptor in (first, second)]
     tints = [colour / colour.mean() for colour in colours]
     return np.allclose(radii[0], radii[1], atol=0.08) and np.allclose(tints[0], tints[1], atol=0.06)
 

@@ -33,12 +33,12 @@ _NAMED_FRAME = re.compile(r"(.*[._](?:mp4|mov|avi|mkv|webm))[-_]\d+", re.IGNOREC
 
 
 class _Frame:
-    def __init__(self, look: Descriptor) -> None:
-        self.name, self.layout = look.sample.path.name, look.layout
-        self.classes = frozenset(look.sample.labels.tolist())
+    def __init__(self, descriptor: Descriptor) -> None:
+        self.name, self.layout = descriptor.sample.path.name, descriptor.layout
+        self.classes = frozenset(descriptor.sample.labels.tolist())
         # The leftmost are much the same objects in the next frame, in whatever order they were labelled.
-        kept = look.boxes[:, 0].argsort()[:_MOST_OBJECTS]
-        self.boxes, self.labels = look.boxes[kept], look.sample.labels[kept]
+        kept = descriptor.boxes[:, 0].argsort()[:_MOST_OBJECTS]
+        self.boxes, self.labels = descriptor.boxes[kept], descriptor.sample.labels[kept]
         # In a crowd some object is always near by chance, so reaching the next of its class counts as lost.
         siblings = (self.labels[:, None] == self.labels) & ~np.eye(len(kept), dtype=bool)
         spacing = _lengths(self.boxes[:, None] - self.boxes).min(axis=1, where=siblings, initial=_LOST)
@@ -46,12 +46,12 @@ class _Frame:
 
 
 def find_videos(
-    looks: Sequence[Descriptor], in_order: Sequence[int], photograph: np.ndarray
+    descriptors: Sequence[Descriptor], in_order: Sequence[int], photograph: np.ndarray
 ) -> list[list[int]]:
     """Each video as its photographs, first to last. `in_order` holds the images' indices sorted by name."""
     runs = [(int(number), list(images)) for number, images in groupby(in_order, photograph.__getitem__)]
     # Copies may be turned or mirrored, and any of them may be the one that shows the likeness.
-    copies = [[_Frame(looks[index]) for index in images[:3]] for _, images in runs]
+    copies = [[_Frame(descriptors[index]) for index in images[:3]] for _, images in runs]
     frames = [first for first, *_ in copies]
     peers = defaultdict(list)
     for frame in frames:
