@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 
 from partsight.detections import Detections
 from partsight.errors import RulesError
-from partsight.inspection.rules import Rule, read_rules
+from partsight.inspection.observation import Observation
+from partsight.inspection.rules import Rule
+from partsight.inspection.rules_file import read_rules
 
 CLASSES = ("nut", "bolt", "螺栓")
 
@@ -26,7 +28,7 @@ def test_a_rule_counts_as_a_plain_loop_does(seed, labels, regional, number):
         ({"min": number + 1}, count > number),
         ({"min": number, "max": number + 1}, number <= count <= number + 1),
     ]:
-        assert Rule(label=sorted(labels), region=region, **limits).check(found).holds == holds
+        assert Rule(label=sorted(labels), region=region, **limits).check(Observation(found)).holds == holds
 
 
 @pytest.mark.parametrize(

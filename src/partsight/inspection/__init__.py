@@ -1,1 +1,1 @@
-"""From boxes to a verdict: rules, the inspector, its records, qualification and the server."""
+"""From a photograph to a verdict: what is observed in it, the rules that judge that, and the record."""

@@ -2,58 +2,27 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
 
 import numpy as np
 
 from partsight.detections import Detections
-from partsight.errors import ModelError, PartsightError, RulesError
+from partsight.errors import ImageError, ModelError, PartsightError, RulesError
 from partsight.images import ImageSource
-from partsight.inspection.rules import Check, Rule, read_rules
+from partsight.inspection.observation import Doubt, Observation
+from partsight.inspection.record import VERDICTS, Cause
+from partsight.inspection.rules import Rule
+from partsight.inspection.rules_file import read_rules
+from partsight.inspection.verdict import Inspection
 from partsight.runtime.detector import Detector, load
 from partsight.runtime.frame_check import LIMITS, FrameCheck
 from partsight.runtime.model_folder import CARD, SCENE_GRAPH, read_part
 from partsight.runtime.session import open_graph
-from partsight.sources.frame import Frame, ReadError
+from partsight.sources.frame import Frame, Origin, ReadError
 
-VERDICTS = ("pass", "fail", "uninspected")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Inspection:
-    verdict: Literal["pass", "fail", "uninspected"]
-    reasons: tuple[str, ...]  # the rules that were broken; or all, if they held; or what prevented a verdict
-    model_sha256: str  # of model.json, which holds the thresholds and the digests of the other files
-    rules_sha256: str
-    inspected_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    size: tuple[int, int] | None = None  # width and height; None, like `detections`, after an error
-    detections: Detections | None = None
-    checks: tuple[Check, ...] = ()
-
-    @property
-    def passed(self) -> bool:
-        return self.verdict == "pass"
-
-    def __bool__(self) -> bool:
-        """So that `if inspector.inspect(piece):` cannot let every piece through."""
-        return self.passed
-
-    def to_json(self) -> dict[str, Any]:
-        seen: dict[str, Any] = {"error": self.reasons[0]}
-        if self.size and self.detections is not None:
-            seen = {"width": self.size[0], "height": self.size[1], "detections": self.detections.to_records()}
-        return (
-            {"verdict": self.verdict, "reasons": list(self.reasons)}
-            | seen
-            | {
-                "inspected_at": self.inspected_at.isoformat(timespec="milliseconds"),
-                "model_sha256": self.model_sha256,
-                "rules_sha256": self.rules_sha256,
-            }
-        )
+__all__ = ["VERDICTS", "Inspection", "Inspector", "load_inspector"]
 
 
 @dataclass(frozen=True)
@@ -69,46 +38,80 @@ class Inspector:
         """Those that the model finds but no rule counts."""
         return [name for name in self.detector.classes if not any(name in rule.label for rule in self.rules)]
 
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return self.detector.thresholds
+
     def inspect(self, source: ImageSource) -> Inspection:
         """Judge a path, a PIL image or an RGB array. Whatever goes wrong gives `uninspected`."""
         try:
-            rgb = self.detector.read(source)
-            complaint = self.complaint(rgb)
-            result = self.judge(self.detector.detect(rgb), complaint)
+            return self.judge(self.observe(self.detector.read(source)))
+        except ImageError as error:
+            return self.refuse(str(error), Cause.UNREADABLE)
         except Exception as error:  # the line goes on, and this piece does not pass
             return self.refuse(str(error) if isinstance(error, PartsightError) else repr(error))
-        return replace(result, size=(rgb.shape[1], rgb.shape[0]))
 
     def inspect_frame(self, frame: Frame | ReadError) -> Inspection:
-        return self.refuse(frame.error) if isinstance(frame, ReadError) else self.inspect(frame.rgb)
+        if isinstance(frame, ReadError):
+            return self.refuse(frame.error, Cause.UNREADABLE, frame.origin)
+        return replace(self.inspect(frame.rgb), origin=frame.origin)
 
-    def complaint(self, rgb: np.ndarray) -> str | None:
-        """Why no verdict can be given on this picture, if none can."""
-        height, width = rgb.shape[:2]
-        if complaint := self.frame_check.size_complaint(width, height):
-            return complaint
-        for number, rule in enumerate(self.rules, start=1):
-            if rule.lies_outside(width, height):
-                return f"The region of rule {number} lies outside this frame of {width}x{height}."
-        return self.frame_check.complaint(self.detector.card.preprocessing.without_ace().apply(rgb))
+    def observe(self, rgb: np.ndarray, *, min_score: float | None = None) -> Observation:
+        """The slow half of `inspect`. It keeps boxes down to `min_score`, for `judge` at other thresholds."""
+        least = None if min_score is None else min(min_score, *self.thresholds.values())
+        doubt = self._doubt(rgb)
+        return Observation(self.detector.detect(rgb, min_score=least), (rgb.shape[1], rgb.shape[0]), doubt)
 
-    def judge(self, found: Detections, complaint: str | None = None) -> Inspection:
-        if complaint:
-            return replace(self.refuse(complaint), detections=found)
-        checks = tuple(rule.check(found) for rule in self.rules)
-        broken = [check for check in checks if not check.holds]
+    def judge(self, observation: Observation, thresholds: Mapping[str, float] | None = None) -> Inspection:
+        """The quick half. `thresholds` take the place of the model's, for the classes that they name."""
+        if isinstance(observation, Detections):
+            doubt = Doubt(thresholds, Cause.STRANGE_FRAME) if thresholds else None
+            return self.judge(Observation(observation, doubt=doubt), dict.fromkeys(observation.classes, 0))
+        found, least = observation.detections, self.thresholds | dict(thresholds or {})
+        found = found[found.scores >= np.array([least[name] for name in found.classes])[found.labels]]
+        seen = replace(observation, detections=found)
+        if seen.doubt:
+            return replace(self.refuse(*seen.doubt), size=seen.size, detections=found)
+        checks = tuple(rule.check(seen) for rule in self.rules)
+        broken = {number: check for number, check in enumerate(checks, start=1) if not check.holds}
         return Inspection(
             verdict="fail" if broken else "pass",
-            reasons=tuple(map(str, broken or checks)),
-            model_sha256=self.model_sha256,
-            rules_sha256=self.rules_sha256,
+            reasons=tuple(map(str, broken.values() or checks)),
+            cause=min(broken, default=Cause.NONE),
+            size=seen.size,
             detections=found,
             checks=checks,
+            model_sha256=self.model_sha256,
+            rules_sha256=self.rules_sha256,
         )
 
-    def refuse(self, reason: str) -> Inspection:
-        hashes = {"model_sha256": self.model_sha256, "rules_sha256": self.rules_sha256}
-        return Inspection(verdict="uninspected", reasons=(reason,), **hashes)  # type: ignore[arg-type]
+    def allows(self, labelled: Detections) -> bool:
+        """Whether a piece with these objects keeps every rule: the true verdict, if they are its labels."""
+        return all(rule.check(Observation(labelled)).holds for rule in self.rules)
+
+    def refuse(self, reason: str, cause: Cause = Cause.ERROR, origin: Origin | None = None) -> Inspection:
+        return Inspection(
+            verdict="uninspected",
+            reasons=(reason,),
+            cause=cause,
+            origin=origin,
+            model_sha256=self.model_sha256,
+            rules_sha256=self.rules_sha256,
+        )
+
+    def complaint(self, rgb: np.ndarray) -> str | None:
+        return doubt.reason if (doubt := self._doubt(rgb)) else None
+
+    def _doubt(self, rgb: np.ndarray) -> Doubt | None:
+        height, width = rgb.shape[:2]
+        if reason := self.frame_check.size_complaint(width, height):
+            return Doubt(reason, Cause.WRONG_SIZE)
+        for number, rule in enumerate(self.rules, start=1):
+            if rule.lies_outside(width, height):
+                reason = f"The region of rule {number} lies outside this frame of {width}x{height}."
+                return Doubt(reason, Cause.OUT_OF_VIEW)
+        reason = self.frame_check.complaint(self.detector.card.preprocessing.without_ace().apply(rgb))
+        return Doubt(reason, Cause.STRANGE_FRAME) if reason else None
 
 
 def load_inspector(

@@ -7,7 +7,7 @@ import numpy as np
 
 from partsight.drawing.boxes import WHITE, draw_detections, draw_text
 from partsight.drawing.text import line_height
-from partsight.inspection.inspector import Inspection
+from partsight.inspection.verdict import Inspection
 
 COLOURS = {"pass": (20, 125, 65), "fail": (200, 30, 35), "uninspected": (160, 95, 0)}
 LINES = 3  # always, so that the frames of a video keep one size
