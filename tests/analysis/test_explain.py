@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from partsight.analysis.explain.levels import LevelArrays, detect_alone, liveliest
+from partsight.analysis.explain.levels import LevelArrays, detect_alone, most_active
 from partsight.analysis.explain.pictures import draw_features, write_explanation
 from partsight.analysis.explain.weight_scales import envelope
 from partsight.errors import PartsightError
@@ -29,8 +29,8 @@ def test_a_level_alone_has_the_papers_limits_and_the_images_pixels():
 
 
 def test_a_channel_that_is_high_everywhere_is_not_lively():
-    assert liveliest(np.array([[[9, 9]], [[0, 1]], [[0, 3]]]), 2) == [2, 1]
-    assert liveliest(np.array([[[1]], [[5]], [[3]]]), 2) == [1, 2]
+    assert most_active(np.array([[[9, 9]], [[0, 1]], [[0, 3]]]), 2) == [2, 1]
+    assert most_active(np.array([[[1]], [[5]], [[3]]]), 2) == [1, 2]
 
 
 @given(st.lists(st.floats(-9, 9), min_size=1, max_size=60), st.integers(1, 20))

@@ -75,7 +75,7 @@ def test_the_folder_holds_curves_pictures_and_json_without_torch(tmp_path):
 @pytest.mark.parametrize(("min_score", "counts"), [(None, [2, 1]), (0.05, [3, 2]), (0.95, [1, 0])])
 def test_pictures_leave_out_low_scores(tmp_path, min_score, counts):
     comparison = compared(tmp_path, "right/best", "[red]yolo.json", min_score=min_score)
-    assert [len(entrant.shown[0]) for entrant in comparison.entrants] == counts
+    assert [len(candidate.shown[0]) for candidate in comparison.candidates] == counts
     assert chosen_images(comparison) == [0]
 
 

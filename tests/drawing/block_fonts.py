@@ -5,9 +5,9 @@ from unittest import mock
 
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib import font_manager
 
-from partsight.drawing import fonts
-from partsight.drawing import text as lettering
+from partsight.drawing import text
 
 
 def block(height):
@@ -39,12 +39,13 @@ def write_font(path, heights):
 @contextmanager
 def only_fonts_in(folder):
     def forget():
-        for cached in (fonts.installed_fonts, fonts._file_for, fonts._open, lettering.render_text):
+        for cached in (text._installed_fonts, text._font_with, text.render_text):
             cached.cache_clear()
 
+    files = font_manager.findSystemFonts([str(folder)])
     forget()
     try:
-        with mock.patch.object(fonts, "font_folders", return_value=[folder]):
+        with mock.patch.object(font_manager, "findSystemFonts", return_value=files):
             yield
     finally:
         forget()

@@ -94,7 +94,7 @@ def test_without_fonts_a_name_is_spelled_out_behind_its_class_number(tmp_path):
 
     with only_fonts_in(tmp_path):
         assert np.array_equal(drawn("螺母"), drawn("#1 <87BA><6BCD>"))
-        assert np.array_equal(drawn("côté"), drawn("#1 cote"))
+        assert not np.array_equal(drawn("côté"), drawn("cote"))
 
 
 @given(

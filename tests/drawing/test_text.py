@@ -1,17 +1,15 @@
-import functools
 import itertools
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ImageFont
 
-from partsight.drawing import fonts
-from partsight.drawing.text import has_fonts_for, joined_forms, line_height, render_text, runs
+from partsight.drawing.text import has_fonts_for, line_height, render_text
 from tests.drawing.block_fonts import only_fonts_in, write_font
 
-ALEF, BET, GIMEL = "\u05d0\u05d1\u05d2"  # Hebrew
+ALEF, BET, GIMEL = "\u0710\u0712\u0713"  # Syriac, which reads leftwards and which Matplotlib's font lacks
 BEH, DAL, MEEM = "\u0628\u062f\u0645"  # Arabic; dal never joins the letter after it
 KA, SHORT_I = "\u0915\u093f"  # Devanagari
 
@@ -22,23 +20,13 @@ def block_fonts(tmp_path_factory):
     write_font(folder / "han.ttf", {"螺": 1, "母": 2})
     write_font(folder / "rare han.ttf", {"栓": 3})
     write_font(folder / "hangul.ttf", {"너": 4})
-    write_font(folder / "hebrew.ttf", {ALEF: 5, BET: 6, GIMEL: 7})
-    write_font(folder / "indic.ttf", {KA: 1, SHORT_I: 2})
-    write_font(folder / "arabic.ttf", {BEH: 1, MEEM: 2, "\ufe91": 3, "\ufee2": 4})
+    write_font(folder / "syriac.ttf", {ALEF: 5, BET: 6, GIMEL: 7})
+    write_font(folder / "NotoSansThai-Regular.ttf", {"น": 8})
+    write_font(folder / "NotoSansThai-Bold.ttf", {"น": 9})
+    write_font(folder / "LastResort.otf", {"钉": 9})
+    (folder / "cut.ttf").write_bytes((folder / "han.ttf").read_bytes()[:200])
     with only_fonts_in(folder):
         yield
-
-
-@pytest.fixture
-def without_fribidi(monkeypatch):
-    monkeypatch.setattr(
-        ImageFont, "truetype", functools.partial(ImageFont.truetype, layout_engine=ImageFont.Layout.BASIC)
-    )
-    for cached in (fonts._open, render_text):
-        cached.cache_clear()
-    yield
-    for cached in (fonts._open, render_text):
-        cached.cache_clear()
 
 
 def blocks(text):
@@ -64,32 +52,25 @@ def test_each_letter_comes_from_a_font_that_has_it_in_reading_order(text, height
     assert blocks(text) == heights
 
 
-@pytest.mark.usefixtures("without_fribidi")
-@pytest.mark.parametrize(
-    ("text", "heights"), [(ALEF + BET, [6, 5]), (BEH + MEEM, [4, 3]), (KA + SHORT_I, [2, 1])]
-)
-def test_letters_are_ordered_and_joined_where_pillow_cannot_do_it(text, heights):
-    assert blocks(text) == heights
+def test_arabic_letters_are_joined():
+    def strokes(text):
+        return cv2.connectedComponents((render_text(text, 40) > 127).astype(np.uint8))[0] - 1
+
+    assert (strokes(MEEM + DAL), strokes(DAL + MEEM)) == (1, 2)
 
 
-def test_arabic_letters_take_their_initial_medial_and_final_forms():
-    assert joined_forms([BEH, MEEM, DAL, BEH]) == ["\ufe91", "\ufee4", "\ufeaa", BEH]
-    assert joined_forms([BEH + "\u200c", MEEM]) == [BEH, MEEM]
+def test_text_in_any_script_stands_on_one_baseline():
+    lowest = [np.flatnonzero((render_text(text, 40) > 127).any(axis=1))[-1] for text in ("H", "Ш", "螺")]
+    assert np.ptp(lowest) <= 1
 
 
-def test_both_of_a_pair_of_brackets_follow_the_line():
-    assert runs(list(f"{ALEF} (M) 8"), 10) == [
-        ("8", False),
-        (") ", True),
-        ("M", False),
-        (" (", True),
-        (ALEF, True),
-    ]
+def test_plain_fonts_come_before_decorated_damaged_and_placeholder_ones():
+    assert blocks("น") == [8]
 
 
 @pytest.mark.parametrize(
     ("text", "stand_in"),
-    [("钉 M8", "<9489> M8"), ("Größe", "Grosse"), ("螺钉", "螺<9489>"), ("\udce9", "<DCE9>")],
+    [("钉 M8", "<9489> M8"), ("螺钉", "螺<9489>"), ("\udce9", "<DCE9>")],
 )
 def test_a_letter_without_a_font_is_spelled_out(text, stand_in):
     assert not has_fonts_for(text)

@@ -100,10 +100,10 @@ def compare(
 
 def _print(comparison: "Comparison", metric: Metric, console: Console) -> None:
     description, of_class, mean = METRICS[metric]
-    results = [entrant.scores for entrant in comparison.entrants]
+    results = [candidate.scores for candidate in comparison.candidates]
     by_name = [{row.name: getattr(row, of_class) for row in result.classes} for result in results]
     figures = table(
-        ["class", *(entrant.name for entrant in comparison.entrants)],
+        ["class", *(candidate.name for candidate in comparison.candidates)],
         [(name, *(figure(aps[name]) for aps in by_name)) for name in comparison.truth.dataset.classes],
     )
     figures.add_section()
@@ -115,6 +115,6 @@ def _print(comparison: "Comparison", metric: Metric, console: Console) -> None:
     console.print(f"Classes and mAP: {description}, on {counted(results[0].images, 'image')}.")
     for note in comparison.truth.notes:
         console.print(note)
-    for entrant in comparison.entrants:
-        for note in entrant.scores.notes:
-            console.print(f"{entrant.name}: {note}")
+    for candidate in comparison.candidates:
+        for note in candidate.scores.notes:
+            console.print(f"{candidate.name}: {note}")

@@ -107,7 +107,7 @@ def _type_size(width: int, height: int, boxes: np.ndarray) -> int:
 
 
 def _shown_name(classes: tuple[str, ...], label: int) -> str:
-    # Stand-ins for missing letters can make two names look alike; the class's number cannot.
+    # Code points are long, so two shortened names may look alike; their classes' numbers cannot.
     return classes[label] if has_fonts_for(classes[label]) else f"#{label} {classes[label]}"
 
 

@@ -1,7 +1,4 @@
-"""Pictures laid out in a grid, under a title and with a caption each.
-
-All names are lettered here rather than by Matplotlib, whose one font lacks most scripts.
-"""
+"""Pictures laid out in a grid, under a title and with a caption each."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -40,20 +37,26 @@ def heading(width: int, title: str, remark: str) -> np.ndarray:
     return strip
 
 
-def sheet(title: str, remark: str, panels: Sequence[Panel], columns: int) -> np.ndarray:
-    """Panels of one size, in rows of `columns`."""
-    height, width = panels[0].rgb.shape[:2]
-    across, down = max(width, LEAST_PANEL_WIDTH) + GAP, CAPTION_HEIGHT + height + GAP
+def sheet(title: str, remark: str, panels: Sequence[Panel], columns: int, width: int = 0) -> np.ndarray:
+    """Panels in rows of `columns`, on a page that suits them or on one of `width` pixels."""
+    widest = max(LEAST_PANEL_WIDTH, *(panel.rgb.shape[1] for panel in panels))
+    across = (panel_width(width, columns) if width else widest) + GAP
+    down = CAPTION_HEIGHT + max(len(panel.rgb) for panel in panels) + GAP
     rows = -(-len(panels) // columns)
-    page = blank(max(2 * MARGIN + columns * across - GAP, LEAST_SHEET_WIDTH), rows * down + MARGIN - GAP)
+    width = width or max(2 * MARGIN + columns * across - GAP, LEAST_SHEET_WIDTH)
+    page = blank(width, rows * down + MARGIN - GAP)
     for place, panel in enumerate(panels):
         left, top = MARGIN + place % columns * across, place // columns * down
         draw_text(page, panel.title, (left, top), size=17, colour=DARK, max_width=across - GAP)
         draw_text(page, panel.remark, (left, top + 24), size=14, colour=GREY, max_width=across - GAP)
-        framed = page[top + CAPTION_HEIGHT - 1 :, left - 1 :][: height + 2, : width + 2]
+        framed = page[top + CAPTION_HEIGHT - 1 :, left - 1 :][: len(panel.rgb) + 2, : panel.rgb.shape[1] + 2]
         framed[:] = RULE  # shows where a white photograph ends
         framed[1:-1, 1:-1] = panel.rgb
-    return np.concatenate([heading(page.shape[1], title, remark), page])
+    return np.concatenate([heading(width, title, remark), page])
+
+
+def panel_width(sheet_width: int, columns: int) -> int:
+    return (sheet_width - 2 * MARGIN + GAP) // columns - GAP
 
 
 def columns_for(count: int) -> int:
@@ -70,7 +73,7 @@ def fitted(rgb: np.ndarray, least: int, most: int) -> np.ndarray:
 
 
 def boxed(rgb: np.ndarray, found: Detections, *, scores: bool = True) -> np.ndarray:
-    """A panel's picture of `found`. It is drawn after resizing, which keeps lines and lettering sharp."""
+    """A panel's picture of `found`. It is drawn after resizing, which keeps lines and text sharp."""
     picture = fitted(rgb, 560, 1280)
     stretch = np.tile(np.divide(picture.shape[1::-1], rgb.shape[1::-1]), 2)
     return draw_detections(picture, replace(found, boxes=found.boxes * stretch), scores=scores)

@@ -1,39 +1,23 @@
-"""One line of text in any script, or in several, as pixels.
+"""One line of text as pixels.
 
-Pillow draws with one font at a time, so a line is cut into runs of one script and direction,
-and each run gets a font of its own.
+Pillow draws ASCII. Anything else goes to Matplotlib, which shapes text and falls back from font to font,
+but takes a third of a second to import.
 """
 
-import itertools
 import math
 import re
 import unicodedata
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 import numpy as np
-from fontTools.unicodedata import script
 from PIL import Image, ImageDraw, ImageFont
-
-from partsight.drawing.fonts import font_for
 
 # In units of the type size. They leave room for the stacked marks of Thai and the tails of Arabic.
 LINE_HEIGHT = 1.4
 BASELINE = 1.04
 
 LONGEST_LINE = 300  # characters
-JOINERS = "\u200c\u200d"
-VARIATION_SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
-# Vowels of Indian scripts that are typed after their consonant and written before it.
-LEFT_VOWELS = re.compile(
-    "(.[\u093c\u09bc]?)([\u093f\u09bf\u09c7\u09c8\u0a3f\u0abf\u0bc6-\u0bc8\u0d46-\u0d48])"
-)
-MIRRORED = str.maketrans("()[]{}<>", ")(][}{><")
-
-
-class Run(NamedTuple):
-    text: str
-    right_to_left: bool
+VARIATION_SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # which few fonts list
 
 
 def line_height(size: int) -> int:
@@ -46,129 +30,83 @@ def render_text(text: str, size: int, max_width: int | None = None) -> np.ndarra
 
     Text wider than `max_width` loses its middle, since names tend to differ at their ends.
     """
-    letters = _letters(text)
-    kept = min(len(letters), LONGEST_LINE)
-    line = _set(_shortened(letters, kept), size)
+    text = _printable(text)
+    kept = min(len(text), LONGEST_LINE)
+    line = _render(_shortened(text, kept), size)
     while max_width is not None and line.shape[1] > max_width and kept > 0:
         kept = min(kept - 1, kept * max_width // line.shape[1] + 1)
-        line = _set(_shortened(letters, kept), size)
+        line = _render(_shortened(text, kept), size)
     return line[:, :max_width]
 
 
 def has_fonts_for(text: str) -> bool:
-    """Whether `text` is drawn as it is written, with no stand-in for any character."""
-    return all(font_for(letter, 10) for letter in _letters(text))
+    """Whether `text` is drawn as it is written, with no code point in place of a character."""
+    return text.isascii() or all(map(_font_with, _printable(text)))
 
 
-def _letters(text: str) -> list[str]:
-    """The visible characters, each with the marks that sit on it."""
-    letters: list[str] = []
-    for character in unicodedata.normalize("NFC", VARIATION_SELECTORS.sub("", text)):
-        category = unicodedata.category(character)
-        if category == "Cc" or category.startswith("Z"):
-            letters.append(" ")
-        elif letters and (category.startswith("M") or character in JOINERS):
-            letters[-1] += character
-        elif category != "Cf":
-            letters.append(character)
-    return letters
+def _printable(text: str) -> str:
+    text = unicodedata.normalize("NFC", VARIATION_SELECTORS.sub("", text))
+    return "".join(" " if unicodedata.category(each) in ("Cc", "Zl", "Zp") else each for each in text)
 
 
-def _shortened(letters: list[str], kept: int) -> list[str]:
-    if kept == len(letters):
-        return letters
-    return [*letters[: kept - kept // 2], *"...", *letters[len(letters) - kept // 2 :]]
+def _shortened(text: str, kept: int) -> str:
+    return text if kept == len(text) else f"{text[: kept - kept // 2]}...{text[len(text) - kept // 2 :]}"
 
 
-def _set(letters: list[str], size: int) -> np.ndarray:
-    pieces = [
-        _laid_out(run, font)
-        for run in runs([letter if font_for(letter, size) else _stand_in(letter) for letter in letters], size)
-        if (font := font_for(run.text, size))
-    ]
-    starts = [0, *itertools.accumulate(font.getlength(text) for text, font in pieces)]
-    line = Image.new("L", (math.ceil(starts[-1]) + 1, line_height(size)))
-    for start, (text, font) in zip(starts, pieces, strict=False):
-        ImageDraw.Draw(line).text((round(start), round(BASELINE * size)), text, 255, font, anchor="ls")
+def _render(text: str, size: int) -> np.ndarray:
+    if not has_fonts_for(text):
+        text = "".join(each if _font_with(each) else f"<{ord(each):04X}>" for each in text)
+    baseline = round(BASELINE * size)
+    if text.isascii():
+        font = _ascii_font(size)
+        line = Image.new("L", (math.ceil(font.getlength(text)) + 1, line_height(size)))
+        ImageDraw.Draw(line).text((0, baseline), text, 255, font, anchor="ls")
+        return np.asarray(line)
+
+    from matplotlib.font_manager import get_font
+
+    fonts = get_font([file for file in dict.fromkeys(map(_font_with, text)) if file])
+    fonts.set_size(size, 72)
+    fonts.set_text(text)
+    fonts.draw_glyphs_to_bitmap()
+    glyphs = Image.fromarray(np.asarray(fonts.get_image()))
+    line = Image.new("L", (glyphs.width, line_height(size)))
+    line.paste(glyphs, (0, baseline + 1 + fonts.get_descent() // 64 - glyphs.height))
     return np.asarray(line)
 
 
-def _stand_in(letter: str) -> str:
-    """ASCII for a letter that no font has: itself without accents, or else its code points."""
-    plain = "".join(part for part in unicodedata.normalize("NFKD", letter) if not unicodedata.combining(part))
-    for spelling in (plain, plain.casefold()):  # folding turns the German sharp s into ss
-        if spelling and spelling.isascii():
-            return spelling
-    return "".join(f"<{ord(character):04X}>" for character in letter)
+_ascii_font = lru_cache(maxsize=64)(ImageFont.load_default)
 
 
-def runs(letters: list[str], size: int) -> list[Run]:
-    """Stretches that one font can draw, from left to right: Unicode's bidirectional rules, unnested."""
-    strong = [_reads_leftwards(letter) for letter in letters]
-    line_leftwards = next((way for way in strong if way is not None), False)
+@lru_cache(maxsize=4096)
+def _font_with(character: str) -> str | None:
+    """Matplotlib's own DejaVu Sans, or else the plainest installed font that has `character`."""
+    import matplotlib
 
-    def leftwards(place: int) -> bool:
-        # Spaces and punctuation follow their neighbours where those agree, and the line otherwise.
-        before = next((way for way in strong[place::-1] if way is not None), line_leftwards)
-        after = next((way for way in strong[place:] if way is not None), line_leftwards)
-        return before if before == after else line_leftwards
-
-    opened = []
-    for place, letter in enumerate(letters):  # a pair of brackets must face the same way
-        if letter in "([{":
-            strong[place] = leftwards(place)
-            opened.append(strong[place])
-        elif letter in ")]}" and opened:
-            strong[place] = opened.pop()
-
-    stretches = []
-    for way, places in itertools.groupby(range(len(letters)), leftwards):
-        stretch = []
-        for _, same_script in itertools.groupby(
-            (letters[place] for place in places), lambda it: script(it[0])
-        ):
-            word = list(same_script)
-            whole = "".join(word)
-            stretch += [Run(text, way) for text in ([whole] if font_for(whole, size) else word)]
-        stretches.append(stretch[::-1] if way else stretch)
-    return list(itertools.chain(*(stretches[::-1] if line_leftwards else stretches)))
-
-
-def _reads_leftwards(letter: str) -> bool | None:
-    return {"R": True, "AL": True, "L": False, "EN": False, "AN": False}.get(
-        unicodedata.bidirectional(letter[0])
-    )
-
-
-def _laid_out(run: Run, font: ImageFont.FreeTypeFont) -> tuple[str, ImageFont.FreeTypeFont]:
-    """What to hand Pillow, which joins and orders letters only where FriBiDi is installed."""
-    shapes_text = font.layout_engine == ImageFont.Layout.RAQM
-    if not run.right_to_left:
-        return (run.text if shapes_text else LEFT_VOWELS.sub(r"\2\1", run.text)), font
-    if shapes_text and _reads_leftwards(run.text):
-        return run.text, font
-    letters = _letters(run.text)
-    joined = "".join(reversed(joined_forms(letters))).translate(MIRRORED)
-    if with_forms := font_for(joined, round(font.size)):
-        return joined, with_forms
-    return "".join(reversed(letters)), font
-
-
-def joined_forms(letters: list[str]) -> list[str]:
-    """Each Arabic letter in the shape that it takes beside its neighbours."""
-    forms = _arabic_forms()
-    links = [
-        ("<initial>", first[0]) in forms and ("<final>", second[0]) in forms and "\u200c" not in first
-        for first, second in itertools.pairwise(letters)
-    ]
-    names = {(True, True): "<medial>", (True, False): "<final>", (False, True): "<initial>"}
-    return [
-        forms.get((names.get(sides, ""), letter[0]), letter[0]) + letter[1:].strip(JOINERS)
-        for letter, sides in zip(letters, itertools.pairwise([False, *links, False]), strict=True)
-    ]
+    own = f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf"
+    if ord(character) in _code_points(own):
+        return own
+    return next((file for file in _installed_fonts() if ord(character) in _code_points(file)), None)
 
 
 @cache
-def _arabic_forms() -> dict[tuple[str, str], str]:
-    shapes = {chr(code): unicodedata.decomposition(chr(code)).split() for code in range(0xFB50, 0xFF00)}
-    return {(parts[0], chr(int(parts[1], 16))): shape for shape, parts in shapes.items() if len(parts) == 2}
+def _installed_fonts() -> list[str]:
+    # Not Matplotlib's cached list, which misses whatever was installed after it was made.
+    from matplotlib.font_manager import findSystemFonts
+
+    def rank(file: str) -> tuple[bool, bool, int, str]:
+        return "Sans" not in file, "Regular" not in file, len(file), file
+
+    # The last resort claims every character, and draws one sign for a whole script.
+    return sorted((file for file in findSystemFonts() if "LastResort" not in file), key=rank)
+
+
+@cache
+def _code_points(file: str) -> frozenset[int]:
+    from matplotlib.ft2font import FT2Font
+
+    try:
+        font = FT2Font(file)
+    except (OSError, RuntimeError):  # a damaged font must not cost the user a picture
+        return frozenset()
+    return frozenset(font.get_charmap() if font.scalable else ())

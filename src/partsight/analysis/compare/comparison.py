@@ -20,7 +20,7 @@ FILE_MIN_SCORE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class Candidate:
     name: str
     scores: Evaluation
     shown: list[Detections]  # for each image, those that a picture shows
@@ -30,10 +30,10 @@ class Entrant:
 @dataclass(frozen=True, eq=False)
 class Comparison:
     truth: Truth
-    entrants: tuple[Entrant, ...]
+    candidates: tuple[Candidate, ...]
 
     def to_json(self) -> dict[str, Any]:
-        subjects = [{"name": entrant.name, **entrant.scores.to_json()} for entrant in self.entrants]
+        subjects = [{"name": candidate.name, **candidate.scores.to_json()} for candidate in self.candidates]
         return {"subjects": subjects, "notes": list(self.truth.notes)}
 
 
@@ -73,13 +73,13 @@ def compare(
     for name, model in models.items():
         with _blaming(name):
             require_shared_class(truth.dataset.classes, model.classes)
-    entrants = {}
+    candidates = {}
     for name, subject in (files | models).items():
         with _blaming(name):
             scores, found = assess(subject, truth, min_score, track(name))
         least = FILE_MIN_SCORE if min_score is None and name in files else min_score
-        entrants[name] = Entrant(name, scores, [_shown(each, subject, least) for each in found], least)
-    return Comparison(truth, tuple(entrants[name] for name in subjects))
+        candidates[name] = Candidate(name, scores, [_shown(each, subject, least) for each in found], least)
+    return Comparison(truth, tuple(candidates[name] for name in subjects))
 
 
 @contextmanager

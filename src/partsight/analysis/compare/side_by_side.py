@@ -7,7 +7,7 @@ import numpy as np
 
 from partsight._utils.files import atomic_write, require_vacant
 from partsight._utils.text import counted
-from partsight.analysis.compare.comparison import Comparison, Entrant
+from partsight.analysis.compare.comparison import Candidate, Comparison
 from partsight.analysis.compare.loss_curves import Curves, draw_curves
 from partsight.data.dataset import Dataset
 from partsight.detections import Detections
@@ -36,7 +36,7 @@ def chosen_images(comparison: Comparison) -> list[int]:
     worthwhile = [
         index
         for index, sample in enumerate(samples)
-        if len(sample.labels) or any(len(entrant.shown[index]) for entrant in comparison.entrants)
+        if len(sample.labels) or any(len(candidate.shown[index]) for candidate in comparison.candidates)
     ] or list(range(len(samples)))
     count = min(SHOWN_IMAGES, len(worthwhile))
     return [worthwhile[place * len(worthwhile) // count] for place in range(count)]
@@ -48,24 +48,24 @@ def side_by_side(comparison: Comparison, index: int) -> np.ndarray:
     rgb = read_rgb(sample.path, dataset.bit_depth)
     labels = Detections(sample.boxes, np.ones(len(sample.labels)), sample.labels, dataset.classes)
     # One numbering gives a class one colour in every panel.
-    named = (row.name for entrant in comparison.entrants for row in entrant.scores.classes)
+    named = (row.name for candidate in comparison.candidates for row in candidate.scores.classes)
     classes = tuple(dict.fromkeys([*dataset.classes, *named]))
 
     optional = int((sample.difficult | sample.crowd).sum())
     remark = counted(len(labels) - optional, "object") + f", and {optional} not scored" * bool(optional)
     panels = [Panel(boxed(rgb, labels, scores=False), "Labels", remark)]
-    for entrant in comparison.entrants:
-        found = entrant.shown[index]
+    for candidate in comparison.candidates:
+        found = candidate.shown[index]
         numbers = np.array([classes.index(name) for name in found.names], np.int64)
         found = Detections(found.boxes, found.scores, numbers, classes)
         panels.append(
-            Panel(boxed(rgb, found), entrant.name, _tally(entrant, dataset.with_samples([sample]), found))
+            Panel(boxed(rgb, found), candidate.name, _tally(candidate, dataset.with_samples([sample]), found))
         )
     remark = "An object is found by a box of its class that overlaps it by an IoU of 0.5 or more."
     return sheet(sample.name, remark, panels, columns_for(len(panels)))
 
 
-def _tally(entrant: Entrant, one_image: Dataset, found: Detections) -> str:
+def _tally(candidate: Candidate, one_image: Dataset, found: Detections) -> str:
     scores = score(one_image, [found])
-    cut = "its own thresholds" if entrant.shown_from is None else f"scores from {entrant.shown_from:g}"
+    cut = "its own thresholds" if candidate.shown_from is None else f"scores from {candidate.shown_from:g}"
     return f"{scores.hits} of {scores.objects} found, {counted(scores.false_alarms, 'false alarm')}, at {cut}"

@@ -8,7 +8,13 @@ import numpy as np
 
 from partsight._utils.files import atomic_write, require_vacant
 from partsight._utils.text import counted
-from partsight.analysis.explain.levels import LEVEL_IOU, LEVEL_MIN_SCORE, LevelArrays, detect_alone, liveliest
+from partsight.analysis.explain.levels import (
+    LEVEL_IOU,
+    LEVEL_MIN_SCORE,
+    LevelArrays,
+    detect_alone,
+    most_active,
+)
 from partsight.analysis.explain.weight_scales import draw_weight_scales
 from partsight.detections import Detections
 from partsight.drawing.sheets import Panel, boxed, columns_for, fitted, sheet
@@ -24,7 +30,7 @@ MAP_SIDE = 320
 def write_explanation(
     levels: Sequence[LevelArrays], card: ModelCard, rgb: np.ndarray, out: Path, channels: Sequence[int] = ()
 ) -> list[Detections]:
-    """Write the pictures, and return what each level finds. Without `channels`, the liveliest are shown."""
+    """Write the pictures, and return what each level finds. Without `channels`, the most active are shown."""
     _require_channels(levels, channels)
     found = [detect_alone(level, card, rgb) for level in levels]
     with atomic_write(out) as draft:
@@ -59,7 +65,9 @@ def draw_features(level: LevelArrays, rgb: np.ndarray, channels: Sequence[int] =
     for stage, maps in rows.items():
         count, height, width = maps.shape
         panels.append(Panel(photograph, stage, f"{counted(count, 'channel')} of {width}x{height} cells"))
-        panels += [_channel(maps, each, photograph) for each in channels or liveliest(maps, DEFAULT_CHANNELS)]
+        panels += [
+            _channel(maps, each, photograph) for each in channels or most_active(maps, DEFAULT_CHANNELS)
+        ]
     remark = "" if channels else "The channels that vary most here. "
     remark += "Black is a channel's least value, yellow its greatest."
     remark += " Fusion mixes channels: rows do not pair up." * (level.fused is not None)
