@@ -8,11 +8,11 @@ from typing import Annotated
 from rich.console import Console
 from typer import Exit, Option
 
-from partsight._utils.files import require_vacant
+from partsight._utils.guard import NEW_FOLDER
 from partsight.cli.display.console import err, for_summary, table
 from partsight.cli.options import Draw, Json, LabelFormat, Model, Sources, Tile, Watch
 from partsight.errors import PartsightError
-from partsight.outputs.result_files import recording
+from partsight.outputs.result_files import recording, records_kind
 
 
 def detect(
@@ -50,7 +50,6 @@ def detect(
     if (labels_out is None) != (label_format is None):
         raise PartsightError("--labels-out DIR and --format voc|yolo|coco|labelme go together. Give both.")
     require_score(min_score)
-    _require_own_folders([labels_out, voc_results], others=[draw, json_file])
     detector, feed = load(model, tile=tile), Feed(sources, watching=watch, leave_out=draw)
     if (labels_out or voc_results) and not feed.only_stills:
         raise PartsightError(
@@ -62,7 +61,12 @@ def detect(
         Stream(feed, detector.card.preprocessing.bit_depth),
         AnnotatedWriter(draw, feed) if draw else None,
     )
-    stream.protect([json_file], *model.iterdir())
+    stream.protect(
+        (json_file, records_kind(stream.keeping)),
+        (labels_out, NEW_FOLDER),
+        (voc_results, NEW_FOLDER),
+        *(annotated.outputs if annotated else ()),
+    )
 
     tally, samples, by_name = Tally(detector.classes), [], {}
     with (
@@ -105,15 +109,6 @@ def detect(
         console.print(f"Pictures are in {draw}.")
     if tally.unread:
         raise Exit(2)
-
-
-def _require_own_folders(folders: list[Path | None], others: list[Path | None]) -> None:
-    """Each of `folders` is written whole at the end, so no other output may be in it."""
-    outputs = [path.resolve() for path in (*folders, *others) if path]
-    for folder in filter(None, folders):
-        require_vacant(folder)
-        if sum(path.is_relative_to(folder.resolve()) for path in outputs) > 1:
-            raise PartsightError(f"Another output would go into {folder}. Give each a folder of its own.")
 
 
 class Tally:

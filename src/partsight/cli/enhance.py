@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from partsight._utils.guard import guard_outputs
 from partsight.cli.display import console
 from partsight.errors import ImageError
 
@@ -27,16 +28,18 @@ def enhance(
 
     from partsight.images import probe, read_rgb
     from partsight.images.ace import ace, check_settings
-    from partsight.sources.files import list_images, output_paths, save_output
+    from partsight.outputs.annotated import PICTURE, picture_path, save_picture
+    from partsight.sources.files import list_images
 
     check_settings(slope, scaling)
     files = list_images(sources, leave_out=out)
-    jobs = list(zip(files, output_paths(files, out), strict=True))
+    jobs = [(file, picture_path(out, file.name)) for file in files]
+    guard_outputs(*((path, PICTURE) for _, path in jobs), inputs=(file.path for file in files))
     failures = 0
     for file, target in console.tracked(jobs, "Enhancing"):
         try:
             rgb = read_rgb(file.path, probe(file.path).bit_depth)
-            save_output(target, ace(rgb, slope, scaling=scaling.value))
+            save_picture(target, ace(rgb, slope, scaling=scaling.value))
         except ImageError as error:
             console.err.print(f"Skipped {file.name}. {error}")
             failures += 1

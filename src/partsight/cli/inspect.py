@@ -10,7 +10,7 @@ from typer import Exit, Option
 from partsight._utils.text import listed
 from partsight.cli.display.console import err, for_summary
 from partsight.cli.options import Draw, Json, Model, Rules, Sources, Watch
-from partsight.outputs.result_files import recording
+from partsight.outputs.result_files import recording, records_kind
 
 if TYPE_CHECKING:
     from partsight.inspection.inspector import Inspector
@@ -45,7 +45,11 @@ def inspect(
         Stream(feed, inspector.detector.card.preprocessing.bit_depth),
         AnnotatedWriter(draw, feed) if draw else None,
     )
-    stream.protect([json_file, csv_file], rules, *model.iterdir())
+    stream.protect(
+        (json_file, records_kind(stream.keeping)),
+        (csv_file, records_kind(stream.keeping, as_csv=True)),
+        *(annotated.outputs if annotated else ()),
+    )
     say_what_is_not_ruled(inspector)
 
     console, counts = for_summary(json_file, csv_file), Counter[str]()

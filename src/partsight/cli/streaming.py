@@ -1,14 +1,14 @@
 """What `detect` and `inspect` share: a feed of pictures, and outputs that overwrite nothing of the user's."""
 
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from contextlib import nullcontext
 from pathlib import Path
 
+from partsight._utils.guard import Kind, guard_outputs
 from partsight._utils.signals import catching_interrupt
 from partsight.cli.display.console import err, tracked
 from partsight.errors import PartsightError
-from partsight.outputs.guards import protect_inputs
 from partsight.outputs.result_files import Keeping
 from partsight.sources.feed import Feed
 from partsight.sources.frame import Frame, ReadError
@@ -23,8 +23,8 @@ class Stream:
         """Results that cannot be made again are never replaced."""
         return "log" if self.feed.endless else "whole" if self.feed.only_stills else "streamed"
 
-    def protect(self, outputs: Sequence[Path | None], *inputs: Path) -> None:
-        protect_inputs(outputs, [*inputs, *(file.path for file in self.feed.files)])
+    def protect(self, *outputs: tuple[Path | None, Kind]) -> None:
+        guard_outputs(*outputs, inputs=(file.path for file in self.feed.files))
 
     def frames(self, description: str) -> Generator[Frame | ReadError, None, None]:
         """Ctrl-C is the usual end of a camera, a stream or a watch."""

@@ -7,24 +7,40 @@ from typing import Self
 import cv2
 import numpy as np
 
+from partsight._utils.guard import Kind, guard_outputs
 from partsight.errors import PartsightError
+from partsight.images import IMAGE_SUFFIXES, save_image, written_by_partsight
 from partsight.sources.feed import LIVE, Feed
-from partsight.sources.files import ImageFile, output_paths, save_output
 from partsight.sources.frame import Origin
+
+PICTURE = Kind("a picture that Partsight made", written_by_partsight)
+VIDEO = Kind("known as Partsight's", lambda _: False)  # a video carries no mark of its maker
+
+
+def picture_path(folder: Path, name: str) -> Path:
+    return folder / (name if Path(name).suffix.lower() in IMAGE_SUFFIXES else f"{name}.png")
+
+
+def save_picture(path: Path, rgb: np.ndarray) -> None:
+    """With the mark that lets a later run replace it."""
+    guard_outputs((path, PICTURE))
+    save_image(path, rgb, software="Partsight")
 
 
 class AnnotatedWriter:
     def __init__(self, folder: Path, feed: Feed) -> None:
-        """Refuses now whatever would be overwritten later."""
-        stills = [file for file in feed.files if not file.is_video]
         self.folder = folder
-        self.paths = dict(zip((file.name for file in stills), output_paths(stills, folder), strict=True))
+        self.stills = [picture_path(folder, file.name) for file in feed.files if not file.is_video]
         names = {file.name: f"{file.name.removesuffix('.mp4')}.mp4" for file in feed.files if file.is_video}
         if feed.live:
             names[LIVE] = f"{LIVE}-{time.strftime('%Y%m%d-%H%M%S')}.mp4"
-        self.films = {name: _vacant(folder / film) for name, film in names.items()}
+        self.films = {name: folder / film for name, film in names.items()}
         self.writer: cv2.VideoWriter | None = None
         self.filming, self.size = "", (0, 0)
+
+    @property
+    def outputs(self) -> list[tuple[Path, Kind]]:
+        return [*((path, PICTURE) for path in self.stills), *((path, VIDEO) for path in self.films.values())]
 
     def __enter__(self) -> Self:
         return self
@@ -37,9 +53,7 @@ class AnnotatedWriter:
         if origin.name in self.films and origin.time is None:
             return  # news of a video that could not be read on
         if origin.rate is None:
-            path = self.paths.get(origin.name)
-            file = ImageFile(Path(origin.source), origin.name)
-            save_output(path or output_paths([file], self.folder)[0], rgb)
+            save_picture(picture_path(self.folder, origin.name), rgb)
             return
         if origin.name != self.filming:
             self._start_video(origin.name, origin.rate, (rgb.shape[1], rgb.shape[0]))
@@ -49,7 +63,8 @@ class AnnotatedWriter:
 
     def _start_video(self, name: str, rate: float, size: tuple[int, int]) -> None:
         self.__exit__()
-        path = _vacant(self.films[name])
+        path = self.films[name]
+        guard_outputs((path, VIDEO))
         path.parent.mkdir(parents=True, exist_ok=True)
         codec = cv2.VideoWriter.fourcc(*"mp4v")
         self.writer = cv2.VideoWriter(str(path.absolute()), cv2.CAP_FFMPEG, codec, round(rate, 2), size)
@@ -58,10 +73,3 @@ class AnnotatedWriter:
             raise PartsightError(
                 f"{path} cannot be written as a video of {size[0]}x{size[1]}. Leave out --draw."
             )
-
-
-def _vacant(path: Path) -> Path:
-    # A video carries no mark of its maker, so none is ever replaced.
-    if path.exists():
-        raise PartsightError(f"{path} is there already, and is left as it is. Write to another folder.")
-    return path

@@ -6,7 +6,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from partsight._utils.files import atomic_write, require_vacant
+from partsight._utils.files import atomic_write
+from partsight._utils.guard import NEW_FOLDER, guard_outputs
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
 from partsight.detections import Detections
@@ -44,7 +45,7 @@ def require_voc_names(names: Sequence[str]) -> None:
 
 def write_voc_results(folder: Path, found: dict[str, Detections], classes: Sequence[str]) -> None:
     """One file for each class, as the VOC evaluation server takes them: `image score corners`."""
-    require_vacant(folder)
+    guard_outputs((folder, NEW_FOLDER))
     with atomic_write(folder) as draft:
         draft.mkdir()
         for label, name in enumerate(classes):

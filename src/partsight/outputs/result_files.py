@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from partsight._utils.files import atomic_write
-from partsight.errors import PartsightError
+from partsight._utils.guard import STANDARD_OUTPUT, Kind, guard_outputs
 
-STANDARD_OUTPUT = Path("-")
 COLUMNS = (
     "image",
     "verdict",
@@ -55,7 +54,8 @@ def recording(target: Path | None, keeping: Keeping = "summary", *, as_csv: bool
     else:
         device = target.exists() and not target.is_file()  # a pipe or a device is written to, never replaced
         layout = _layout(as_csv, logged=keeping == "log" and not device)
-        _refuse_other_files(target, b"" if keeping == "summary" else layout.beginning)
+        if keeping != "summary":
+            guard_outputs((target, records_kind(keeping, as_csv=as_csv)))
         if keeping == "log" and not device:
             _append(target, layout, b"")
             yield lambda record: _append(target, layout, layout.encode({"logged_at": _now()} | record))
@@ -72,20 +72,20 @@ def recording(target: Path | None, keeping: Keeping = "summary", *, as_csv: bool
             yield write
 
 
-def _refuse_other_files(target: Path, beginning: bytes) -> None:
+def records_kind(keeping: Keeping, *, as_csv: bool = False) -> Kind:
     from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
-    if target.is_dir():
-        raise PartsightError(f"{target} is a folder. Give the name of a file for the results.")
-    if target.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES:  # `--json *.jpg` would destroy the first
-        raise PartsightError(f"The results need the name of a file to write, and {target} is a picture's.")
-    if target.is_file():
-        with target.open("rb") as file:
-            if not beginning.startswith(file.read(len(beginning))):
-                raise PartsightError(
-                    f"{target} holds something other than results of this kind, and is left as it is. "
-                    "Name another file."
-                )
+    beginning = _layout(as_csv, logged=keeping == "log").beginning
+
+    def recognises(path: Path) -> bool:
+        if not path.is_file():  # a pipe or a device
+            return True
+        with path.open("rb") as file:
+            start = file.read(len(beginning))
+        # `--json *.jpg` must not swallow the first photograph, even an empty one.
+        return beginning.startswith(start) and path.suffix.lower() not in PICTURE_SUFFIXES | VIDEO_SUFFIXES
+
+    return Kind(f"a {'log' if keeping == 'log' else 'file'} of such results", recognises)
 
 
 def _append(log: Path, layout: Layout, line: bytes) -> None:

@@ -1,16 +1,14 @@
-"""The files that a command is pointed at, and where pictures made from them go."""
+"""The files that a command is pointed at."""
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from partsight._utils.folders import below_common_folder, walk
 from partsight.errors import ImageError, PartsightError
-from partsight.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_rgb, save_image, written_by_partsight
+from partsight.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_rgb, written_by_partsight
 from partsight.sources.frame import Frame, Origin, ReadError
 
 
@@ -71,31 +69,3 @@ def files_under(folder: Path, suffixes: Collection[str], leave_out: Path | None)
 
 def _may_be_drawn(path: Path) -> bool:
     return path.suffix == ".mp4" or written_by_partsight(path)
-
-
-def output_paths(files: Sequence[ImageFile], folder: Path) -> list[Path]:
-    """A path under `folder` for a picture made from each file. None holds a photograph."""
-    names = [Path(file.name) for file in files]
-    paths = [folder / (name if name.suffix.lower() in IMAGE_SUFFIXES else f"{name}.png") for name in names]
-    refuse_to_overwrite(paths, (file.path for file in files))
-    for path in paths:  # cameras repeat their file names
-        if path.exists() and not written_by_partsight(path):
-            raise PartsightError(f"{path} is there already, and is left as it is. Write to another folder.")
-    return paths
-
-
-def save_output(path: Path, rgb: np.ndarray) -> None:
-    """Save a picture with the mark that lets a later run replace it."""
-    save_image(path, rgb, software="Partsight")
-
-
-def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    # By identity, since links and file systems that ignore case give one file many paths.
-    def identity(path: Path) -> tuple[int, int]:
-        status = path.stat()
-        return status.st_dev, status.st_ino
-
-    taken = {identity(path) for path in inputs if path.is_file()}
-    for path in outputs:
-        if path.is_file() and identity(path) in taken:
-            raise PartsightError(f"{path} is an input, and would be overwritten. Write somewhere else.")

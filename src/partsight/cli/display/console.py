@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from partsight.outputs.result_files import STANDARD_OUTPUT
+from partsight._utils.guard import STANDARD_OUTPUT
 
 if TYPE_CHECKING:
     from partsight.data.dataset import Dataset
