@@ -70,7 +70,7 @@ def test_nothing_is_written_inside_it(cli, data, source, option, name):
     before = contents(data)
     ran = cli("check", data / source, option, data / name)
     assert (ran.status, contents(data)) == (2, before)
-    assert "inside the data set" in ran.err
+    assert "is an input" in ran.err
 
 
 def test_a_damaged_image_stops_it_unless_skipped(cli, data):

@@ -50,4 +50,4 @@ def test_the_shared_options(cli, tmp_path):
 def test_the_output_may_not_be_inside_the_data_set(cli, tmp_path, source):
     ran = cli("convert", write(tmp_path, FILES) / source, tmp_path / "out", "--format", "voc")
     assert (ran.status, (tmp_path / "out").exists()) == (2, False)
-    assert "inside the data set" in ran.err
+    assert "is an input" in ran.err

@@ -13,7 +13,7 @@ from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.reading import read_dataset
 from partsight.data.writing import write_dataset
-from partsight.errors import DatasetError, PartsightError
+from partsight.errors import PartsightError
 from tests.data.label_sets import BOLT, NUT, PHOTO, objects, photo, write
 
 FORMATS = ["voc", "yolo", "coco", "labelme"]
@@ -105,7 +105,7 @@ def test_nothing_is_written_over_or_into_the_source(tmp_path, dataset):
     write(tmp_path, {"out/mine.txt": "keep"})
     with pytest.raises(PartsightError, match="there already"):
         write_dataset(dataset, tmp_path / "out", "voc")
-    with pytest.raises(DatasetError, match="inside the data set"):
+    with pytest.raises(PartsightError, match="is an input"):
         write_dataset(dataset, tmp_path / "shots/out", "voc")
     assert (tmp_path / "out/mine.txt").read_text() == "keep"
 

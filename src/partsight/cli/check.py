@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from rich.console import Console
 from typer import Option
 
+from partsight._utils.guard import Kind, guard_outputs
 from partsight._utils.text import counted, listed
 from partsight.cli.display.console import for_summary, table
 from partsight.cli.options import Data, Group, Images, Json, SkipBad, Split, UnlabelledGood
-from partsight.outputs.result_files import STANDARD_OUTPUT, recording
+from partsight.outputs.summary import summary_kind, write_summary
 
 if TYPE_CHECKING:
     from partsight.data.checking import Findings
@@ -35,14 +36,15 @@ def check(
     """Say what a data set holds and what is wrong with it."""
     from partsight.data.checking import check_dataset
     from partsight.data.reading import read_dataset
-    from partsight.data.reading.layout import refuse_inside
+    from partsight.data.reading.layout import places_of
     from partsight.drawing.contact_sheet import check_sheet_path, save_contact_sheet
 
     if sheet:
         check_sheet_path(sheet)
-    for target in (sheet, json_file):
-        if target and target != STANDARD_OUTPUT:
-            refuse_inside(target, data, images)
+    sheet_kind = Kind("a contact sheet", lambda _: True)
+    guard_outputs(
+        (sheet, sheet_kind), (json_file, summary_kind("check", "image_sizes")), inputs=places_of(data, images)
+    )
     dataset = read_dataset(
         data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good
     )
@@ -50,8 +52,7 @@ def check(
     console = for_summary(json_file)
     _print_contents(console, findings)
     _print_faults(console, findings)
-    with recording(json_file) as write:
-        write(findings.to_json())
+    write_summary(json_file, findings.to_json())
     if sheet:
         save_contact_sheet(dataset, sheet)
         console.print(f"\nThe contact sheet is {sheet}.")

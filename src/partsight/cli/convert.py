@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from partsight._utils.files import require_vacant
+from partsight._utils.guard import NEW_FOLDER, guard_outputs
 from partsight.cli.display import console
 from partsight.cli.options import Data, Images, LabelFormat, SkipBad, Split, UnlabelledGood
 
@@ -21,11 +21,10 @@ def convert(
 ) -> None:
     """Write a data set in another format, with its images and splits."""
     from partsight.data.reading import read_dataset
-    from partsight.data.reading.layout import refuse_inside
+    from partsight.data.reading.layout import places_of
     from partsight.data.writing import write_dataset
 
-    refuse_inside(out, data, images)
-    require_vacant(out)
+    guard_outputs((out, NEW_FOLDER), inputs=places_of(data, images))
     dataset = read_dataset(
         data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good
     )

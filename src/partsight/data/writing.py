@@ -11,14 +11,14 @@ from typing import Literal
 import numpy as np
 import yaml
 
-from partsight._utils.files import atomic_write, require_vacant
+from partsight._utils.files import atomic_write
+from partsight._utils.guard import NEW_FOLDER, guard_outputs
 from partsight._utils.text import counted
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.formats import coco, labelme, voc, yolo
 from partsight.data.formats.parsing import UNPRINTABLE
 from partsight.data.reading.image_matching import fold
-from partsight.data.reading.layout import refuse_within
 from partsight.data.split_names import SPLITS
 from partsight.errors import DatasetError
 
@@ -40,9 +40,8 @@ def write_dataset(dataset: Dataset, out: Path, format: Format, *, copy_images: b
     if format not in WHOLE_SETS:
         raise DatasetError(f"{format!r} is not a format that can be written. Choose from {list(WHOLE_SETS)}.")
     out = Path(out)
-    require_vacant(out)
+    guard_outputs((out, NEW_FOLDER), inputs={sample.path.parent for sample in dataset.samples if copy_images})
     if copy_images:
-        refuse_within(out, {sample.path.parent for sample in dataset.samples})
         named = list(zip(_flat_names(dataset.samples), dataset.samples, strict=True))
         files = WHOLE_SETS[format](named, dataset.classes)
     else:

@@ -1,7 +1,8 @@
 import pytest
 
-from partsight.data.reading.layout import refuse_inside
-from partsight.errors import DatasetError
+from partsight._utils.guard import Kind, guard_outputs
+from partsight.data.reading.layout import places_of
+from partsight.errors import PartsightError
 from tests.data.label_sets import CLASSES, NUT, NUT_ROW, PHOTO, coco, voc, write
 
 TRUTH = coco({"a.jpg": [NUT]})
@@ -14,6 +15,11 @@ FILES = {
     "home/scores.json": {"ap": 50, "images": 1},
     "home/labels/a.txt": NUT_ROW,
 }
+
+
+def guard(root, target, source, images):
+    inputs = places_of(root / source, images and root / images)
+    return guard_outputs((root / target, Kind("anything", lambda _: True, is_folder=True)), inputs=inputs)
 
 
 @pytest.fixture(autouse=True)
@@ -39,8 +45,8 @@ def _sets(tmp_path, monkeypatch):
     ],
 )
 def test_what_is_inside_a_set(tmp_path, source, images, target):
-    with pytest.raises(DatasetError, match="inside the data set"):
-        refuse_inside(tmp_path / target, tmp_path / source, images and tmp_path / images)
+    with pytest.raises(PartsightError, match="is an input"):
+        guard(tmp_path, target, source, images)
 
 
 @pytest.mark.parametrize(
@@ -55,4 +61,4 @@ def test_what_is_inside_a_set(tmp_path, source, images, target):
     ],
 )
 def test_a_general_folder_is_not_part_of_a_set(tmp_path, source, images, target):
-    assert refuse_inside(tmp_path / target, tmp_path / source, images and tmp_path / images) is None
+    assert guard(tmp_path, target, source, images) is None

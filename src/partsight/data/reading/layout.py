@@ -1,15 +1,14 @@
 """Where a data set's files lie."""
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from partsight._utils import folders
 from partsight.data.formats.annotations import Unreadable
 from partsight.data.formats.class_lists import YAML_SUFFIXES, may_list_classes
-from partsight.data.formats.parsing import read_json, read_yaml
+from partsight.data.formats.parsing import ascii_head, read_yaml
 from partsight.data.split_names import split_named
 from partsight.errors import DatasetError
 from partsight.images import IMAGE_SUFFIXES
@@ -73,8 +72,8 @@ def lay_out(source: Path, images: Path | None) -> Layout:
     return Layout(source, root, image_root, label_files, files, found, chosen_list, partial=root != labels_at)
 
 
-def refuse_inside(target: Path, source: Path, images: Path | None) -> None:
-    """Refuse to write `target` into the data set that `source` and `images` would read."""
+def places_of(source: Path, images: Path | None) -> list[Path]:
+    """The files and folders of the data set that `source` and `images` would read, for `guard_outputs`."""
     layout = lay_out(source, images)
     places = [layout.source, *([] if images is None else [images])]
     places += {path.parent for path in layout.images}  # which links may put anywhere
@@ -86,13 +85,13 @@ def refuse_inside(target: Path, source: Path, images: Path | None) -> None:
     is_home = layout.root == Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises without one)
     if not layout.partial or (holds_images and not is_home and not (alone and images)):
         places.append(layout.root)
-    elif absolute(target) in layout.context and _may_hold_labels(target):
-        places.append(target)
-    refuse_within(target, places)
+    else:
+        places += [path for path in layout.context if path != layout.source and _may_hold_labels(path)]
+    return places
 
 
-def refuse_within(target: Path, places: Iterable[Path]) -> None:
-    real = target.resolve()
+def refuse_inside(target: Path, source: Path, images: Path | None) -> None:
+    real, places = target.resolve(), places_of(source, images)
     if any(real.is_relative_to(place.resolve()) for place in places):
         raise DatasetError(
             f"{target} is inside the data set, which is never written to. Choose a place outside it."
@@ -111,9 +110,7 @@ def _walk(root: Path) -> list[Path]:
 def _may_hold_labels(path: Path) -> bool:
     """False for what a command wrote there earlier, and may replace."""
     if path.suffix.lower() == ".json":
-        with suppress(Unreadable):
-            document = read_json(path)
-            return isinstance(document, dict) and not {"categories", "shapes"}.isdisjoint(document)
+        return bool(re.search(r'"(categories|shapes|annotations|file_name|licenses)"\s*:', ascii_head(path)))
     return path.suffix.lower() in LABEL_SUFFIXES or _describes_a_set(path)
 
 
