@@ -23,7 +23,7 @@ from partsight.data.dataset import Dataset
 from partsight.evaluation.metrics.scoring import score
 from partsight.training.engine import validation
 from partsight.training.inputs import gather
-from partsight.training.options import DataOptions
+from partsight.training.options import Options
 from partsight.training.plans import default
 
 
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=5)
     options = parser.parse_args()
     source = options.data / "bolts" / "train"
-    val = gather(DataOptions(sources=(source,)), seed=0).val
+    val = gather(Options(data=(source,), out=Path())).val
     row("Harsh light", "ACE", "As taken", *KINDS)
     with tempfile.TemporaryDirectory() as scratch:
         sets = [val, *(relit(val, options.relighter, Path(scratch) / kind) for kind in KINDS)]
@@ -42,7 +42,7 @@ def main() -> None:
             with patch.object(default, "HARSH_SHARE", harsh):
                 out = Path(scratch) / f"{harsh}-{ace}"
                 detector = partsight.train(source, out, minutes=options.minutes, ace=ace)
-            figures = (score(*validation.look(detector, each)).ap for each in sets)
+            figures = (score(*validation.validate(detector, each)).ap for each in sets)
             row(bool(harsh), ace, *figures)
 
 

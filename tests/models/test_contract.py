@@ -7,7 +7,7 @@ from safetensors.torch import save
 from torch.testing import assert_close
 
 from partsight.errors import ModelError
-from partsight.models import MODELS, build_model
+from partsight.models import MODELS, SHIPPED, build_model
 from partsight.models.layers.backbone import MOBILENET
 from partsight.models.network import IGNORED
 from partsight.models.restoring import inherit, restore
@@ -34,7 +34,7 @@ def square(name):
 @pytest.fixture(scope="module")
 def network(name):
     torch.manual_seed(0)
-    light = {} if name == "fast" else {"backbone": "resnet18"}
+    light = {} if name in SHIPPED else {"backbone": "resnet18"}
     network = build_model(name, len(CLASSES), pretrained=False, **light)
     for key, weights in network.state_dict().items():
         # Fresh biases are all alike, and a fresh ResNet's branches are silent.
@@ -83,13 +83,13 @@ def learn(network, square, objects):
 
 def test_a_labelled_image_reaches_the_first_layer_and_the_classes(network, square):
     learn(network, square, [(0, [9, 9, 135, 137]), (2, [100, 20, 103, 24]), (IGNORED, [140, 0, 160, 30])])
-    assert next(network.backbone.parameters()).grad.any()
+    assert next(weights for weights in network.backbone.parameters() if weights.requires_grad).grad.any()
     assert any(network.get_parameter(key).grad.any() for key in network.class_weights())
 
 
 def test_an_image_without_objects_teaches_background(network, square):
     assert learn(network, square, []) > 0
-    assert next(network.backbone.parameters()).grad.any()
+    assert next(weights for weights in network.backbone.parameters() if weights.requires_grad).grad.any()
 
 
 def test_a_crowd_is_not_taught_as_background(network, square):

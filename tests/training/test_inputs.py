@@ -6,7 +6,7 @@ from partsight.data.writing import write_dataset
 from partsight.errors import DatasetError
 from partsight.evaluation.provenance import Provenance, digest
 from partsight.training.inputs import gather
-from partsight.training.options import DataOptions
+from partsight.training.options import Options
 from tests.training.shapes import draw_shapes, write_shapes
 
 
@@ -25,15 +25,15 @@ def in_splits(tmp_path):
 
 def test_the_sets_own_splits_are_kept_and_test_is_never_used(in_splits):
     folder, splits = in_splits
-    split = gather(DataOptions(sources=(folder,)), seed=0)
+    split = gather(Options(out="m", data=(folder,)))
     assert (names(split.train), names(split.val)) == (splits["train"], splits["val"])
     with pytest.raises(DatasetError, match="test split"):
-        gather(DataOptions(sources=(folder,), split="test"), seed=0)
+        gather(Options(out="m", data=(folder,), split="test"))
 
 
 def test_a_split_asked_for_by_name_is_trained_on_but_for_a_few_images(in_splits):
     folder, splits = in_splits
-    split = gather(DataOptions(sources=(folder,), split="trainval"), seed=0)
+    split = gather(Options(out="m", data=(folder,), split="trainval"))
     assert names(split.train) | names(split.val) == splits["train"] | splits["val"]
     assert len(split.train) == 18
 
@@ -41,7 +41,7 @@ def test_a_split_asked_for_by_name_is_trained_on_but_for_a_few_images(in_splits)
 def test_several_sets_are_joined_by_class_name(tmp_path):
     first = write_shapes(tmp_path / "a", classes=("ring", "block"))
     second = write_shapes(tmp_path / "b", classes=("cross", "ring"), seed=1)
-    split = gather(DataOptions(sources=(first, second)), seed=0)
+    split = gather(Options(out="m", data=(first, second)))
     assert split.train.classes == ("ring", "block", "cross")
     assert len(split.train) + len(split.val) == 32
 
@@ -52,7 +52,7 @@ def test_a_class_with_nothing_to_learn_from_is_not_in_the_model(tmp_path):
     write_dataset(
         replace(drawn, classes=("crack", *drawn.classes), samples=shifted), tmp_path / "set", "yolo"
     )
-    split = gather(DataOptions(sources=(tmp_path / "set",)), seed=0)
+    split = gather(Options(out="m", data=(tmp_path / "set",)))
     assert split.train.classes == ("ring", "block")
     assert (split.train.class_counts() + split.val.class_counts()[1:] == drawn.class_counts()).all()
     assert any("Left out of the model" in line and "crack" in line for line in split.account)
@@ -60,21 +60,21 @@ def test_a_class_with_nothing_to_learn_from_is_not_in_the_model(tmp_path):
 
 def test_a_set_without_objects_is_refused(tmp_path):
     with pytest.raises(DatasetError, match="no labelled objects"):
-        gather(DataOptions(sources=(write_shapes(tmp_path / "set", objects=0),)), seed=0)
+        gather(Options(out="m", data=(write_shapes(tmp_path / "set", objects=0),)))
 
 
 @pytest.mark.parametrize("val_given", [False, True])
 def test_good_parts_reach_a_stated_validation_set_that_has_none(in_splits, tmp_path, val_given):
     good = names(draw_shapes(tmp_path / "good", 8, seed=4, objects=0))
     val = write_shapes(tmp_path / "other", seed=9) if val_given else None
-    split = gather(DataOptions(sources=(in_splits[0],), good=tmp_path / "good", val=val), seed=0)
+    split = gather(Options(out="m", data=(in_splits[0],), good=tmp_path / "good", val=val))
     assert (len(good & names(split.train)), len(good & names(split.val))) == (6, 2)
 
 
 def test_a_stated_validation_set_loses_what_the_earlier_model_was_trained_on(in_splits):
-    options = DataOptions(sources=(in_splits[0],))
-    learnt = [digest(sample) for sample in gather(options, seed=0).val.samples]
-    partly, wholly = (gather(options, 0, Provenance(trained_on=learnt[:count])) for count in (5, 12))
+    options = Options(out="m", data=(in_splits[0],))
+    learnt = [digest(sample) for sample in gather(options).val.samples]
+    partly, wholly = (gather(options, Provenance(trained_on=learnt[:count])) for count in (5, 12))
     assert (len(partly.val), partly.independent, wholly.independent) == (7, True, False)
 
 
@@ -87,5 +87,5 @@ def test_pascal_voc_07_and_12_train_together_without_their_test_images(tmp_path)
         years.append(tmp_path / "VOCdevkit" / year)
         write_dataset(drawn.with_samples(samples), years[-1], "voc")
         wanted |= {sample.name for sample in samples if sample.split != "test"}
-    split = gather(DataOptions(sources=tuple(years), split="trainval"), seed=0)
+    split = gather(Options(out="m", data=tuple(years), split="trainval"))
     assert names(split.train) | names(split.val) == wanted

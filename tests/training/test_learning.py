@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -13,6 +14,7 @@ from partsight.data.reading import read_dataset
 from partsight.images import read_rgb
 from partsight.runtime.card import Suppression
 from partsight.runtime.model_folder import FILES, INT8_GRAPH
+from partsight.runtime.session import open_graph
 from tests.training.shapes import write_shapes
 
 
@@ -31,7 +33,7 @@ def test_a_path_a_pil_image_and_an_array_give_the_same_objects(learnt, unseen):
     assert records[0] == records[1] == records[2]
 
 
-def test_the_default_is_slim_and_its_boxes_are_voted_on_alike_at_any_least_score(learnt, unseen):
+def test_the_default_is_pruned_and_its_boxes_are_voted_on_alike_at_any_least_score(learnt, unseen):
     detector, path = partsight.load(learnt), read_dataset(unseen).samples[0].path
     assert detector.card.architecture["slim"]
     many = detector.detect(path, min_score=0.01)
@@ -65,10 +67,18 @@ def test_tiles_find_what_the_whole_frame_finds_on_seams_and_corners(learnt, unse
     assert iou(whole.boxes, tiled.boxes).max(axis=1).min() > 0.9
 
 
+def test_training_delivers_an_int8_graph_and_that_is_the_one_that_runs(learnt, unseen):
+    kinds = [node.op_type for node in onnx.load(learnt / INT8_GRAPH).graph.node]
+    assert kinds.count("QLinearConv") > 3 * kinds.count("Conv")
+    detector = partsight.load(learnt)
+    frame = detector.card.frame(read_rgb(read_dataset(unseen).samples[0].path))
+    int8 = open_graph((learnt / INT8_GRAPH).read_bytes())
+    np.testing.assert_array_equal(detector.graph(frame)[1], int8(frame)[1])
+
+
 def test_the_folder_is_whole_and_names_no_place_on_this_machine(learnt):
     names = sorted(path.name for path in learnt.iterdir())
-    int8 = partsight.load(learnt).card.int8
-    assert names == sorted(name for name in FILES if int8 or name != INT8_GRAPH)
+    assert names == sorted(FILES)
     assert not any(str(learnt.parent).encode() in path.read_bytes() for path in learnt.iterdir())
     assert not list(learnt.parent.glob("*model.*"))
     losses = [

@@ -18,10 +18,9 @@ import partsight
 from partsight.errors import ModelError, PartsightError, TrainingError
 from partsight.evaluation.provenance import read_provenance
 from partsight.models.anchor_free.network import AnchorFreeDetector
-from partsight.training.batches import hard_negatives as review
-from partsight.training.engine import checkpoint, loop
-from partsight.training.engine import prefetch as loading
-from partsight.training.export import finalise as closing
+from partsight.training.batches import hard_negatives
+from partsight.training.engine import checkpoint, loop, prefetch
+from partsight.training.export import finalise
 from partsight.training.listener import Listener
 from tests.runtime.fake_model import write_fake_model
 from tests.training.shapes import draw_shapes, write_shapes
@@ -64,8 +63,8 @@ def unbroken(shapes, tiny, tmp_path_factory):
 
 
 def test_steps_and_a_seed_repeat_exactly_whatever_the_loader_workers(train, unbroken, tmp_path, monkeypatch):
-    workers = loading.spare_cores
-    monkeypatch.setattr(loading, "spare_cores", lambda distributed: 0 if workers(distributed) else 3)
+    workers = prefetch.spare_cores
+    monkeypatch.setattr(prefetch, "spare_cores", lambda distributed: 0 if workers(distributed) else 3)
     train()
     train(out=tmp_path / "other", seed=1)
     for path in unbroken.iterdir():
@@ -126,6 +125,8 @@ def test_a_checkpoint_of_another_run_or_a_damaged_or_newer_one_is_refused(train,
     train(listener=ctrl_c_at(1))
     with pytest.raises(TrainingError, match="differs in: --steps"):
         train(resume=True, steps=STEPS + 1)
+    with pytest.raises(TrainingError, match="differs in: --skip-bad, --augment"):
+        train(resume=True, augment=False, skip_bad=True)
     with pytest.raises(TrainingError, match="training images or labels"):
         train(resume=True, data=write_shapes(tmp_path / "other", seed=5))
     with monkeypatch.context() as patch:
@@ -157,13 +158,13 @@ def test_a_loss_that_is_not_finite_names_the_images_and_keeps_the_last_good_weig
 
 
 def test_an_export_that_differs_from_torch_is_never_delivered(train, tmp_path, monkeypatch):
-    open_graph = closing.open_graph
+    open_graph = finalise.open_graph
 
     def with_swapped_axes(content):
         graph = open_graph(content)
         return lambda frame: (graph(frame)[0][:, [1, 0, 3, 2]], graph(frame)[1])
 
-    monkeypatch.setattr(closing, "open_graph", with_swapped_axes)
+    monkeypatch.setattr(finalise, "open_graph", with_swapped_axes)
     with pytest.raises(TrainingError, match="does not find what the network finds"):
         train(steps=1)
     assert not (tmp_path / "m").exists()
@@ -204,7 +205,7 @@ def test_training_on_never_validates_on_what_the_earlier_model_learnt(shapes, un
 
 
 def test_nothing_is_written_into_the_data_set(train, shapes):
-    with pytest.raises(PartsightError, match="inside the data set"):
+    with pytest.raises(PartsightError, match="is an input and is never written to"):
         train(out=shapes / "model")
 
 
@@ -225,15 +226,13 @@ def test_good_parts_are_trained_on(train, unbroken, tmp_path):
     assert with_good.training["images"] + with_good.validation["images"] == 16 + 8
 
 
-def test_a_run_that_reviews_its_false_alarms_resumes_exactly(train, tmp_path, monkeypatch):
+def test_a_run_that_mines_hard_negatives_resumes_exactly(train, tmp_path, monkeypatch):
     draw_shapes(tmp_path / "good", 8, seed=3, objects=0)
-    monkeypatch.setattr(review, "LEAST_SCORE", 0)
+    monkeypatch.setattr(hard_negatives, "LEAST_SCORE", 0)
     options = {"good": tmp_path / "good", "batch": 8}
     train(out=tmp_path / "whole", **options)
     train(listener=ctrl_c_at(4), **options)
-    assert (
-        load_file(tmp_path / "m.checkpoint")["current/hardness"].count_nonzero() >= 8
-    )  # enough to review one
+    assert load_file(tmp_path / "m.checkpoint")["current/hardness"].count_nonzero() >= 8  # enough to use one
     train(resume=True, **options)
     assert weights(tmp_path / "m") == weights(tmp_path / "whole")
 

@@ -1,7 +1,8 @@
 """`partsight train`."""
 
+import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,97 +10,29 @@ import partsight
 from partsight.cli.display.console import out as console
 from partsight.cli.display.console import quoted
 from partsight.cli.display.scores import print_scores
-from partsight.cli.options import Good, Group, Images, SkipBad, Split, Tile, UnlabelledGood
-from partsight.errors import PartsightError
+from partsight.cli.options import Group, Images, SkipBad, Split, Tile, UnlabelledGood
+from partsight.training.options import HELP, KINDS, MANY_PATHS, Options, flag
 
 if TYPE_CHECKING:
     from partsight.runtime.card import ModelCard
 
 WEAK_AP50 = 50
+SHARED = {
+    "images": Images,
+    "split": Split,
+    "group": Group,
+    "skip_bad": SkipBad,
+    "unlabelled_good": UnlabelledGood,
+    "tile": Tile,
+}
 
 
-def train(
-    data: Annotated[
-        list[Path], Argument(metavar="DATA...", help="Labelled sets: VOC, YOLO, COCO, LabelMe or CVAT.")
-    ],
-    out: Annotated[Path, Option(metavar="MODEL", help="The model folder to write.")],
-    minutes: Annotated[
-        float | None, Option(metavar="M", help="Time for the whole command; 5 for the default model.")
-    ] = None,
-    steps: Annotated[int | None, Option(metavar="N", help="Train for N steps, repeatably.")] = None,
-    seed: Annotated[int, Option(metavar="S", help="Decides the split, the start and the crops.")] = 0,
-    model: Annotated[
-        str | None,
-        Option(metavar="NAME", help="default, fast, ssd300, fpef-ssd300, faster-rcnn or ace-faster-rcnn."),
-    ] = None,
-    good: Good = None,
-    val: Annotated[Path | None, Option(metavar="DATA", help="Validate on this set.")] = None,
-    val_images: Annotated[Path | None, Option(metavar="DIR", help="Like --images, for that set.")] = None,
-    images: Images = None,
-    split: Split = None,
-    group: Group = None,
-    skip_bad: SkipBad = False,
-    unlabelled_good: UnlabelledGood = False,
-    size: Annotated[
-        int | None,
-        Option(metavar="PIXELS", help="Short side of each image, in place of the automatic scale."),
-    ] = None,
-    tile: Tile = None,
-    ace: Annotated[bool, Option("--ace", help="Even out the light with ACE, now and at run time.")] = False,
-    backbone: Annotated[str | None, Option(metavar="NAME", help="Another backbone from timm.")] = None,
-    backbone_weights: Annotated[
-        Path | None, Option(metavar="FILE", help="The backbone's weights, in place of a download.")
-    ] = None,
-    batch: Annotated[int | None, Option(metavar="N", help="Crops or images in a step.")] = None,
-    augment: Annotated[bool, Option(help="Vary the training images.")] = True,
-    upsample: Annotated[
-        str | None, Option(metavar="HOW", help="FPEF-SSD: nearest, bilinear or learned.")
-    ] = None,
-    anchor_scales: Annotated[
-        str | None,
-        Option(metavar="LIST", help="Faster R-CNN: sizes such as 32,64,128, or auto to fit the labels."),
-    ] = None,
-    alternating: Annotated[bool, Option("--alternating", help="Faster R-CNN: train in four stages.")] = False,
-    start_from: Annotated[
-        Path | None, Option("--from", metavar="MODEL", help="Start from an earlier model.")
-    ] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with a run that was broken off.")] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the model at --out.")] = False,
-) -> None:
+def train(out: Path, **options: Any) -> None:
     """Train a detector, choose its thresholds and export it."""
     from partsight.cli.display.progress import TrainingDisplay
 
     with TrainingDisplay() as display:
-        partsight.train(
-            data,
-            out,
-            minutes=minutes,
-            steps=steps,
-            seed=seed,
-            model=model,
-            good=good,
-            val=val,
-            val_images=val_images,
-            images=images,
-            split=split,
-            group=group,
-            skip_bad=skip_bad,
-            unlabelled_good=unlabelled_good,
-            size=size,
-            tile=tile,
-            ace=ace,
-            backbone=backbone,
-            backbone_weights=backbone_weights,
-            batch=batch,
-            augment=augment,
-            upsample=upsample,
-            anchor_scales=_scales(anchor_scales),
-            alternating=alternating,
-            start_from=start_from,
-            resume=resume,
-            overwrite=overwrite,
-            listener=display,
-        )
+        partsight.train(out=out, listener=display, **options)
     if display.card is None:  # another process of the launcher's speaks for all
         return
     print_validation(display.card)
@@ -124,14 +57,24 @@ def print_validation(card: "ModelCard") -> None:
         )
 
 
-def _scales(text: str | None) -> list[float] | Literal["auto"] | None:
-    if text is None:
-        return None
-    if text == "auto":
-        return "auto"
-    try:
-        return [float(scale) for scale in text.replace(",", " ").split()]
-    except ValueError:
-        raise PartsightError(
-            f"--anchor-scales takes sizes such as 32,64,128, or auto, not {text!r}."
-        ) from None
+def _for_typer(option: inspect.Parameter) -> inspect.Parameter:
+    name = option.name
+    if name in SHARED:
+        return option.replace(annotation=SHARED[name])
+    kind, (text, metavar) = KINDS[name], HELP[name]
+    if name == "data":
+        return option.replace(
+            annotation=Annotated[list[Path], Argument(metavar=metavar, help=text)], default=option.empty
+        )
+    if kind == MANY_PATHS:
+        kind, option = list[Path] | None, option.replace(default=None)
+    elif name == "anchor_scales":
+        kind = str | None
+    spelling = f"{flag(name)}/--no-{name}" if option.default is True else flag(name)
+    return option.replace(annotation=Annotated[kind, Option(spelling, metavar=metavar, help=text)])
+
+
+train.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [_for_typer(option) for option in inspect.signature(Options).parameters.values()]
+)
+train.__annotations__ = {}  # Typer would prefer these to the signature's

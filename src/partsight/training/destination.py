@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from partsight._utils.files import atomic_write
-from partsight.data.reading.layout import refuse_inside
+from partsight._utils.guard import Kind, guard_outputs
+from partsight.data.reading.layout import places_of
 from partsight.errors import TrainingError
 from partsight.runtime.model_folder import CARD, check_destination, read_card
 from partsight.training.engine.checkpoint import checkpoint_path
-from partsight.training.options import DataOptions, Options
+from partsight.training.options import Options
+
+# Whether these two may be replaced depends on --resume and --overwrite, and is settled first.
+CHECKPOINT = Kind("a checkpoint", Path.is_file)
+ANY_FOLDER = Kind("a folder", Path.is_dir, is_folder=True)
 
 
 @dataclass(frozen=True)
@@ -19,15 +23,9 @@ class Destination:
     holds_finished_model: bool  # which a run that is stopped early must not replace
 
 
-def claim(data: DataOptions, options: Options) -> Destination:
+def claim(options: Options) -> Destination:
     """Refuse now what would fail or lose work at the end."""
     out = options.out
-    for source, images in [*((source, data.images) for source in data.sources), (data.val, data.val_images)]:
-        if source:
-            refuse_inside(out, source, images)
-    if data.good and data.good.is_dir():
-        refuse_inside(out, data.good, data.good)
-
     checkpoint = checkpoint_path(out)
     if checkpoint.exists() and not (options.resume or options.overwrite):
         raise TrainingError(
@@ -38,9 +36,7 @@ def claim(data: DataOptions, options: Options) -> Destination:
     unfinished = occupied and checkpoint.exists() and read_card(out).training.get("finished") is False
     may_replace = options.overwrite or (options.resume and unfinished)
     check_destination(out, overwrite=may_replace)
-
-    probe = checkpoint.with_name(f"{checkpoint.name}.probe")
-    with atomic_write(probe) as draft:
-        draft.touch()
-    probe.unlink()
+    inputs = [place for source in options.data for place in places_of(source, options.images)]
+    inputs += places_of(options.val, options.val_images) if options.val else []
+    guard_outputs((checkpoint, CHECKPOINT), (out, ANY_FOLDER), inputs=[*inputs, options.good])
     return Destination(out, checkpoint, may_replace, occupied and not unfinished)

@@ -12,20 +12,20 @@ from partsight.data.reading import read_dataset, read_good_parts
 from partsight.data.splitting import TrainingSplit, split_for_training
 from partsight.errors import DatasetError
 from partsight.evaluation.provenance import Provenance
-from partsight.training.options import DataOptions
+from partsight.training.options import Options
 
 
 def gather(
-    options: DataOptions, seed: int, earlier: Provenance | None = None, seconds: float | None = None
+    options: Options, earlier: Provenance | None = None, seconds: float | None = None
 ) -> TrainingSplit:
     """The two sides, read in about `seconds` at most. `earlier` is of the model that training starts from."""
     data, val = _read(options, seconds)
     both = merge([data, val]) if val else data
     data, val = with_classes(data, both.classes), val and with_classes(val, both.classes)
     if not data.class_counts().any():
-        raise DatasetError(f"{options.sources[0]} has no labelled objects to learn. Label some first.")
+        raise DatasetError(f"{options.data[0]} has no labelled objects to learn. Label some first.")
 
-    split_up = partial(split_for_training, group=options.group, seed=seed)
+    split_up = partial(split_for_training, group=options.group, seed=options.seed)
 
     def share_of(samples: Sequence[Sample]) -> list[Sample]:
         """Those of the samples that would be held out if they were all there is."""
@@ -55,11 +55,11 @@ def gather(
     return replace(split, train=replace(train, bit_depth=both.bit_depth), account=account)
 
 
-def _read(options: DataOptions, seconds: float | None) -> tuple[Dataset, Dataset | None]:
+def _read(options: Options, seconds: float | None) -> tuple[Dataset, Dataset | None]:
     read = partial(read_dataset, skip_bad=options.skip_bad, unlabelled_good=options.unlabelled_good)
-    each, aside = (seconds / len(options.sources), seconds / 4) if seconds else (None, None)
+    each, aside = (seconds / len(options.data), seconds / 4) if seconds else (None, None)
     parts = [
-        read(source, images=options.images, split=options.split, seconds=each) for source in options.sources
+        read(source, images=options.images, split=options.split, seconds=each) for source in options.data
     ]
     if options.split:  # a split asked for by name, such as VOC's trainval, is all there to learn from
         parts = [
@@ -85,11 +85,11 @@ def _without_known(split: TrainingSplit, known: list[Sample], account: list[str]
     return replace(split, independent=False)
 
 
-def _with_seen_classes(train: Dataset, options: DataOptions, account: list[str]) -> Dataset:
+def _with_seen_classes(train: Dataset, options: Options, account: list[str]) -> Dataset:
     """A class that the model listed without ever having seen it would look inspected."""
     seen = {train.classes[label] for sample in train.samples for label in sample.labels[~sample.crowd]}
     if not seen:
-        raise DatasetError(f"The training images of {options.sources[0]} have no labelled objects to learn.")
+        raise DatasetError(f"The training images of {options.data[0]} have no labelled objects to learn.")
     if unseen := [name for name in train.classes if name not in seen]:
         account.append(f"Left out of the model, with no objects to learn from: {', '.join(unseen)}.")
     classes = tuple(name for name in train.classes if name in seen)

@@ -13,7 +13,7 @@ class Status:
     progress: float  # from 0 to 1
     seconds_left: float
     loss: float
-    ap50: float | None  # at the last look at validation images
+    ap50: float | None  # of the last validation pass
 
 
 class Listener:

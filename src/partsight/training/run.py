@@ -1,13 +1,11 @@
 """One training run, from the labels to the model folder."""
 
 import contextlib
-import json
 import math
 import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -19,11 +17,9 @@ from partsight.data.splitting import TrainingSplit
 from partsight.errors import PartsightError, TrainingError
 from partsight.evaluation.metrics.scoring import score
 from partsight.evaluation.provenance import Provenance, read_provenance
-from partsight.evaluation.report.page import report_page
-from partsight.evaluation.report.subject import Subject
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector, start
-from partsight.runtime.model_folder import HISTORY, PHOTOGRAPHS, REPORT, SCENE_GRAPH, WEIGHTS, write_model
+from partsight.runtime.model_folder import SCENE_GRAPH, WEIGHTS
 from partsight.training.destination import Destination, claim
 from partsight.training.engine import hardware, validation
 from partsight.training.engine.budget import Budget
@@ -34,32 +30,33 @@ from partsight.training.engine.loop import fit
 from partsight.training.engine.trainer import NotFiniteError, Trainer
 from partsight.training.export.finalise import Finaliser
 from partsight.training.export.frame_limits import survey
+from partsight.training.export.package import Fitted, Packager
 from partsight.training.export.to_onnx import torch_graph
 from partsight.training.inputs import gather
 from partsight.training.listener import Listener
-from partsight.training.options import DEFAULT_MINUTES, DataOptions, Options
+from partsight.training.options import DEFAULT_MINUTES, Options
 from partsight.training.plans.input_scale import Objects
 from partsight.training.setup import Start, prepare, reading_seconds
 
-GLANCE_SHARE = 0.005  # of the time, for each look at validation images on the way
-STEPS_PER_GLANCED_IMAGE = 25  # the same limit, for a run that must not depend on the clock
-GLANCED_PIXELS = 2_000_000  # of each frame
+INTERIM_SHARE = 0.005  # of the time, for each validation pass on the way
+STEPS_PER_INTERIM_IMAGE = 25  # the same limit, for a run that must not depend on the clock
+INTERIM_PIXELS = 2_000_000  # of each frame
 LEAST_TRAINING_SHARE = 0.3
-FINAL_LOOK_SHARE = 0.1  # at most, for the look that chooses the thresholds
-LEAST_FINAL_LOOK = 5.0  # s
-EARLY_LOOK = 10.0  # s at most, after Ctrl-C; a launcher waits 30 s for everything
+FINAL_SHARE = 0.1  # at most, for the validation pass that chooses the thresholds
+LEAST_FINAL_SECONDS = 5.0
+INTERRUPTED_SECONDS = 10.0  # at most, for that pass after Ctrl-C; a launcher waits 30 s for everything
 EXIT_SECONDS = 3.0  # to write the report and the folder, and for Python to start and stop
 
 Delivery = tuple[ModelCard, dict[str, bytes]]  # a model's card and graphs
 
 
-def train(data: DataOptions, options: Options, listener: Listener, started: float) -> Detector:
+def train(options: Options, listener: Listener, started: float) -> Detector:
     """`started` is the `time.monotonic()` from which the minutes count."""
     distributed = DistributedContext()
     listener = listener if distributed.is_main else Listener()
-    destination = distributed.on_main(lambda: claim(data, options))
+    destination = distributed.on_main(lambda: claim(options))
     earlier = read_provenance(options.start_from)
-    split = gather(data, options.seed, earlier if options.start_from else None, reading_seconds(options))
+    split = gather(options, earlier if options.start_from else None, reading_seconds(options))
     for sentence in split.account:
         listener.say(sentence)
     with hardware.repeatable(options.seed), hardware.keeping_freed_memory():
@@ -126,11 +123,13 @@ class Run:
         for sentence in (*self.plan.in_words(split.train), *recipe.remarks, *self._remarks()):
             listener.say(sentence)
         if distributed.is_main:
-            self.provenance = earlier.after(split)
-            self.survey = survey(split, self.plan.preprocessing, start.network.backbone, self.plan.least_gain)
-            if not (self.plan.PAPER or self.plan.preprocessing.ace_slope):
-                self.card = self.card.model_copy(update={"light": self.survey.light})
-        self.closing = Finaliser(self.card, self.val, self._calibration if self.plan.QUANTISED else None)
+            self.packager = Packager(split, options, destination, earlier)
+            self.frame_check = survey(
+                split, self.plan.preprocessing, start.network.backbone, self.plan.least_gain
+            )
+            if self.plan.BRIGHTENS and not self.plan.preprocessing.ace_slope:
+                self.card = self.card.model_copy(update={"light": self.frame_check.light})
+        self.finaliser = Finaliser(self.card, self.val, self._calibration if self.plan.QUANTISED else None)
 
     def _remarks(self) -> Iterator[str]:
         if (depth := self.plan.preprocessing.bit_depth) > 8:
@@ -141,19 +140,18 @@ class Run:
         yield f"Training for {length}, on {self.distributed.describe()}."
 
     def budget(self, started: float) -> Budget:
-        """Only the leader's has a clock. The others follow it."""
-        closing = self.distributed.on_main(
-            lambda: self.closing.dry_run(self.trainer.result(), self._final_look_seconds)
+        """Only the main process's has a clock. The others follow it."""
+        finalising = self.distributed.on_main(
+            lambda: self.finaliser.dry_run(self.trainer.result(), self._final_seconds)
         )
         seconds = None
         if self.minutes and self.distributed.is_main:
             preparing = time.monotonic() - started
-            seconds = 60 * self.minutes - preparing - closing - EXIT_SECONDS
+            seconds = 60 * self.minutes - preparing - finalising - EXIT_SECONDS
             if seconds < LEAST_TRAINING_SHARE * 60 * self.minutes:
                 self.listener.say(f"Preparing took {preparing:.0f} s, which leaves little time to train.")
-                if (
-                    not self.options.minutes
-                ):  # nobody asked for a limit, so a useless model is the worse fault
+                # Where nobody asked for a limit, a useless model is the worse fault.
+                if not self.options.minutes:
                     seconds = 60 * self.minutes
                     self.listener.say(f"Training gets {self.minutes:g} min from now.")
         return Budget(seconds=seconds, steps=self.steps, spent=self.state.progress)
@@ -166,31 +164,31 @@ class Run:
                 self.history,
                 self.listener,
                 interrupted,
-                validate=self._glance,
+                validate=self._validate,
                 save=self._save,
             )
 
     @property
-    def _final_look_seconds(self) -> float:
+    def _final_seconds(self) -> float:
         # Without a clock it is complete, so that the thresholds repeat as the weights do.
-        return max(LEAST_FINAL_LOOK, FINAL_LOOK_SHARE * 60 * self.minutes) if self.minutes else math.inf
+        return max(LEAST_FINAL_SECONDS, FINAL_SHARE * 60 * self.minutes) if self.minutes else math.inf
 
-    def _glance(self) -> None:
+    def _validate(self) -> None:
         detector = Detector(self.card, torch_graph(self.trainer.result()))
-        val, seconds = self.val, GLANCE_SHARE * 60 * (self.minutes or math.inf)
+        val, seconds = self.val, INTERIM_SHARE * 60 * (self.minutes or math.inf)
         if not self.minutes:
-            val = val.with_samples(val.samples[: 1 + self.trainer.steps // STEPS_PER_GLANCED_IMAGE])
+            val = val.with_samples(val.samples[: 1 + self.trainer.steps // STEPS_PER_INTERIM_IMAGE])
         with self.distributed.accelerator.autocast():
-            seen, found = validation.look(detector, val, seconds, GLANCED_PIXELS)
+            seen, found = validation.validate(detector, val, seconds, INTERIM_PIXELS)
         scores = score(seen, found)
         self.history.add_validation(self.trainer.steps, len(seen), scores.ap, scores.ap50)
 
     def _calibration(self) -> list[np.ndarray]:
         """Crops as training drew them, so that the range of light that it taught is not clipped."""
-        moments = (self.trainer.loader.context(step, 1) for step in range(4))
+        contexts = (self.trainer.loader.context(step, 1) for step in range(4))
         return [
             crop
-            for at in moments
+            for at in contexts
             for batch in self.trainer.recipe.passes(at)
             for crop in batch.images.numpy()
         ]
@@ -219,47 +217,30 @@ class Run:
                 "The same command with --resume goes on."
             )
         self.listener.say("Exporting to ONNX, checking the export and choosing thresholds.")
-        seconds = self._final_look_seconds if finished else min(self._final_look_seconds, EARLY_LOOK)
-        result = self.closing.close(self.trainer.result(), seconds)
+        seconds = self._final_seconds if finished else min(self._final_seconds, INTERRUPTED_SECONDS)
+        result = self.finaliser.finalise(self.trainer.result(), seconds)
         for sentence in result.remarks:
             self.listener.say(sentence)
-        scores = score(result.seen, result.found, result.detector.thresholds)
+        scores = score(result.seen, result.found)
         self.history.add_validation(self.trainer.steps, len(result.seen), scores.ap, scores.ap50)
 
-        figures = scores.to_json() | {"independent": self.split.independent}
-        card = result.detector.card.model_copy(
-            update={
-                "familiar": self.survey.familiar,
-                "validation": figures,
-                "training": self._record(finished),
-            }
-        )
-        trained_on = 0 if self.split.independent else len(result.seen)
-        subject = Subject(f"a {card.model} model", card, self.history.rows, trained_on, len(result.seen))
+        update = {"familiar": self.frame_check.familiar, "training": self._record(finished)}
         parts = result.graphs | {
-            SCENE_GRAPH: self.survey.graph,
+            SCENE_GRAPH: self.frame_check.graph,
             WEIGHTS: to_bytes(self.trainer.result().state_dict()),
-            HISTORY: json.dumps(self.history.rows, indent=1).encode(),
-            PHOTOGRAPHS: self.provenance.model_dump_json().encode(),
-            REPORT: report_page(subject, result.seen, result.found, scores),
         }
-        card = write_model(self.destination.folder, card, parts, overwrite=self.destination.may_replace)
+        card = result.detector.card.model_copy(update=update)
+        card = self.packager.write(Fitted(card, parts, result.seen, result.found, self.history.rows))
         if finished:
             remove_checkpoint(self.destination.checkpoint)
         return card, result.graphs
 
     def _record(self, finished: bool) -> dict[str, Any]:
-        train = self.split.train
         return {
             "finished": finished,
             "steps": self.trainer.steps,
             "processes": self.distributed.size,
             "minutes": self.minutes,
-            "seed": self.options.seed,
-            "images": len(train),
-            "good_parts": sum(not len(sample.labels) for sample in train.samples),
-            "objects": dict(zip(train.classes, train.class_counts().tolist(), strict=True)),
-            "plan": self.plan.model_dump(exclude={"preprocessing", "architecture"}),
+            "plan": self.plan.model_dump(exclude={"preprocessing", "architecture"}, by_alias=True),
             "hardware": self.distributed.describe(),
-            "versions": {name: version(name) for name in ("partsight", "torch", "timm")},
         }

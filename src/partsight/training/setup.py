@@ -37,7 +37,7 @@ class Start:
 def reading_seconds(options: Options) -> float | None:
     """How long opening the images may take. A run without a clock reads them all."""
     plan = PLANS[_model_name(options, read_card(options.start_from) if options.start_from else None)]
-    minutes = options.minutes or (None if options.steps or plan.PAPER else DEFAULT_MINUTES)
+    minutes = options.minutes or (None if options.steps or plan.OWN_SCHEDULE else DEFAULT_MINUTES)
     return minutes and max(LEAST_READING_SECONDS, READING_SHARE * 60 * minutes)
 
 
@@ -47,12 +47,8 @@ def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start
         state, tensors = read_checkpoint(checkpoint, request)
         listener.say(f"Resuming at step {int(tensors['steps'])}, {state.progress:.0%} of the way.")
         plan = PLANS[state.model].model_validate(state.plan)
-        return Start(
-            build_model(state.model, len(classes), pretrained=False, **plan.architecture),
-            plan,
-            state,
-            tensors,
-        )
+        network = build_model(state.model, len(classes), pretrained=False, **plan.architecture)
+        return Start(network, plan, state, tensors)
     if options.resume:
         listener.say(f"There is no {checkpoint.name} to resume, so training starts from the beginning.")
 
@@ -64,7 +60,7 @@ def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start
             plan.preprocessing.require_room(sample.width, sample.height)
         except ImageError as error:
             raise ImageError(f"{sample.path}: {error} Or give a smaller --size.") from error
-    state = RunState(request=request, model=model, plan=plan.model_dump())
+    state = RunState(request=request, model=model, plan=plan.stored())
 
     if options.start_from and earlier:
         listener.say(f"Starting from {options.start_from}.")
@@ -92,16 +88,10 @@ def _model_name(options: Options, earlier: ModelCard | None) -> str:
 
 
 def _request(split: TrainingSplit, options: Options) -> dict[str, Any]:
-    settings = (
-        "model minutes steps seed batch augment size tile ace backbone upsample anchor_scales alternating"
-    )
     return {
         "training images or labels": fingerprint(split.train),
         "validation images or labels": fingerprint(split.val),
         "--from": options.start_from and read_card(options.start_from).sha256,
         "--backbone-weights": options.backbone_weights and options.backbone_weights.name,
-        **{
-            f"--{name.replace('_', '-')}": to_jsonable_python(getattr(options, name))
-            for name in settings.split()
-        },
+        **to_jsonable_python(options.settings()),
     }

@@ -5,7 +5,7 @@ import torch
 
 from partsight.models import build_model
 from partsight.models.layers.backbone import RESNET18, Backbone
-from partsight.models.layers.pruning import choose_channels, slim
+from partsight.models.layers.pruning import choose_channels, prune_channels
 
 
 def output_error(values, effects, kept):
@@ -36,10 +36,10 @@ def test_channels_that_repeat_others_go_without_changing_the_maps():
         block.bn1.running_mean[1::2] = 2 * block.bn1.running_mean[::2]
         block.conv1.weight[1::2] = 2 * block.conv1.weight[::2]
     seen, unseen = torch.randint(256, (2, 4, 96, 96, 3), dtype=torch.uint8)
-    slimmed = copy.deepcopy(whole)
-    slim(slimmed, [seen])
-    assert slimmed.stages.layer3[1].conv2.weight.shape == (256, 128, 3, 3)
-    for before, after in zip(whole(unseen), slimmed(unseen), strict=True):
+    pruned = copy.deepcopy(whole)
+    prune_channels(pruned, [seen])
+    assert pruned.stages.layer3[1].conv2.weight.shape == (256, 128, 3, 3)
+    for before, after in zip(whole(unseen), pruned(unseen), strict=True):
         assert (after - before).norm() < 0.03 * before.norm()
 
 
@@ -50,12 +50,12 @@ def test_channels_that_feed_only_silenced_outputs_go():
     block = backbone.stages.layer1[0]
     block.conv2.weight[0, :32], block.conv2.weight[1:, 32:], block.bn2.weight[0] = 0, 0, 1
     block.bn1.running_var += torch.arange(64) / 64  # by which the channels are told apart
-    slim(backbone, [torch.randint(256, (4, 96, 96, 3), dtype=torch.uint8)])
+    prune_channels(backbone, [torch.randint(256, (4, 96, 96, 3), dtype=torch.uint8)])
     assert (block.bn1.running_var >= 1.5).sum() >= 28
 
 
 @pytest.mark.parametrize("level", [0, 255])
-def test_a_slim_network_is_rebuilt_from_its_architecture_even_after_blank_crops(level):
+def test_a_pruned_network_is_rebuilt_from_its_architecture_even_after_blank_crops(level):
     crops = [torch.full((2, 64, 64, 3), level, dtype=torch.uint8)]
     network = build_model("default", 1, pretrained=False, frozen_stride=4, slim=True, crops=crops)
     assert all(weights.isfinite().all() for weights in network.parameters())

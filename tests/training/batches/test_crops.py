@@ -5,14 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from partsight.images.flips import ALL_FLIPS
 from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.batches import cache as frame_cache
-from partsight.training.batches import image_store as frames_module
-from partsight.training.batches import working_set
+from partsight.training.batches import cache, image_store, working_set
 from partsight.training.batches.crops import CropSampler, cut
 from partsight.training.batches.examples import Example, collate
-from partsight.training.batches.flips import ALL_FLIPS, safe_flips
+from partsight.training.batches.flips import safe_flips
 from partsight.training.batches.image_store import ImageStore
 from tests.training.plans.plans import step_context
 from tests.training.shapes import draw_shapes
@@ -36,8 +35,8 @@ def draw(sampler, count, step=0):
 
 
 @given(st.integers(-30, 60), st.integers(-30, 40), st.integers(110, 190), st.sampled_from(ALL_FLIPS))
-def test_boxes_follow_their_pixels_through_any_crop_zoom_and_turn(left, top, window, move):
-    crop = move.apply(cut(white_box((50, 45, 110, 70)), np.array([left, top]), window, 128))
+def test_boxes_follow_their_pixels_through_any_crop_zoom_and_turn(left, top, window, flip):
+    crop = cut(white_box((50, 45, 110, 70)), np.array([left, top]), window, 128).flipped(flip)
     rows, columns = np.nonzero(crop.pixels[..., 0] > 190)
     assert crop.boxes[0] == pytest.approx(
         [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=1.01
@@ -83,8 +82,8 @@ def test_crowds_are_ignored_regions(tmp_path):
 def test_where_a_frame_is_cached_changes_no_pixel(tmp_path, monkeypatch, disk, writable, kept):
     drawn = draw_shapes(tmp_path, 6)
     in_memory = draw(sampler(drawn), 60)
-    monkeypatch.setattr(frame_cache, "MEMORY_BYTES", 100_000)  # a frame has 62,000
-    monkeypatch.setattr(frame_cache, "DISK_BYTES", disk)
+    monkeypatch.setattr(cache, "MEMORY_BYTES", 100_000)  # a frame has 62,000
+    monkeypatch.setattr(cache, "DISK_BYTES", disk)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache" if writable else drawn.samples[0].path))
     spilling = sampler(drawn)
     for _ in range(2):
@@ -98,11 +97,11 @@ def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(
     monkeypatch.setattr(working_set, "FIRST_PIXELS", 2 * pixels)
     monkeypatch.setattr(working_set, "PIXELS_PER_CROP", pixels / 16)
     monkeypatch.setattr(working_set, "RECENT_FRAME_PIXELS", 5 * pixels * 0.64)
-    monkeypatch.setattr(frame_cache, "MEMORY_BYTES", 2 * 62_000)
-    monkeypatch.setattr(frame_cache, "DISK_BYTES", 8 * 62_000)
+    monkeypatch.setattr(cache, "MEMORY_BYTES", 2 * 62_000)
+    monkeypatch.setattr(cache, "DISK_BYTES", 8 * 62_000)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    decoded, read = [], frames_module.read_rgb
-    monkeypatch.setattr(frames_module, "read_rgb", lambda *source: (decoded.append(source), read(*source))[1])
+    decoded, read = [], image_store.read_rgb
+    monkeypatch.setattr(image_store, "read_rgb", lambda *source: (decoded.append(source), read(*source))[1])
     large, names = sampler(rare.with_samples(common.samples + rare.samples)), set()
     for step in range(40):
         batch = draw(large, 16, step)
@@ -114,10 +113,10 @@ def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(
     assert len(names) == 31
 
 
-def test_no_move_turns_one_class_into_another(tmp_path):
+def test_no_flip_turns_one_class_into_another(tmp_path):
     arrows = ImageStore(draw_shapes(tmp_path, classes=("left", "right", "ring")), Preprocessing())
     flips = safe_flips(arrows)
-    assert not [move for move in flips if move.mirror and not move.transpose]
+    assert not [flip for flip in flips if flip.horizontal and not flip.transpose]
     assert ALL_FLIPS[2] in flips  # upside down, an arrow still points the same way
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from partsight.images.flips import ALL_FLIPS
 from partsight.models.anchor_free.head import Prediction
 from partsight.models.layers.grid import cell_centres
 from partsight.training.batches.examples import Example, collate
-from partsight.training.batches.flips import ALL_FLIPS
 from partsight.training.batches.hard_negatives import HardNegativeMining
 
 
@@ -30,37 +30,37 @@ def crop(*, speck):
 
 def test_only_false_alarms_come_back_turned_with_their_labels_and_not_for_ever():
     torch.manual_seed(0)
-    reviewing = HardNegativeMining(SeesRed(), side=32, count=2, flips=ALL_FLIPS)
+    mining = HardNegativeMining(SeesRed(), side=32, count=2, flips=ALL_FLIPS)
     plain, specked = (collate([crop(speck=speck)] * 12) for speck in (False, True))
-    reviewing(specked.images, specked.targets, 0.01)
-    reviewing(plain.images, plain.targets, 0.5)
-    assert not reviewing.hardness.any()
+    mining(specked.images, specked.targets, 0.01)
+    mining(plain.images, plain.targets, 0.5)
+    assert not mining.hardness.any()
 
-    reviewing(specked.images, specked.targets, 0.5)
-    images, targets = reviewing._with_kept(
+    mining(specked.images, specked.targets, 0.5)
+    images, targets = mining._with_kept(
         plain.images[:0], type(plain.targets)(*(t[:0] for t in plain.targets)), list(range(12))
     )
     assert len(targets.boxes.unique(dim=0)) > 2
     for image, (left, top, right, bottom) in zip(images, targets.boxes[:, 0].int(), strict=True):
         assert image[top:bottom, left:right, 2].all()
 
-    reviews = []
+    repeats = []
     for _ in range(200):
-        reviewing(plain.images, plain.targets, 0.5)
-        reviews += list(reviewing.network.shown[12:])
-    assert 12 < len(reviews) <= 12 * 19
-    assert all(image[..., 1].any() for image in reviews)
+        mining(plain.images, plain.targets, 0.5)
+        repeats += list(mining.network.shown[12:])
+    assert 12 < len(repeats) <= 12 * 19
+    assert all(image[..., 1].any() for image in repeats)
 
 
 def test_a_false_alarm_in_a_wide_crop_comes_back_at_the_usual_size():
-    reviewing = HardNegativeMining(SeesRed(), side=32, count=2, flips=ALL_FLIPS)
+    mining = HardNegativeMining(SeesRed(), side=32, count=2, flips=ALL_FLIPS)
     pixels = np.zeros((64, 64, 3), np.uint8)
     pixels[32:] = np.hstack([crop(speck=False).pixels * 0, crop(speck=True).pixels])
     wide = collate([Example(pixels, np.array([[32.0, 40, 40, 48]]), np.array([0]), "")] * 8)
     for _ in range(2):
-        reviewing(wide.images, wide.targets, 0.5)
-        assert len(reviewing.network.shown) == 8
+        mining(wide.images, wide.targets, 0.5)
+        assert len(mining.network.shown) == 8
     plain = collate([crop(speck=False)])
-    reviewing(plain.images, plain.targets, 0.5)
-    assert [int(image[..., 1].count_nonzero()) for image in reviewing.network.shown] == [0, 64, 64]
-    assert reviewing.boxes[reviewing.hardness.argmax(), 0].tolist() == [0, 8, 8, 16]
+    mining(plain.images, plain.targets, 0.5)
+    assert [int(image[..., 1].count_nonzero()) for image in mining.network.shown] == [0, 64, 64]
+    assert mining.boxes[mining.hardness.argmax(), 0].tolist() == [0, 8, 8, 16]

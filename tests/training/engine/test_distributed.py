@@ -17,10 +17,10 @@ import json, os, sys
 from safetensors.torch import save_file
 from partsight.cli.app import main
 from partsight.training.engine import trainer
-from partsight.training.engine import prefetch as loading
+from partsight.training.engine import prefetch
 from partsight.training import run
 
-rank, fit, load, names = os.environ["RANK"], run.Run.fit, loading.Loader.load, []
+rank, fit, load, names = os.environ["RANK"], run.Run.fit, prefetch.Loader.load, []
 
 def telling_load(self, *at):
     seed, batches = load(self, *at)
@@ -39,7 +39,7 @@ def differing_prepare(*arguments, prepare=run.prepare):
     return start
 
 run.prepare = differing_prepare
-run.Run.fit, loading.Loader.load = telling_fit, telling_load
+run.Run.fit, prefetch.Loader.load = telling_fit, telling_load
 run.LEAST_TRAINING_SHARE, run.DEFAULT_MINUTES = 1, 0.02  # the clock alone decides, after any preparing
 if rank != "0":
     run.write_model = run.write_checkpoint = None

@@ -13,7 +13,7 @@ from partsight.runtime.exposure import Light
 from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, read_card
 from partsight.runtime.session import open_graph
 from partsight.training.engine import validation
-from partsight.training.export import finalise as closing
+from partsight.training.export import finalise
 from partsight.training.export.int8.quantise import quantise
 
 
@@ -59,10 +59,16 @@ def test_no_pair_of_products_can_overflow_16_bits_on_a_cpu_without_vnni(int8):
 def test_int8_is_delivered_only_where_accuracy_holds(learnt, card, images, frames, int8, monkeypatch, spoilt):
     graph = (learnt / GRAPH).read_bytes()
     stand_in = quantise(graph, [np.full_like(frames[0], 116)[:4, :4]]) if spoilt else graph
-    monkeypatch.setattr(closing, "quantise", lambda *_: stand_in)
-    result = closing.Finaliser(card, images, list).close(restore(learnt, card), math.inf)
+    monkeypatch.setattr(finalise, "quantise", lambda *_: stand_in)
+    result = finalise.Finaliser(card, images, list).finalise(restore(learnt, card), math.inf)
     assert result.detector.card.int8 == (INT8_GRAPH in result.graphs) == (not spoilt)
     assert score(result.seen, result.found).ap50 > 95
+
+
+def test_a_fault_in_quantising_is_not_taken_for_an_unusual_backbone(learnt, card, images, monkeypatch):
+    monkeypatch.setattr(finalise, "quantise", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        finalise.Finaliser(card, images, list).finalise(restore(learnt, card), math.inf)
 
 
 @pytest.mark.parametrize(("share", "brightened"), [(1, True), (0.3, False)])
@@ -72,13 +78,13 @@ def test_only_a_whole_frame_is_judged_to_lack_light(learnt, card, images, frames
         card.model_copy(update={"light": Light(255, 255)}),
         lambda frame: means.append(frame.mean()) or graph(frame),
     )
-    validation.look(detector, images, most_pixels=share * frames[0][..., 0].size)
+    validation.validate(detector, images, most_pixels=share * frames[0][..., 0].size)
     assert (np.mean(means) > 1.3 * np.mean(frames)) == brightened
 
 
-def test_a_look_at_part_of_each_frame_demands_only_the_objects_in_that_part(learnt, card, images):
+def test_a_pass_over_part_of_each_frame_demands_only_the_objects_in_that_part(learnt, card, images):
     detector = Detector(card, open_graph((learnt / GRAPH).read_bytes()))
-    seen, found = validation.look(
+    seen, found = validation.validate(
         detector, images, most_pixels=validation.frame_pixels(detector, images.samples[0]) / 3
     )
     scores = score(seen, found, card.thresholds)

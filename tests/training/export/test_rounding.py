@@ -22,8 +22,8 @@ def test_rounded_weights_give_the_same_answer_to_the_mean_input(filters, groups,
         plain = torch.tensor(means).view(6, 1, 1).expand(6, side, side)
         return functional.conv2d(plain, torch.tensor(weights), torch.tensor(bias), groups=groups).numpy()
 
-    coarse, mended = rounded(weights, bias, means)
-    assert answer(coarse, mended) == pytest.approx(answer(weights, bias))
+    coarse, corrected = rounded(weights, bias, means)
+    assert answer(coarse, corrected) == pytest.approx(answer(weights, bias))
     assert answer(coarse, bias) != pytest.approx(answer(weights, bias))
 
 

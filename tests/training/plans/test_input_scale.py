@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from partsight.data.dataset import Dataset
+from partsight.models import build_model
 from partsight.training.options import Options
 from partsight.training.plans.default import DefaultPlan
 from partsight.training.plans.input_scale import choose_scale
 from partsight.training.plans.plan import PlanInputs
+from tests.training.plans.plans import plan_for
 from tests.training.shapes import sample
 
 
@@ -62,3 +64,10 @@ def test_a_rare_large_class_fits_in_a_crop():
 
 def test_a_large_frame_is_not_enlarged():
     assert choose_scale(dataset(squares([12] * 5, size=(4096, 3072)))).scale == 1
+
+
+@pytest.mark.parametrize("name", ["default", "fast"])
+def test_a_model_built_by_name_is_the_network_that_training_ships(name):
+    plan = plan_for(name, dataset(sample([(0, 0, 30, 30)])))
+    shipped = build_model(name, 1, pretrained=False, **plan.architecture)
+    assert build_model(name, 1, pretrained=False).architecture == shipped.architecture

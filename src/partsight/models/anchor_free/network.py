@@ -7,9 +7,9 @@ from torch import Tensor
 
 from partsight.models.anchor_free.head import Head, Prediction
 from partsight.models.anchor_free.loss import detection_loss
-from partsight.models.layers import pruning
-from partsight.models.layers.backbone import RESNET18, Backbone
+from partsight.models.layers.backbone import Backbone
 from partsight.models.layers.neck import FusionNeck
+from partsight.models.layers.pruning import prune_channels, textures
 from partsight.models.network import Level, Network, Targets
 
 
@@ -45,21 +45,21 @@ class AnchorFreeDetector(Network):
         return {name: weights for name, weights in self.state_dict().items() if ".classes." in name}
 
 
-def build_default(
+def build_anchor_free(
     num_classes: int,
     *,
     pretrained: bool | Path,
-    backbone: str = RESNET18,
+    backbone: str,
     strides: Sequence[int] = (8, 16),
     width: int = 64,
     frozen_stride: int = 0,
     slim: bool = False,
     crops: Sequence[Tensor] = (),
 ) -> Network:
-    """A `slim` backbone keeps the half of its inner channels that batches of `crops` need most."""
+    """`slim` prunes the backbone to the half of its inner channels that batches of `crops` need most."""
     cut = Backbone(backbone, strides, pretrained=pretrained, frozen_stride=frozen_stride)
     if slim:
-        pruning.slim(cut, crops)
+        prune_channels(cut, crops or ([textures()] if pretrained else []))
     network = AnchorFreeDetector(cut, num_classes, strides, width)
     network.architecture = {
         "backbone": backbone,

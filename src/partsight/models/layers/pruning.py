@@ -14,7 +14,7 @@ RIDGE = 1e-3  # of a channel's mean power, so that no mixture rests on a channel
 
 
 @torch.no_grad()
-def slim(backbone: nn.Module, batches: Sequence[Tensor] = ()) -> None:
+def prune_channels(backbone: nn.Module, batches: Sequence[Tensor] = ()) -> None:
     """Without `batches` of the backbone's input only the shapes are right, for loading weights."""
     blocks = [module for module in backbone.modules() if isinstance(module, BasicBlock)]
     if not batches:
@@ -25,6 +25,16 @@ def slim(backbone: nn.Module, batches: Sequence[Tensor] = ()) -> None:
     for block, moments in zip(blocks, _inner_moments(backbone, blocks, batches), strict=True):
         kept = choose_channels(moments, _effects(block), len(moments) // 2)
         _narrow(block, kept, torch.linalg.solve(moments[kept][:, kept], moments[kept]).float())
+
+
+def textures() -> Tensor:
+    """A batch of noise at several scales, to prune by where there are no photographs."""
+    generator = torch.Generator().manual_seed(0)
+    layers = (torch.randn(8, 3, side, side, generator=generator) for side in (4, 12, 36, 96))
+    total = torch.stack([nn.functional.interpolate(layer, 192, mode="bilinear") for layer in layers]).sum(
+        dim=0
+    )
+    return (128 + 40 * total).clamp(0, 255).byte().permute(0, 2, 3, 1)
 
 
 def choose_channels(moments: Tensor, effects: Tensor, count: int) -> list[int]:

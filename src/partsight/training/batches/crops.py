@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from partsight.boxes import areas, clip
+from partsight.images.flips import Flip
 from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import region
 from partsight.training.batches.examples import Example
-from partsight.training.batches.flips import Flip
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.photometric import relight
 from partsight.training.batches.working_set import Pool, WorkingSet
@@ -63,7 +63,7 @@ class CropSampler:
     def _crop(self, whole: Example, focus: np.ndarray | None, side: int, rng: np.random.Generator) -> Example:
         window = round(side / rng.uniform(1 - self.zoom, 1 + self.zoom))
         corner = _place(window, np.array(whole.pixels.shape[1::-1]), focus, rng)
-        crop = self.flips[int(rng.integers(len(self.flips)))].apply(cut(whole, corner, window, side))
+        crop = cut(whole, corner, window, side).flipped(self.flips[int(rng.integers(len(self.flips)))])
         if self.harsh_light is None:
             return crop
         return crop._replace(pixels=relight(crop.pixels, rng, self.harsh_light))

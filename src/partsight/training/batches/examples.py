@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from partsight.images.flips import Flip
 from partsight.models.network import PADDING, Targets
 
 
@@ -14,6 +15,10 @@ class Example(NamedTuple):
     boxes: np.ndarray  # (G, 4)
     labels: np.ndarray  # (G,)
     name: str  # of the photograph that it comes from
+
+    def flipped(self, flip: Flip) -> "Example":
+        boxes = flip.boxes(self.boxes, self.pixels.shape[1::-1])
+        return self._replace(pixels=np.ascontiguousarray(flip.image(self.pixels)), boxes=boxes)
 
 
 class Batch(NamedTuple):

@@ -1,16 +1,15 @@
 """Which flips and quarter turns keep every label true.
 
 A turned nut is a nut, but a turned "arrow-left" is an "arrow-up". The labels tell the cases apart: a
-move is unsafe if it makes the objects of one class look like another class.
+flip is unsafe if it makes the objects of one class look like another class.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from partsight.training.batches.examples import Example
+from partsight.images.flips import ALL_FLIPS, Flip
 from partsight.training.batches.image_store import ImageStore
 
 PATCH = 16
@@ -20,33 +19,7 @@ MOST_PIXELS = 300_000_000  # decoded for this, unless the classes' least example
 SLACK = 0.08  # in correlation, for boxes drawn a pixel or two off
 
 
-class Flip(NamedTuple):
-    """One of the eight symmetries of a square, applied in the order of the fields."""
-
-    mirror: bool = False
-    flip: bool = False
-    transpose: bool = False
-
-    def image(self, pixels: np.ndarray) -> np.ndarray:
-        if self.mirror or self.flip:
-            pixels = cv2.flip(pixels, -1 if self.mirror and self.flip else int(self.mirror))
-        return cv2.transpose(pixels) if self.transpose else pixels
-
-    def apply(self, example: Example) -> Example:
-        height, width = example.pixels.shape[:2]
-        left, top, right, bottom = example.boxes.T
-        if self.mirror:
-            left, right = width - right, width - left
-        if self.flip:
-            top, bottom = height - bottom, height - top
-        corners = [top, left, bottom, right] if self.transpose else [left, top, right, bottom]
-        return example._replace(pixels=self.image(example.pixels), boxes=np.stack(corners, axis=1))
-
-
-ALL_FLIPS = tuple(Flip(bool(bits & 1), bool(bits & 2), bool(bits & 4)) for bits in range(8))
-
-
-MIRRORING = (Flip(), Flip(mirror=True))
+MIRRORING = (Flip(), Flip(horizontal=True))
 
 
 def safe_flips(frames: ImageStore, flips: tuple[Flip, ...] = ALL_FLIPS) -> tuple[Flip, ...]:
@@ -55,26 +28,26 @@ def safe_flips(frames: ImageStore, flips: tuple[Flip, ...] = ALL_FLIPS) -> tuple
         return flips
     known = _describe(patches)
 
-    def nearest(move: Flip) -> tuple[np.ndarray, np.ndarray]:
-        """The class of the example from another image that each moved patch is most like, and how far."""
-        distances = 1 - _describe([move.image(patch) for patch in patches]) @ known.T
+    def nearest(flip: Flip) -> tuple[np.ndarray, np.ndarray]:
+        """The class of the example from another image that each flipped patch is most like, and how far."""
+        distances = 1 - _describe([flip.image(patch) for patch in patches]) @ known.T
         distances[images[:, None] == images] = 2
         return labels[distances.argmin(axis=1)], distances.min(axis=1)
 
     usual_class, usual_distance = nearest(Flip())
 
-    def confuses(move: Flip) -> bool:
-        moved_class, moved_distance = nearest(move)
+    def confuses(flip: Flip) -> bool:
+        flipped_class, flipped_distance = nearest(flip)
         for label in np.unique(labels):
             own = labels == label
             if own.sum() >= LEAST_EXAMPLES and np.mean(usual_class[own] == label) >= 0.75:
                 # Merely unlike its own class is no harm: it must fit the other as well as it fitted its own.
-                close = moved_distance[own] <= 2 * np.median(usual_distance[own]) + SLACK
-                if np.mean(close & (moved_class[own] != label)) >= 0.5:
+                close = flipped_distance[own] <= 2 * np.median(usual_distance[own]) + SLACK
+                if np.mean(close & (flipped_class[own] != label)) >= 0.5:
                     return True
         return False
 
-    return tuple(move for move in flips if not confuses(move))
+    return tuple(flip for flip in flips if not confuses(flip))
 
 
 def _examples(frames: ImageStore) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
-"""Showing the network again the crops in which it saw an object that is not there.
+"""Hard-negative mining: showing the network again the crops in which it raised a false alarm.
 
-Whatever looks like a defect on a good part is rare. A crop drawn at random seldom holds one, and a single
-look does not teach it.
+Whatever looks like a defect on a good part is rare. A crop drawn at random seldom holds one, and one
+showing does not teach it.
 """
 
 from collections.abc import Sequence
@@ -10,19 +10,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from partsight.images.flips import Flip
 from partsight.models.anchor_free.assignment import background
 from partsight.models.anchor_free.loss import detection_loss
 from partsight.models.network import PADDING, Network, Targets
 from partsight.training.batches.crops import cut
 from partsight.training.batches.examples import Example, collate
-from partsight.training.batches.flips import Flip
 from partsight.training.recipe import Objective
 
 KEPT = 128
 MOST_OBJECTS = 48  # in a crop that is kept
 LEAST_SCORE = 0.15
 START = 0.05  # of the budget; until then every crop is hard
-# Each review counts for less, so that an object which the labels left out is not taught for ever.
+# Each repeat counts for less, so that an object which the labels left out is not taught for ever.
 FADING = 0.9
 
 
@@ -65,7 +65,7 @@ class HardNegativeMining(Objective):
     def _with_kept(self, images: Tensor, targets: Targets, rows: list[int]) -> tuple[Tensor, Targets]:
         pixels = self.pixels.view(KEPT, self.side, self.side, 3)
         kept = (_example(pixels[row], self.boxes[row], self.labels[row]) for row in rows)
-        old = collate([self.flips[int(torch.randint(len(self.flips), ()))].apply(each) for each in kept])
+        old = collate([each.flipped(self.flips[int(torch.randint(len(self.flips), ()))]) for each in kept])
         both = targets, Targets(*(part.to(images.device) for part in old.targets))
         most = max(each.labels.shape[1] for each in both)
         boxes = [functional.pad(each.boxes, (0, 0, 0, most - each.labels.shape[1])) for each in both]

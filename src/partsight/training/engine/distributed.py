@@ -16,7 +16,7 @@ from partsight.training.engine.hardware import has_bfloat16
 
 Value = TypeVar("Value")
 
-PATIENCE = timedelta(hours=6)  # the others wait while the leader validates and exports
+PATIENCE = timedelta(hours=6)  # the others wait while the main process validates and exports
 
 
 class DistributedContext:
@@ -70,7 +70,7 @@ class DistributedContext:
         return result
 
     def follow(self, tensors: Iterable[Tensor]) -> None:
-        """Set each tensor to the leader's."""
+        """Set each tensor to the main process's."""
         if self.size > 1:
             broadcast(list(tensors))
 

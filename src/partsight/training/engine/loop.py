@@ -10,8 +10,8 @@ from partsight.training.engine.history import History
 from partsight.training.engine.trainer import Trainer
 from partsight.training.listener import Listener, Status
 
-CHECKPOINT_SECONDS = 20  # with a slow step and a look at validation on top, it is still under 30
-LOOKS = 5  # at validation images, the last of which is the caller's
+CHECKPOINT_SECONDS = 20  # with a slow step and a validation pass on top, it is still under 30
+VALIDATION_PASSES = 5  # the last of which is the caller's
 
 
 def fit(
@@ -24,14 +24,15 @@ def fit(
     validate: Callable[[], None],
     save: Callable[[float], None],
 ) -> bool:
-    """Train until the budget is spent, which gives True, or until Ctrl-C. Only the leader saves."""
+    """Train until the budget is spent, which gives True, or until Ctrl-C. Only the main process saves."""
     saved, distributed, stopping = time.monotonic(), trainer.distributed, 0.0
     progress, forecast = budget.spent, Forecast(budget, trainer.loader.workers)
     while progress < 1 and not stopping:
         losses = trainer.step(progress)
         history.add_losses(trainer.steps, losses)
         before, progress = progress, budget.progress(trainer.steps)
-        if distributed.is_main and int(before * LOOKS) < int(progress * LOOKS) < LOOKS:
+        done, due = int(before * VALIDATION_PASSES), int(progress * VALIDATION_PASSES)
+        if distributed.is_main and done < due < VALIDATION_PASSES:
             validate()
         if sentence := forecast.after(trainer.steps):
             listener.say(sentence)

@@ -1,4 +1,4 @@
-"""Looking at the validation images, within a share of the time."""
+"""Validation passes, within a share of the time."""
 
 import math
 import time
@@ -17,7 +17,7 @@ EXPORT_CHECK_SIZES = ((613, 389), (301, 482), (448, 256))  # wide and tall, odd 
 TIMED_PIXELS = 1_000_000
 
 
-def look(
+def validate(
     detector: Detector, dataset: Dataset, seconds: float = math.inf, most_pixels: float = math.inf
 ) -> tuple[Dataset, list[Detections]]:
     """Detect in the images in order until the time is up. Gives those reached and their detections.
@@ -49,7 +49,7 @@ def frame_pixels(detector: Detector, sample: Sample) -> int:
 
 
 def seconds_per_pixel(detector: Detector, dataset: Dataset) -> float:
-    """About how long `look` takes for each pixel of a frame, from the time of a typical image."""
+    """About how long `validate` takes for each pixel of a frame, from the time of a typical image."""
     typical = sorted(dataset.samples, key=lambda sample: frame_pixels(detector, sample))[len(dataset) // 2]
     left, top, right, bottom = _window(detector, typical, TIMED_PIXELS)
     started = time.monotonic()

@@ -17,14 +17,14 @@ from partsight.runtime.detector import Detector
 from partsight.runtime.model_folder import GRAPH, INT8_GRAPH
 from partsight.runtime.session import open_graph
 from partsight.training.engine import validation
-from partsight.training.export.int8.quantise import quantise
+from partsight.training.export.int8.quantise import NotQuantisableError, quantise
 from partsight.training.export.to_onnx import export, verify
 
 MOST_INT8_LOSS = 0.5  # AP
 LEAST_AP_FOR_INT8 = 5  # a model that finds nothing loses nothing, which shows nothing
 INT8_TIME = 0.6  # of the float graph's, at most
 CALIBRATION_PIXELS = 4_500_000  # what quantising costs, as pixels of frames read in float
-LEAST_IMAGES = 4  # that a look should reach, if need be by reading only part of each
+LEAST_IMAGES = 4  # that a validation pass should reach, if need be by reading only part of each
 LEAST_PART_PIXELS = 2_500_000
 
 
@@ -44,35 +44,35 @@ class Finaliser:
         self.card, self.val, self.calibration = card, val, calibration
         self.seconds_per_pixel = 0.0
 
-    def dry_run(self, network: Network, look_seconds: float) -> float:
-        """How long `close` will take. A network that cannot be exported fails here, before any training."""
+    def dry_run(self, network: Network, validation_seconds: float) -> float:
+        """How long `finalise` will take. A network that cannot be exported fails here, before training."""
         began = time.monotonic()
         _, detector = self._verified_export(network)
         exporting = time.monotonic() - began
-        if math.isinf(look_seconds):
+        if math.isinf(validation_seconds):
             return math.inf
         self.seconds_per_pixel = validation.seconds_per_pixel(detector, self.val)
         pixels = sum(validation.frame_pixels(detector, sample) for sample in self.val.samples)
-        looking = 1.1 * pixels * self.seconds_per_pixel * self._passes
+        validating = 1.1 * pixels * self.seconds_per_pixel * self._passes
         quantising = CALIBRATION_PIXELS * self.seconds_per_pixel if self.calibration else 0
-        return exporting + quantising + min(looking, look_seconds)
+        return exporting + quantising + min(validating, validation_seconds)
 
     def most_pixels(self, seconds: float) -> float:
-        """How much of each frame a look of this length reads."""
+        """How much of each frame a validation pass of this length reads."""
         if math.isinf(seconds) or not self.seconds_per_pixel:
             return math.inf
         return max(LEAST_PART_PIXELS, seconds / LEAST_IMAGES / self.seconds_per_pixel)
 
-    def close(self, network: Network, look_seconds: float) -> Result:
+    def finalise(self, network: Network, validation_seconds: float) -> Result:
         graph, detector = self._verified_export(network)
-        graphs, seconds = {GRAPH: graph}, look_seconds / self._passes
+        graphs, seconds = {GRAPH: graph}, validation_seconds / self._passes
         remarks: list[str] = []
-        seen, found = validation.look(detector, self.val, seconds, self.most_pixels(seconds))
+        seen, found = validation.validate(detector, self.val, seconds, self.most_pixels(seconds))
         ap = score(seen, found).ap or 0
         if ap >= LEAST_AP_FOR_INT8 and (quantised := self._quantised(graph, remarks)):
             small, quick = quantised
             same = self.val.with_samples(self.val.samples[: len(seen)])
-            _, found_quickly = validation.look(quick, same, most_pixels=self.most_pixels(seconds))
+            _, found_quickly = validation.validate(quick, same, most_pixels=self.most_pixels(seconds))
             quick_ap = score(seen, found_quickly).ap or 0
             if holds := quick_ap >= ap - MOST_INT8_LOSS:
                 detector, found, graphs[INT8_GRAPH] = quick, found_quickly, small
@@ -91,12 +91,14 @@ class Finaliser:
         return Result(replace(detector, card=card), graphs, seen, found, remarks)
 
     def _quantised(self, graph: bytes, remarks: list[str]) -> tuple[bytes, Detector] | None:
+        if not self.calibration:
+            return None
         try:
-            if self.calibration and (small := quantise(graph, self.calibration())):
-                return small, Detector(self.card.model_copy(update={"int8": True}), open_graph(small))
-        except Exception as error:  # an unusual backbone must not cost the run at its very end
-            remarks.append(f"This network cannot be quantised ({error!r}), so the model stays in float.")
-        return None
+            small = quantise(graph, self.calibration())
+        except NotQuantisableError as error:
+            remarks.append(f"This network cannot be quantised ({error}), so the model stays in float.")
+            return None
+        return small, Detector(self.card.model_copy(update={"int8": True}), open_graph(small))
 
     @property
     def _passes(self) -> float:

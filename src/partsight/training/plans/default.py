@@ -4,20 +4,20 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from pydantic import Field
 from torch import Tensor
 
 from partsight.data.dataset import Dataset, varied_first
-from partsight.models import build_model
-from partsight.models.layers.backbone import MOBILENET, RESNET18
+from partsight.images.flips import ALL_FLIPS, Flip
+from partsight.models import SHIPPED, build_model
 from partsight.models.network import Network
 from partsight.runtime.card import Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches.crops import NEAR_OBJECTS, WIDE_SIDE, CropSampler
 from partsight.training.batches.examples import collate
-from partsight.training.batches.flips import ALL_FLIPS, Flip
 from partsight.training.batches.hard_negatives import HardNegativeMining
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.photometric import HARSH_GAINS, HARSH_SHARE
@@ -33,10 +33,9 @@ LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride
 
 class DefaultPlan(Plan):
     SUPPRESSION = Suppression(iou=0.55, second_opinions=True, voting=True)
-    PAPER = False
+    OWN_SCHEDULE = False
+    BRIGHTENS = True
     QUANTISED = True
-    # The layers up to stride 4 see edges and colours, which ImageNet has taught, and cost half of a step.
-    NETWORK: ClassVar[dict[str, Any]] = {"backbone": RESNET18, "width": 64, "frozen_stride": 4, "slim": True}
     RATES: ClassVar[tuple[float, float]] = 4e-4, 2e-3  # of the backbone, and of the new layers
     MOST_CROPS: ClassVar[int] = 12
 
@@ -45,7 +44,8 @@ class DefaultPlan(Plan):
     zoom: float  # each crop is enlarged or shrunk by up to this share
     near_objects: float = NEAR_OBJECTS  # the share of crops that are placed on an object
     harsh_light: float = 0.0  # the share of crops whose light is changed a lot
-    reviewed: int = 0  # of a batch's crops, those that are shown again
+    # Of a batch's crops, those that repeat a false alarm. Stored files have the older key.
+    hard_negatives: int = Field(default=0, validation_alias="reviewed", serialization_alias="reviewed")
 
     @property
     def least_gain(self) -> float:
@@ -60,15 +60,17 @@ class DefaultPlan(Plan):
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]
         # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
         zoom = float(np.interp(objects.spread, [0.22, 0.45], [0.03, 0.25]))
-        network = cls.NETWORK | ({"backbone": options.backbone, "slim": False} if options.backbone else {})
+        network = SHIPPED[inputs.model]
+        if options.backbone:
+            network = network | {"backbone": options.backbone, "slim": False}
         batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, cls.MOST_CROPS))
-        # Reviewing pays where false alarms reject good pieces. Elsewhere it measured no better.
+        # Mining pays where false alarms reject good pieces. Elsewhere it measured no better.
         has_good_parts = any(not len(sample.labels) for sample in inputs.train.samples)
         return cls(
             preprocessing=inputs.preprocessing(resizing),
             architecture=inputs.architecture(**network, strides=strides),
             batch=batch,
-            reviewed=batch // 4 if has_good_parts else 0,
+            hard_negatives=batch // 4 if has_good_parts else 0,
             augment=options.augment,
             object_size=round(objects.median, 1),
             crop=crop,
@@ -84,7 +86,7 @@ class DefaultPlan(Plan):
         if 0 < self.zoom < 0.1:
             zoom += " as sizes hardly vary"
         wide = f" Every third step takes crops of {WIDE_SIDE} px." if self.crop < WIDE_SIDE else ""
-        again = f" Up to {self.reviewed} of them show an earlier false alarm again." if self.reviewed else ""
+        again = f" Up to {self.hard_negatives} of them are hard negatives." if self.hard_negatives else ""
         return [
             f"Images are {resized}, which makes the typical object {self.object_size:.0f} px across.",
             f"The network looks for objects on grids of {', '.join(finer)} and {coarsest} px.",
@@ -98,10 +100,8 @@ class DefaultPlan(Plan):
     def _typical_crops(self, train: Dataset) -> list[Tensor]:
         with_objects = [sample for sample in varied_first(train).samples if not sample.crowd.all()]
         some = train.with_samples(with_objects[:PRUNING_IMAGES])
-        sampler, rng = (
-            self._sampler(ImageStore(some, self.preprocessing), ALL_FLIPS),
-            np.random.default_rng(0),
-        )
+        sampler = self._sampler(ImageStore(some, self.preprocessing), ALL_FLIPS)
+        rng = np.random.default_rng(0)
         batches = math.ceil(PRUNING_PIXELS / (self.batch * self.crop**2))
         return [
             collate(list(sampler.crops(self.batch, StepContext(0, 0, rng, 0)))).images for _ in range(batches)
@@ -123,11 +123,11 @@ class DefaultPlan(Plan):
         flips, remarks = self.flips(frames, ALL_FLIPS)
         sampler = self._sampler(frames, flips)
         return Recipe(
-            passes=lambda context: [collate(list(sampler.crops(self.batch - self.reviewed, context)))],
+            passes=lambda context: [collate(list(sampler.crops(self.batch - self.hard_negatives, context)))],
             optimiser=partial(adamw, backbone_rate=self.RATES[0], new_rate=self.RATES[1]),
             rate=lambda context: warm_up(context.step) * flat_then_linear(context.progress),
-            objective=partial(HardNegativeMining, side=self.crop, count=self.reviewed, flips=flips)
-            if self.reviewed
+            objective=partial(HardNegativeMining, side=self.crop, count=self.hard_negatives, flips=flips)
+            if self.hard_negatives
             else Objective,
             max_gradient_norm=10,
             averaging=True,
@@ -138,7 +138,6 @@ class DefaultPlan(Plan):
 class FastPlan(DefaultPlan):
     """The same recipe, on a network that does a fraction of the work."""
 
-    NETWORK: ClassVar[dict[str, Any]] = {"backbone": MOBILENET, "width": 48, "frozen_stride": 4}
     RATES: ClassVar[tuple[float, float]] = 1e-3, 3e-3
     MOST_CROPS: ClassVar[int] = 16
 

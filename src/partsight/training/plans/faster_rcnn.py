@@ -99,7 +99,7 @@ class FasterRcnnPlan(Plan):
             f"object by {overlaps.mean():.2f} IoU on average, and by {POSITIVE_IOU} or more for "
             f"{np.mean(overlaps >= POSITIVE_IOU):.0%} of the objects.",
             f"Proposals and head are trained {how}, on {self.architecture['backbone']}.",
-            f"This model looks at {TEST_COUNTS[1]} regions of an image, and finds no more objects than that.",
+            f"This model classifies {TEST_COUNTS[1]} regions of an image, and can find no more objects.",
         ]
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
@@ -111,7 +111,7 @@ class FasterRcnnPlan(Plan):
         def passes(context: StepContext) -> list[Batch]:
             count = stage_at(context.progress)[0].images_per_step if self.alternating else self.batch
             return [
-                collate([flips[context.rng.integers(len(flips))].apply(each)])
+                collate([each.flipped(flips[context.rng.integers(len(flips))])])
                 for each in draw(count, context)
             ]
 

@@ -9,12 +9,13 @@ from pydantic import BaseModel
 
 from partsight.data.dataset import Dataset
 from partsight.errors import TrainingError
+from partsight.images.flips import Flip
 from partsight.models import build_model
 from partsight.models.network import Network
 from partsight.runtime.card import Caps, ModelCard, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.runtime.tiling import LEAST_TILE
-from partsight.training.batches.flips import Flip, safe_flips
+from partsight.training.batches.flips import safe_flips
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.options import Options
 from partsight.training.recipe import Recipe
@@ -55,10 +56,11 @@ class PlanInputs:
         return tile
 
 
-class Plan(BaseModel, ABC):
+class Plan(BaseModel, ABC, populate_by_name=True):
     SUPPRESSION: ClassVar[Suppression]
     CAPS: ClassVar[Caps] = Caps()
-    PAPER: ClassVar[bool] = True  # without --minutes or --steps, it follows its paper's schedule
+    OWN_SCHEDULE: ClassVar[bool] = True  # without --minutes or --steps, it runs for `paper_steps`
+    BRIGHTENS: ClassVar[bool] = False  # at run time, a frame with less light than training had
     QUANTISED: ClassVar[bool] = False
 
     preprocessing: Preprocessing
@@ -71,6 +73,9 @@ class Plan(BaseModel, ABC):
     def least_gain(self) -> float:
         """The dimmest light, against the training images', in which the model is trusted."""
         return 0.6
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True)
 
     @classmethod
     @abstractmethod

@@ -61,7 +61,7 @@ class SsdPlan(Plan):
             rng = context.rng
             wholes = draw(self.batch, context)
             squares = (augment(whole, INPUT_SIDE, rng) if self.augment else whole for whole in wholes)
-            return [collate([flips[rng.integers(len(flips))].apply(square) for square in squares])]
+            return [collate([square.flipped(flips[rng.integers(len(flips))]) for square in squares])]
 
         return papers_recipe(self.architecture["backbone"], passes, partial(tenths, drops=DROPS), remarks)
 

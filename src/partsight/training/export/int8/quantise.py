@@ -18,8 +18,12 @@ from partsight.training.export.int8.stem import read_in_cells
 PIXELS = "pixels"
 
 
-def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes | None:
-    """Calibrated on (H, W, 3) uint8 crops. None for a network that does not start with a plain convolution.
+class NotQuantisableError(ValueError):
+    """The network has a form that these rewrites do not cover. Any other error is a fault."""
+
+
+def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes:
+    """Calibrated on (H, W, 3) uint8 crops.
 
     Weights keep 7 bits: without VNNI, x86 adds two products in 16 bits, which 8 would overflow.
     """
@@ -28,8 +32,7 @@ def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes | None:
 
     model = onnx.load_from_string(graph)
     _unshare_weights(model.graph)
-    if (grey := _fold_normalising(model.graph)) is None:
-        return None
+    grey = _fold_normalising(model.graph)
     planes = [crop.transpose(2, 0, 1)[None].astype(np.float32) - grey for crop in crops]
     planes[0].flat[:2] = -grey, 255 - grey  # so that the input's quantised values are the pixels themselves
     layers = _features(model.graph)
@@ -69,7 +72,7 @@ def _unshare_weights(graph: onnx.GraphProto) -> None:
             graph.node.remove(node)
 
 
-def _fold_normalising(graph: onnx.GraphProto) -> int | None:
+def _fold_normalising(graph: onnx.GraphProto) -> int:
     """Move the mean and deviation into the first convolution, which then reads pixels less one grey level.
 
     That level, which is returned, stands in for the mean colour in the padding.
@@ -80,7 +83,7 @@ def _fold_normalising(graph: onnx.GraphProto) -> int | None:
     readers = [node for node in graph.node if divide.output[0] in node.input]
     names = subtract.input[1], divide.input[1], *first.input[1:]
     if readers != [first] or len(names) != 4 or not stored.keys() >= set(names):
-        return None
+        raise NotQuantisableError("it does not start with a plain convolution")
     mean, deviation, weights, bias = (numpy_helper.to_array(stored[name]) for name in names)
     grey, weights = round(float(mean.mean())), weights / deviation
     for place, values in (1, weights), (2, bias + (weights * (grey - mean)).sum(axis=(1, 2, 3))):

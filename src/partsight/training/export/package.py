@@ -1,0 +1,62 @@
+"""From a fitted model of any kind to its folder, with its figures, report and provenance."""
+
+import json
+from dataclasses import dataclass, field
+from importlib.metadata import version
+
+from partsight.data.dataset import Dataset
+from partsight.data.splitting import TrainingSplit
+from partsight.detections import Detections
+from partsight.evaluation.metrics.scoring import score
+from partsight.evaluation.provenance import Provenance
+from partsight.evaluation.report.page import report_page
+from partsight.evaluation.report.subject import Subject
+from partsight.runtime.card import ModelCard
+from partsight.runtime.model_folder import HISTORY, PHOTOGRAPHS, REPORT, write_model
+from partsight.training.destination import Destination
+from partsight.training.options import Options
+
+
+@dataclass(frozen=True)
+class Fitted:
+    card: ModelCard  # with its thresholds, and in `training` what only the fitting knows
+    parts: dict[str, bytes]  # graphs and weights, by file name
+    seen: Dataset  # the validation images that there was time for
+    found: list[Detections]  # in each of them
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+class Packager:
+    """Made before fitting, so that reading the images' digests does not fall after the time is spent."""
+
+    def __init__(
+        self, split: TrainingSplit, options: Options, destination: Destination, earlier: Provenance
+    ) -> None:
+        self.split, self.options, self.destination = split, options, destination
+        self.provenance = earlier.after(split)
+
+    def write(self, fitted: Fitted) -> ModelCard:
+        card, train, independent = fitted.card, self.split.train, self.split.independent
+        scores = score(fitted.seen, fitted.found, card.thresholds)
+        record = {
+            "finished": True,
+            "seed": self.options.seed,
+            "images": len(train),
+            "good_parts": sum(not len(sample.labels) for sample in train.samples),
+            "objects": dict(zip(train.classes, train.class_counts().tolist(), strict=True)),
+            "versions": {name: version(name) for name in ("partsight", "torch", "timm")},
+        }
+        card = card.model_copy(
+            update={
+                "validation": scores.to_json() | {"independent": independent} | card.validation,
+                "training": record | card.training,
+            }
+        )
+        images = len(fitted.seen)
+        subject = Subject(f"a {card.model} model", card, fitted.history, 0 if independent else images, images)
+        parts = fitted.parts | {
+            HISTORY: json.dumps(fitted.history, indent=1).encode(),
+            PHOTOGRAPHS: self.provenance.model_dump_json().encode(),
+            REPORT: report_page(subject, fitted.seen, fitted.found, scores),
+        }
+        return write_model(self.destination.folder, card, parts, overwrite=self.destination.may_replace)
