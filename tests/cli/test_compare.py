@@ -89,12 +89,13 @@ def test_a_class_keeps_its_colour_whatever_its_number_in_a_model(tmp_path):
 @pytest.mark.parametrize(
     ("more", "words"),
     [
-        (["--out", "data"], "new or empty folder"),
+        (["--out", "right"], "not an empty folder"),
         (["--json", "[red]yolo.json"], "is an input"),
         (["--json", "wrong/best/model.json"], "is an input"),
-        (["--json", "data"], "is a folder"),
-        (["--json", "data/labels.json"], "inside the data set"),
-        (["--out", "data/out"], "inside the data set"),
+        (["--json", "right"], "is a folder"),
+        (["--json", "new", "--out", "new"], "name of a file"),
+        (["--json", "data/labels.json"], "is an input"),
+        (["--out", "data/out"], "is an input"),
         (["--min-score", "2"], "from 0 to 1"),
         (["nowhere"], "does not exist"),
         (["pets"], "pets cannot be compared. No class is shared"),

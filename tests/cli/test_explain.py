@@ -46,7 +46,7 @@ def test_a_broken_network_is_not_drawn(cli, tmp_path, image):
 
 def test_bad_usage_is_refused_with_a_remedy(cli, tmp_path, image, monkeypatch):
     command = "explain", write_fake_model(tmp_path / "model"), image, "--out"
-    assert "new or empty folder" in cli(*command, tmp_path).err
+    assert "not an empty folder" in cli(*command, tmp_path).err
     assert "such as 1,5,9, not '1-3'" in cli(*command, tmp_path / "out", "--channels", "1-3").err
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     assert "Looking inside a model needs the `train` extra" in cli(*command, tmp_path / "out").err

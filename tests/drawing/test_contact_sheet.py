@@ -4,7 +4,7 @@ import pytest
 
 from partsight.drawing.boxes import class_colour
 from partsight.drawing.contact_sheet import contact_sheet, save_contact_sheet
-from partsight.errors import ImageError
+from partsight.errors import PartsightError
 from partsight.images import read_rgb, save_image
 from tests.data.photographs import AnnotatedWriter, scene, with_spots
 
@@ -45,6 +45,6 @@ def test_a_sheet_replaces_only_an_earlier_sheet(tmp_path, name):
 
     save_image(tmp_path / name, scene(0))
     photograph = (tmp_path / name).read_bytes()
-    with pytest.raises(ImageError, match="is not a contact sheet"):
+    with pytest.raises(PartsightError, match="not a contact sheet"):
         save_contact_sheet(annotated.dataset(), tmp_path / name)
     assert (tmp_path / name).read_bytes() == photograph

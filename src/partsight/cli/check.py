@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from rich.console import Console
 from typer import Option
 
-from partsight._utils.guard import Kind, guard_outputs
+from partsight._utils.guard import guard_outputs
 from partsight._utils.text import counted, listed
 from partsight.cli.display.console import for_summary, table
 from partsight.cli.options import Data, Group, Images, Json, SkipBad, Split, UnlabelledGood
@@ -37,13 +37,10 @@ def check(
     from partsight.data.checking import check_dataset
     from partsight.data.reading import read_dataset
     from partsight.data.reading.layout import places_of
-    from partsight.drawing.contact_sheet import check_sheet_path, save_contact_sheet
+    from partsight.drawing.contact_sheet import SHEET, save_contact_sheet
 
-    if sheet:
-        check_sheet_path(sheet)
-    sheet_kind = Kind("a contact sheet", lambda _: True)
     guard_outputs(
-        (sheet, sheet_kind), (json_file, summary_kind("check", "image_sizes")), inputs=places_of(data, images)
+        (sheet, SHEET), (json_file, summary_kind("check", "image_sizes")), inputs=places_of(data, images)
     )
     dataset = read_dataset(
         data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good

@@ -9,13 +9,13 @@ from rich.console import Console
 from rich.markup import escape
 from typer import Argument, Option
 
-from partsight._utils.files import require_vacant
+from partsight._utils.guard import NEW_FOLDER, guard_outputs
 from partsight._utils.text import counted
 from partsight.cli import options
 from partsight.cli.display.console import for_summary, table, tracked
 from partsight.cli.display.scores import figure
 from partsight.errors import PartsightError
-from partsight.outputs.result_files import STANDARD_OUTPUT, recording
+from partsight.outputs.summary import summary_kind, write_summary
 
 if TYPE_CHECKING:
     from partsight.analysis.compare.comparison import Comparison
@@ -66,21 +66,22 @@ def compare(
     If DATA has several splits, its test split is scored, or else its val split.
     """
     from partsight.analysis.compare import comparison as comparing
-    from partsight.data.reading.layout import refuse_inside
+    from partsight.data.reading.layout import places_of
     from partsight.evaluation.evaluating import read_truth
-    from partsight.outputs.guards import protect_scored
+    from partsight.runtime.model_folder import FILES
 
-    if json_file and json_file != STANDARD_OUTPUT:
-        if json_file.is_dir() or (out and json_file.resolve() == out.resolve()):
-            raise PartsightError(f"{json_file} is a folder. Give --json the name of a file.")
-        protect_scored([json_file], subjects, data, images)
+    inputs = places_of(data, images) + [path for path in subjects if not path.is_dir()]
+    inputs += [folder / name for folder in subjects for name in FILES]
+    # Apart, since the file may lie in the folder.
+    guard_outputs((out, NEW_FOLDER), inputs=inputs)
+    guard_outputs((json_file, summary_kind("compare", "subjects")), inputs=inputs)
+    if out and json_file and json_file.resolve() == out.resolve():
+        raise PartsightError(f"{json_file} is the folder for --out. Give --json the name of a file.")
     opened = comparing.open_subjects(subjects)
     if out:  # a table alone need not wait for Matplotlib
         from partsight.analysis.compare.loss_curves import read_curves
         from partsight.analysis.compare.side_by_side import write_comparison
 
-        require_vacant(out)
-        refuse_inside(out, data, images)
         runs = {name: read_curves(path) for name, path in zip(opened, subjects, strict=True) if path.is_dir()}
 
     truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
@@ -94,8 +95,7 @@ def compare(
         for name in (name for name, curves in runs.items() if not curves):
             console.print(f"{name}: No training history, so no curves.")
         console.print(f"The pictures are in {out}.")
-    with recording(json_file) as write:  # last, so that the file may lie in the new folder
-        write(comparison.to_json())
+    write_summary(json_file, comparison.to_json())  # last, so that it may lie in the new folder
 
 
 def _print(comparison: "Comparison", metric: Metric, console: Console) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from partsight._utils.extras import require_training
-from partsight._utils.files import require_vacant
+from partsight._utils.guard import NEW_FOLDER, guard_outputs
 from partsight.cli import options
 from partsight.cli.display import console
 from partsight.errors import PartsightError
@@ -28,7 +28,7 @@ def explain(
     from partsight.runtime.model_folder import read_card
 
     chosen = [] if channels is None else _numbers(channels)
-    require_vacant(out)
+    guard_outputs((out, NEW_FOLDER))
     card = read_card(model)
     rgb = read_rgb(image, card.preprocessing.bit_depth)
     require_training("Looking inside a model")

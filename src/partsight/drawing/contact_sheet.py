@@ -8,13 +8,13 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
+from partsight._utils.guard import Kind, guard_outputs
 from partsight._utils.text import counted
 from partsight.boxes import areas, centres, sides
 from partsight.data.dataset import Dataset, Sample
 from partsight.detections import Detections
 from partsight.drawing.boxes import DARK, class_colour, draw_detections
 from partsight.drawing.sheets import Panel, fitted, heading, panel_width, sheet
-from partsight.errors import ImageError
 from partsight.images import read_reduced, save_image
 
 Item = TypeVar("Item")
@@ -49,20 +49,16 @@ def contact_sheet(dataset: Dataset) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def check_sheet_path(path: Path) -> None:
-    """Refuse a path that a sheet cannot be saved at, or that holds anything but an earlier sheet."""
-    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise ImageError(f"{path}: a contact sheet is a PNG or a JPEG. End its name in .png or .jpg.")
-    if path.is_file():
-        with path.open("rb") as file:
-            if _MARK.encode() in file.read(512):
-                return
-    if path.exists():
-        raise ImageError(f"{path} exists and is not a contact sheet. Choose another name, or remove it.")
+def _is_sheet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _MARK.encode() in file.read(512)
+
+
+SHEET = Kind("a contact sheet", _is_sheet, suffixes=(".png", ".jpg", ".jpeg"))
 
 
 def save_contact_sheet(dataset: Dataset, path: Path) -> None:
-    check_sheet_path(path)
+    guard_outputs((path, SHEET))
     save_image(path, contact_sheet(dataset), software=_MARK)
 
 
