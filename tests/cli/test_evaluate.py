@@ -186,7 +186,7 @@ def test_a_coco_results_list_is_scored_against_its_annotation_file(figures, tmp_
         (["model", "data", "--min-score", "nan"], "from 0 to 1, not nan"),
         (["found.jsonl", "data", "--json", "found.jsonl"], "found.jsonl"),
         (["model", "data", "--json", "model/model.json"], "model.json"),
-        (["model", "data", "--json", "data/a.xml"], "inside the data set"),
+        (["model", "data", "--json", "data/a.xml"], "is an input"),
     ],
 )
 def test_bad_usage_gets_one_message(cli, model, data, tmp_path, monkeypatch, arguments, complaint):

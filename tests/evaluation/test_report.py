@@ -74,5 +74,5 @@ def test_good_parts_alone_give_a_report_and_only_a_web_page_is_written(tmp_path,
     good = draw_shapes(tmp_path, 2, objects=0)
     partsight.evaluate(learnt, good, report=tmp_path / "r.html")
     assert "in 2 images without objects" in (tmp_path / "r.html").read_text("utf-8")
-    with pytest.raises(PartsightError, match=r"ending in \.html"):
+    with pytest.raises(PartsightError, match=r"name in \.html"):
         partsight.evaluate(learnt, good, report=good.samples[0].path)

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from partsight._utils.guard import guard_outputs
 from partsight.cli import options
 from partsight.cli.display.console import for_summary, tracked
 from partsight.cli.display.scores import print_scores
-from partsight.outputs.result_files import recording
+from partsight.outputs.summary import summary_kind, write_summary
 
 
 def evaluate(
@@ -36,24 +37,28 @@ def evaluate(
 
     If DATA has several splits, its test split is scored, or else its val split.
     """
+    from partsight.data.reading.layout import places_of
     from partsight.evaluation import evaluating
-    from partsight.outputs.guards import protect_scored
 
-    protect_scored([json_file, report], [model_or_detections], data, images)
-    with recording(json_file) as write:
-        result = evaluating.evaluate(
-            model_or_detections,
-            data,
-            min_score=min_score,
-            images=images,
-            split=split,
-            skip_bad=skip_bad,
-            unlabelled_good=unlabelled_good,
-            tile=tile,
-            report=report,
-            track=lambda samples: tracked(samples, "Detecting"),
+    if json_file:
+        guard_outputs(
+            (json_file, summary_kind("evaluate", "ap50", "hits")),
+            (report, evaluating.REPORT_FILE),
+            inputs=places_of(data, images),
         )
-        write(result.to_json())
+    result = evaluating.evaluate(
+        model_or_detections,
+        data,
+        min_score=min_score,
+        images=images,
+        split=split,
+        skip_bad=skip_bad,
+        unlabelled_good=unlabelled_good,
+        tile=tile,
+        report=report,
+        track=lambda samples: tracked(samples, "Detecting"),
+    )
+    write_summary(json_file, result.to_json())
     console = for_summary(json_file)
     print_scores(result, console)
     if result.fps is not None:

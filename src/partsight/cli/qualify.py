@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 from rich.console import Console
 from typer import Option
 
+from partsight._utils.guard import guard_outputs
 from partsight._utils.text import counted, listed
 from partsight.cli import options
 from partsight.cli.display.console import for_summary, table, tracked
 from partsight.cli.display.scores import figure
 from partsight.errors import PartsightError
-from partsight.outputs.result_files import STANDARD_OUTPUT, recording
+from partsight.outputs.summary import summary_kind, write_summary
 
 if TYPE_CHECKING:
     from partsight.evaluation.metrics.intervals import Rate
@@ -37,31 +38,25 @@ def qualify(
 ) -> None:
     """Measure how often the verdicts are wrong, on pieces that the model has never met."""
     from partsight import qualification
-    from partsight.outputs.guards import protect_scored
+    from partsight.data.reading.layout import places_of
 
-    protect_scored([json_file], [model, rules], data, images)
-    if (
-        store
-        and json_file
-        and json_file != STANDARD_OUTPUT
-        and json_file.resolve().is_relative_to(model.resolve())
-    ):
-        raise PartsightError(f"--store writes {model} anew. Put {json_file.name} outside it.")
-    with recording(json_file) as write:
-        result = qualification.qualify(
-            model,
-            data,
-            rules,
-            good=good,
-            max_miss_rate=None if max_miss_rate is None else _share(max_miss_rate),
-            store=store,
-            images=images,
-            split=split,
-            skip_bad=skip_bad,
-            unlabelled_good=unlabelled_good,
-            track=lambda samples: tracked(samples, "Inspecting"),
-        )
-        write(result.to_json())
+    if json_file:
+        inputs = [*places_of(data, images), rules, good, model if store else None]
+        guard_outputs((json_file, summary_kind("qualify", "escapes")), inputs=inputs)
+    result = qualification.qualify(
+        model,
+        data,
+        rules,
+        good=good,
+        max_miss_rate=None if max_miss_rate is None else _share(max_miss_rate),
+        store=store,
+        images=images,
+        split=split,
+        skip_bad=skip_bad,
+        unlabelled_good=unlabelled_good,
+        track=lambda samples: tracked(samples, "Inspecting"),
+    )
+    write_summary(json_file, result.to_json())
 
     console = for_summary(json_file)
     console.print(f"On {counted(result.pieces, 'piece')} that the model has never met:")

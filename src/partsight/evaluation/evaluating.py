@@ -11,8 +11,10 @@ from time import perf_counter
 import numpy as np
 
 from partsight._utils.files import atomic_write
+from partsight._utils.guard import Kind, guard_outputs
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.reading import read_dataset
+from partsight.data.reading.layout import places_of
 from partsight.detections import Detections
 from partsight.errors import PartsightError
 from partsight.evaluation.alignment import align
@@ -22,11 +24,22 @@ from partsight.evaluation.metrics.scoring import Scores, score
 from partsight.evaluation.report.page import report_page
 from partsight.evaluation.report.subject import describe
 from partsight.runtime.detector import AP_MIN_SCORE, Detector, load, require_score
-from partsight.runtime.model_folder import FILES
+from partsight.runtime.model_folder import CARD, FILES, REPORT
 
 TIMED_IMAGES = 20
 
 Track = Callable[[Sequence[Sample]], Iterable[Sample]]
+
+
+def _is_earlier_report(path: Path) -> bool:
+    """A model's own report is one of the files that its card vouches for."""
+    with path.open("rb") as file:
+        start = file.read(4096)
+    in_model = path.name == REPORT and path.with_name(CARD).exists()
+    return not start or (b"Partsight report</title>" in start and not in_model)
+
+
+REPORT_FILE = Kind("a report outside a model's folder", _is_earlier_report, suffixes=(".html", ".htm"))
 
 
 @dataclass(frozen=True)
@@ -68,8 +81,9 @@ def evaluate(
     """
     require_score(min_score)
     subject = open_subject(model_or_detections, tile)
-    if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
-        raise PartsightError(f"The report is a web page. Give a name ending in .html, not {report}.")
+    if report is not None:
+        inputs = [] if isinstance(data, Dataset) else places_of(Path(data), Path(images) if images else None)
+        guard_outputs((Path(report), REPORT_FILE), inputs=inputs)
     truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
     result, found = assess(subject, truth, min_score, track)
     result = replace(result, notes=(*truth.notes, *result.notes))

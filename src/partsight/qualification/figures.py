@@ -42,11 +42,7 @@ def count_errors(
     thresholds: dict[str, float],
     target: float,
 ) -> Figures:
-    least = np.array([thresholds[name] for name in inspector.detector.classes])
-    verdicts = [
-        inspector.judge(trial.found[trial.found.scores >= least[trial.found.labels]], trial.complaint).verdict
-        for trial in trials
-    ]
+    verdicts = [inspector.judge(trial.seen, thresholds).verdict for trial in trials]
     pieces = indices_by((trial.photograph, trial.faulty) for trial in trials)
     totals = Counter(faulty for _, faulty in pieces)
 
