@@ -25,6 +25,7 @@ LAYERS = [
     "outputs",
     "evaluation",
     "inspection",
+    "pipelines",
     "qualification",
     "station",
     "analysis",

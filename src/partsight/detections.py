@@ -1,10 +1,44 @@
 """The one result type, which every model yields and everything downstream reads."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Any, Self
 
 import numpy as np
+
+from partsight._tables import to_pandas
+from partsight.errors import PartsightError
+
+COLUMNS = ("label", "score", "left", "top", "right", "bottom")
+ROWS_SHOWN = 20  # in a notebook
+BY_NAME = 'To pick a class by its name, write found["nut"], or found[["nut", "bolt"]] for several.'
+
+
+class Labels(np.ndarray):
+    """Class indices. NumPy would compare them with a name and find nothing, without a word."""
+
+    def __eq__(self, other: object) -> Any:
+        return np.asarray(self) == _not_a_name(other)
+
+    def __ne__(self, other: object) -> Any:
+        return np.asarray(self) != _not_a_name(other)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.isin:
+            args = tuple(map(_not_a_name, args))
+        return super().__array_function__(function, types, args, kwargs)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """What is computed from labels is a plain array or number."""
+        return np.asarray(array)[()]
+
+
+def _not_a_name(other: Any) -> Any:
+    if np.asarray(other).dtype.kind in "SU":
+        raise PartsightError(f"`labels` holds class numbers, and none equals {other!r}. {BY_NAME}")
+    return other
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +55,7 @@ class Detections:
         shapes = (self.boxes.shape, self.scores.shape, self.labels.shape)
         if shapes != ((count, 4), (count,), (count,)):
             raise ValueError(f"boxes, scores and labels must have shapes (N, 4), (N,) and (N,), not {shapes}")
+        object.__setattr__(self, "labels", self.labels.view(Labels))
 
     @classmethod
     def empty(cls, classes: tuple[str, ...]) -> Self:
@@ -29,9 +64,17 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, which: int | slice | list[int] | np.ndarray) -> Self:
-        """The rows picked by a mask, indices, a slice or one index."""
-        rows = np.atleast_1d(np.arange(len(self))[which])
+    def __contains__(self, name: str) -> bool:
+        return bool(self[name])
+
+    def __getitem__(self, which: str | Sequence[str] | int | slice | Sequence[int] | np.ndarray) -> Self:
+        """The rows of one class or several, by name; or those picked by a mask, indices or a slice."""
+        if isinstance(which, bool):  # from `found.names == "nut"`
+            raise PartsightError(f"`names` is a list, so comparing it gives one {which}. {BY_NAME}")
+        names = [which] if isinstance(which, str) else which
+        if isinstance(names, list | tuple | set) and all(isinstance(name, str) for name in names):
+            which = np.isin(self.labels, [self._label(str(name)) for name in names])
+        rows = np.atleast_1d(np.arange(len(self))[which])  # type: ignore[index]
         return type(self)(self.boxes[rows], self.scores[rows], self.labels[rows], self.classes)
 
     @property
@@ -50,3 +93,25 @@ class Detections:
             {"label": name, "score": score, "box": box}
             for name, score, box in zip(self.names, scores, boxes, strict=True)
         ]
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """The rows under `COLUMNS`, with one value to a cell."""
+        return [
+            dict(zip(COLUMNS, (row["label"], row["score"], *row["box"]), strict=True))
+            for row in self.to_records()
+        ]
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with one row for each object. It needs pandas to be installed."""
+        return to_pandas(self.to_rows(), COLUMNS)
+
+    def _label(self, name: str) -> int:
+        if name not in self.classes:
+            raise PartsightError(f"There is no class {name!r}. The classes are {list(self.classes)}.")
+        return self.classes.index(name)
+
+    def _repr_html_(self) -> str:
+        rows = [COLUMNS, *(row.values() for row in self[:ROWS_SHOWN].to_rows())]
+        cells = ("".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows)
+        body = "".join(f"<tr>{row}</tr>" for row in cells)
+        return f"<table><caption>Objects: {len(self)}</caption>{body}</table>"

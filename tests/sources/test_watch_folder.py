@@ -43,7 +43,7 @@ def watch(folder, monkeypatch):
                 stop.set()
 
         monkeypatch.setattr(watching, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
-        feed = Feed([str(folder)], watching=True, leave_out=folder / "drawn")
+        feed = Feed([str(folder)], watch=True, leave_out=folder / "drawn")
         return [(int(clock.now), frame) for frame in feed.frames(8, stop)]
 
     return run

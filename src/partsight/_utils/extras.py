@@ -9,14 +9,14 @@ SERVING_PACKAGES = ("fastapi", "uvicorn", "python_multipart")
 
 
 def require_training(purpose: str = "Training") -> None:
-    _require("train", TRAINING_PACKAGES, purpose)
+    require_extra("train", TRAINING_PACKAGES, purpose)
 
 
 def require_serving() -> None:
-    _require("serve", SERVING_PACKAGES, "Serving")
+    require_extra("serve", SERVING_PACKAGES, "Serving")
 
 
-def _require(extra: str, packages: tuple[str, ...], purpose: str) -> None:
+def require_extra(extra: str, packages: tuple[str, ...], purpose: str) -> None:
     if missing := [name for name in packages if find_spec(name) is None]:
         raise PartsightError(
             f"{purpose} needs the `{extra}` extra ({', '.join(missing)} not installed). "

@@ -7,12 +7,14 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def catching_interrupt(*, also_termination: bool = False) -> Iterator[threading.Event]:
+def catching_interrupt(
+    flag: threading.Event | None = None, *, also_termination: bool = False
+) -> Iterator[threading.Event]:
     """Turn the first Ctrl-C into a flag, so that no step is cut in half. A second acts as usual.
 
     `also_termination` takes a service manager's SIGTERM in the same way.
     """
-    interrupted = threading.Event()
+    interrupted = flag or threading.Event()
     if threading.current_thread() is not threading.main_thread():  # only that one gets signals
         yield interrupted
         return

@@ -6,9 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from partsight._utils.guard import guard_outputs
 from partsight.cli.display import console
-from partsight.errors import ImageError
 
 
 class Scaling(StrEnum):
@@ -25,24 +23,12 @@ def enhance(
     ] = Scaling.PAPER,
 ) -> None:
     """Even out the lighting of photographs with ACE."""
+    from partsight.pipelines import enhancing
 
-    from partsight.images import probe, read_rgb
-    from partsight.images.ace import ace, check_settings
-    from partsight.outputs.annotated import PICTURE, picture_path, save_picture
-    from partsight.sources.files import list_images
-
-    check_settings(slope, scaling)
-    files = list_images(sources, leave_out=out)
-    jobs = [(file, picture_path(out, file.name)) for file in files]
-    guard_outputs(*((path, PICTURE) for _, path in jobs), inputs=(file.path for file in files))
-    failures = 0
-    for file, target in console.tracked(jobs, "Enhancing"):
-        try:
-            rgb = read_rgb(file.path, probe(file.path).bit_depth)
-            save_picture(target, ace(rgb, slope, scaling=scaling.value))
-        except ImageError as error:
-            console.err.print(f"Skipped {file.name}. {error}")
-            failures += 1
-    console.out.print(f"Enhanced {len(files) - failures} of {len(files)} images into {out}.")
-    if failures:
+    results = enhancing.enhance(sources, out, slope=slope, scaling=scaling.value, stream=True)
+    for result in console.tracked(iter(results), "Enhancing", results.total):
+        if result.error:
+            console.err.print(f"Skipped {result.origin.name}. {result.error}")
+    console.out.print(f"Enhanced {results.counts().total()} of {results.total} images into {out}.")
+    if results.errors:
         raise Exit(2)

@@ -1,7 +1,6 @@
 """`partsight inspect`."""
 
-from collections import Counter
-from contextlib import closing, nullcontext
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +9,7 @@ from typer import Exit, Option
 from partsight._utils.text import listed
 from partsight.cli.display.console import err, for_summary
 from partsight.cli.options import Draw, Json, Model, Rules, Sources, Watch
-from partsight.outputs.result_files import recording, records_kind
+from partsight.cli.streaming import following
 
 if TYPE_CHECKING:
     from partsight.inspection.inspector import Inspector
@@ -33,49 +32,25 @@ def inspect(
 
     The exit status is 0 if every piece passed, 1 if one failed, and 3 if one could not be inspected.
     """
-    from partsight.cli.streaming import Stream
     from partsight.inspection.inspector import load_inspector
-    from partsight.inspection.overlay import draw_verdict
-    from partsight.outputs.annotated import AnnotatedWriter
-    from partsight.sources.feed import Feed
-    from partsight.sources.frame import Frame
+    from partsight.pipelines import inspecting
 
-    inspector, feed = load_inspector(model, rules), Feed(sources, watching=watch, leave_out=draw)
-    stream, annotated = (
-        Stream(feed, inspector.detector.card.preprocessing.bit_depth),
-        AnnotatedWriter(draw, feed) if draw else None,
+    inspector, stop = load_inspector(model, rules), threading.Event()
+    console = for_summary(json_file, csv_file)
+    with inspecting.inspect(
+        inspector, sources, json=json_file, csv=csv_file, draw=draw, watch=watch, stream=True, stop=stop
+    ) as results:
+        say_what_is_not_ruled(inspector)
+        for result in following(results, "Inspecting", stop):
+            if watch or not result.passed:
+                console.print(f"{result.verdict.upper()} {result.origin}: {' '.join(result.reasons)}")
+
+    counts = results.counts()
+    console.print(
+        f"Passed: {counts['pass']}. Failed: {counts['fail']}. Uninspected: {counts['uninspected']}."
     )
-    stream.protect(
-        (json_file, records_kind(stream.keeping)),
-        (csv_file, records_kind(stream.keeping, as_csv=True)),
-        *(annotated.outputs if annotated else ()),
-    )
-    say_what_is_not_ruled(inspector)
-
-    console, counts = for_summary(json_file, csv_file), Counter[str]()
-    with (
-        recording(json_file, stream.keeping) as write_json,
-        recording(csv_file, stream.keeping, as_csv=True) as write_csv,
-        annotated or nullcontext(),
-        closing(stream.frames("Inspecting")) as frames,
-    ):
-        for frame in frames:
-            inspection = inspector.inspect_frame(frame)
-            record = frame.origin.to_json() | inspection.to_json()
-            write_json(record)
-            write_csv(record)
-            counts[inspection.verdict] += 1
-            if feed.watched or not inspection.passed:
-                console.print(f"{inspection.verdict.upper()} {frame.origin}: {' '.join(inspection.reasons)}")
-            if annotated:
-                annotated.add(
-                    frame.origin, draw_verdict(frame.rgb if isinstance(frame, Frame) else None, inspection)
-                )
-
-    uninspected = counts["uninspected"] + stream.dropped
-    console.print(f"Passed: {counts['pass']}. Failed: {counts['fail']}. Uninspected: {uninspected}.")
-    if uninspected or counts["fail"]:
-        raise Exit(UNINSPECTED if uninspected else FAILED)
+    if counts["uninspected"] or counts["fail"]:
+        raise Exit(UNINSPECTED if counts["uninspected"] else FAILED)
 
 
 def say_what_is_not_ruled(inspector: "Inspector") -> None:

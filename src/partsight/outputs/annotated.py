@@ -30,7 +30,8 @@ def save_picture(path: Path, rgb: np.ndarray) -> None:
 class AnnotatedWriter:
     def __init__(self, folder: Path, feed: Feed) -> None:
         self.folder = folder
-        self.stills = [picture_path(folder, file.name) for file in feed.files if not file.is_video]
+        stills = [*feed.in_memory, *(file.name for file in feed.files if not file.is_video)]
+        self.stills = [picture_path(folder, name) for name in stills]
         names = {file.name: f"{file.name.removesuffix('.mp4')}.mp4" for file in feed.files if file.is_video}
         if feed.live:
             names[LIVE] = f"{LIVE}-{time.strftime('%Y%m%d-%H%M%S')}.mp4"

@@ -27,9 +27,9 @@ COLUMNS = (
     "rules_sha256",
 )
 
-# A summary, or the results for some images, replace a file once they are whole. Those for a video replace
+# The results for some images, replace a file once they are whole. Those for a video replace
 # it at once, and fill it line by line. A log is added to, and each line is on the disk before work goes on.
-Keeping = Literal["summary", "whole", "streamed", "log"]
+Keeping = Literal["whole", "streamed", "log"]
 Write = Callable[[Any], None]
 
 
@@ -43,7 +43,7 @@ class Layout(NamedTuple):
 
 
 @contextmanager
-def recording(target: Path | None, keeping: Keeping = "summary", *, as_csv: bool = False) -> Iterator[Write]:
+def recording(target: Path | None, keeping: Keeping, *, as_csv: bool = False) -> Iterator[Write]:
     """Yield a function that writes one record to `target`, if there is one."""
     if target is None:
         yield lambda record: None
@@ -54,8 +54,7 @@ def recording(target: Path | None, keeping: Keeping = "summary", *, as_csv: bool
     else:
         device = target.exists() and not target.is_file()  # a pipe or a device is written to, never replaced
         layout = _layout(as_csv, logged=keeping == "log" and not device)
-        if keeping != "summary":
-            guard_outputs((target, records_kind(keeping, as_csv=as_csv)))
+        guard_outputs((target, records_kind(keeping, as_csv=as_csv)))
         if keeping == "log" and not device:
             _append(target, layout, b"")
             yield lambda record: _append(target, layout, layout.encode({"logged_at": _now()} | record))

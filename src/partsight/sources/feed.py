@@ -1,18 +1,23 @@
 """All the pictures that a command is pointed at, one after another."""
 
+import os
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
 
 from partsight.errors import PartsightError
-from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES, ImageSource
 from partsight.sources.files import (
     ImageFile,
     files_under,
     list_images,
-    read_file,
+    read_image,
 )
 from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.sources.video import read_live, read_video
@@ -21,6 +26,9 @@ from partsight.sources.watch_folder import watch
 LIVE = "live"  # the name of a camera or stream among the outputs
 MOST_BYTES_AHEAD = 100_000_000
 
+Source = ImageSource | int
+Sources = Source | Iterable[Source]
+
 
 class Feed:
     """Images, videos and folders of them; or one camera or stream; or one folder that is watched.
@@ -28,45 +36,71 @@ class Feed:
     What Partsight drew into `leave_out` earlier is not taken for input.
     """
 
-    def __init__(
-        self, sources: Sequence[str], *, watching: bool = False, leave_out: Path | None = None
-    ) -> None:
-        self.leave_out, self.watched = leave_out, Path(sources[0]) if watching else None
-        self.live = next(filter(_is_live, sources), None)
-        if watching and (len(sources) > 1 or not Path(sources[0]).is_dir()):
+    def __init__(self, source: Sources, *, watch: bool = False, leave_out: Path | None = None) -> None:
+        sources = _listed(source)
+        self.leave_out = leave_out
+        self.in_memory = {
+            f"image-{number}": each
+            for number, each in enumerate(sources)
+            if isinstance(each, np.ndarray | Image.Image)
+        }
+        paths = [Path(each) for each in sources if isinstance(each, str | os.PathLike)]
+        self.live = next((str(each) for each in sources if is_live(each)), None)
+        if watch and (len(sources) > 1 or not paths or not paths[0].is_dir()):
             raise PartsightError("--watch follows one folder. Give that folder as the only source.")
         if self.live and len(sources) > 1:
-            raise PartsightError(f"{_shown(self.live)} has no end, so give it as the only source.")
+            raise PartsightError(f"{shown(self.live)} has no end, so give it as the only source.")
+        if self.in_memory and paths:
+            raise PartsightError("Give either paths or images that are in memory, not both in one call.")
+        self.watched = paths[0] if watch else None
         if self.watched and leave_out and self.watched.resolve().is_relative_to(leave_out.resolve()):
             raise PartsightError(f"{leave_out} holds the folder that is watched. Draw somewhere else.")
         self.files: list[ImageFile] = []
         if not self.endless:
-            suffixes = PICTURE_SUFFIXES | VIDEO_SUFFIXES
-            self.files = list_images(list(map(Path, sources)), leave_out=leave_out, suffixes=suffixes)
+            self.files = list_images(paths, leave_out=leave_out, suffixes=PICTURE_SUFFIXES | VIDEO_SUFFIXES)
 
     @property
     def endless(self) -> bool:
         return bool(self.live or self.watched)
 
     @property
-    def only_stills(self) -> bool:
-        return not self.endless and not any(file.is_video for file in self.files)
+    def total(self) -> int | None:
+        """The number of frames, if there are only still images."""
+        if self.endless or any(file.is_video for file in self.files):
+            return None
+        return len(self.files) + len(self.in_memory)
 
-    def frames(self, bit_depth: int, stop: threading.Event) -> Iterator[Frame | ReadError]:
+    def frames(self, bit_depth: int, stop: threading.Event) -> Generator[Frame | ReadError, None, None]:
         """`stop` ends a source that has no end of its own."""
         if folder := self.watched:
-            return watch(lambda: files_under(folder, PICTURE_SUFFIXES, self.leave_out), bit_depth, stop)
-        if live := self.live:
-            origin = Origin(_shown(live), LIVE)
-            return read_live(int(live) if live.isdecimal() else live, origin, stop)
-        return _one_ahead(self._from_files(bit_depth))
+            yield from watch(lambda: files_under(folder, PICTURE_SUFFIXES, self.leave_out), bit_depth, stop)
+        elif live := self.live:
+            yield from read_live(int(live) if live.isdecimal() else live, Origin(shown(live), LIVE), stop)
+        else:
+            yield from _one_ahead(self._finite(bit_depth))
 
-    def _from_files(self, bit_depth: int) -> Iterator[Frame | ReadError]:
+    def _finite(self, bit_depth: int) -> Iterator[Frame | ReadError]:
+        for name, image in self.in_memory.items():
+            yield read_image(image, Origin(name, name), bit_depth)
         for file in self.files:
             if file.is_video:
                 yield from read_video(file.path, file.origin)
             else:
-                yield read_file(file, bit_depth)
+                yield read_image(file.path, file.origin, bit_depth)
+
+
+def _listed(source: Sources) -> list[Source]:
+    one = isinstance(source, str | np.ndarray) or not isinstance(source, Iterable)
+    sources: list[Any] = [source] if one else list(source)  # type: ignore[arg-type]
+    if not sources:
+        raise PartsightError("The list of sources is empty. Give an image, a video, a folder or a camera.")
+    for each in sources:
+        if isinstance(each, bool) or not isinstance(each, Source):
+            raise PartsightError(
+                "A source is a path, a URL, a camera's number, a PIL image or an RGB array, "
+                f"not {type(each).__name__}."
+            )
+    return sources
 
 
 def _one_ahead(frames: Iterator[Frame | ReadError]) -> Iterator[Frame | ReadError]:
@@ -82,13 +116,16 @@ def _one_ahead(frames: Iterator[Frame | ReadError]) -> Iterator[Frame | ReadErro
                 yield frame
 
 
-def _is_live(source: str) -> bool:
+def is_live(source: Source) -> bool:
+    """Whether it is a camera or a URL."""
+    if not isinstance(source, str):
+        return isinstance(source, int)
     if re.fullmatch(r"\d{1,3}", source):
         return not Path(source).exists()
     return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+://|/dev/(video\d|v4l/)", source))
 
 
-def _shown(address: str) -> str:
+def shown(address: str) -> str:
     """A camera's login is in its address, before the host or in the query. It must not reach a log."""
     if "://" not in address:
         return address

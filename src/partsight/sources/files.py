@@ -3,12 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from partsight._utils.folders import below_common_folder, walk
 from partsight.errors import ImageError, PartsightError
-from partsight.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, read_rgb, written_by_partsight
+from partsight.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, ImageSource, read_rgb, written_by_partsight
 from partsight.sources.frame import Frame, Origin, ReadError
 
 
@@ -26,11 +28,26 @@ class ImageFile:
         return Origin(self.path.as_posix(), self.name)
 
 
-def read_file(file: ImageFile, bit_depth: int) -> Frame | ReadError:
+class Stamp(NamedTuple):
+    """Tells one version of a file from the next."""
+
+    written: int  # ns
+    size: int
+    identity: int
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    with suppress(OSError):
+        status = path.stat()
+        return Stamp(status.st_mtime_ns, status.st_size, status.st_ino)
+    return None
+
+
+def read_image(image: ImageSource, origin: Origin, bit_depth: int) -> Frame | ReadError:
     try:
-        return Frame(file.origin, read_rgb(file.path, bit_depth))
+        return Frame(origin, read_rgb(image, bit_depth))
     except ImageError as error:
-        return ReadError(file.origin, str(error))
+        return ReadError(origin, str(error))
 
 
 def list_images(

@@ -7,22 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from partsight.errors import DatasetError
-from partsight.sources.files import ImageFile, read_file
+from partsight.sources.files import ImageFile, Stamp, read_image, stamp_of
 from partsight.sources.frame import Frame, ReadError
 
 POLL_SECONDS = 0.1
 SETTLING_SECONDS = 0.5  # without a change, before a file is opened
 PATIENCE_SECONDS = 10.0  # without a change, before one that is not whole is given up
 BLANK_TAIL = 4096  # bytes
-
-
-class Stamp(NamedTuple):
-    written: int
-    size: int
-    identity: int
 
 
 @dataclass
@@ -50,7 +43,7 @@ def watch(
     sightings: dict[ImageFile, _Sighting] = {}
     while not stop.is_set():
         began = time.monotonic()
-        stamps = {file: stamp for file in _patiently(listing) if (stamp := _stamp(file.path))}
+        stamps = {file: stamp for file in _patiently(listing) if (stamp := stamp_of(file.path))}
         now = time.monotonic()
         for file in sightings.keys() - stamps.keys():
             if not sightings.pop(file).done:
@@ -81,8 +74,8 @@ def _read_if_whole(
 ) -> Frame | ReadError | None:
     if now - sighting.since < (PATIENCE_SECONDS if sighting.in_doubt else SETTLING_SECONDS):
         return None
-    frame, sighting.tried = read_file(file, bit_depth), True
-    if _stamp(file.path) != sighting.stamp:
+    frame, sighting.tried = read_image(file.path, file.origin, bit_depth), True
+    if stamp_of(file.path) != sighting.stamp:
         return None
     if not sighting.in_doubt and (isinstance(frame, ReadError) or _ends_blank(file.path)):
         sighting.in_doubt = True
@@ -96,13 +89,6 @@ def _ends_blank(path: Path) -> bool:
         file.seek(max(0, file.seek(0, os.SEEK_END) - BLANK_TAIL))
         return not any(file.read())
     return True
-
-
-def _stamp(path: Path) -> Stamp | None:
-    with suppress(OSError):
-        status = path.stat()
-        return Stamp(status.st_mtime_ns, status.st_size, status.st_ino)
-    return None
 
 
 def _patiently(listing: Callable[[], list[ImageFile]]) -> list[ImageFile]:

@@ -1,0 +1,98 @@
+"""`partsight.inspect`: a verdict for each image or frame."""
+
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from partsight.inspection.inspector import Inspector, load_inspector
+from partsight.inspection.overlay import draw_verdict
+from partsight.inspection.record import Record
+from partsight.inspection.verdict import Inspection
+from partsight.pipelines.loop import Loop, PathLike, refuse_options_of_opening
+from partsight.pipelines.results import Result, Results
+from partsight.sources.feed import Sources
+from partsight.sources.frame import Frame, ReadError
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class InspectionResult(Result):
+    """Has every attribute of its `inspection` too: `verdict`, `reasons`, `passed`, `detections`."""
+
+    inspection: Inspection
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "inspection" or name.startswith("_"):  # which a copy asks for before it has any field
+            raise AttributeError(name)
+        return getattr(self.inspection, name)
+
+    def __bool__(self) -> bool:
+        return self.inspection.passed
+
+    def annotated(self) -> np.ndarray:
+        return draw_verdict(self.rgb if self.pixels else None, self.inspection)
+
+    def to_json(self) -> Record:
+        return self.inspection.to_json()
+
+    def tally(self) -> Counter[str]:
+        return Counter[str]([self.inspection.verdict]) + Counter(uninspected=self.origin.dropped or 0)
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        row = {**self.to_json(), "reasons": " ".join(self.inspection.reasons)}
+        return [{name: value for name, value in row.items() if name != "detections"}]
+
+
+class InspectionResults(Results[InspectionResult]):
+    """`counts()` has the number of each verdict. Frames that were dropped count as uninspected."""
+
+    COLUMNS = ("image", "verdict", "reasons")
+
+    @property
+    def passed(self) -> bool:
+        """Whether there were pieces, and every one so far has passed."""
+        return self.counts().keys() == {"pass"}
+
+    def __bool__(self) -> bool:
+        """So that `if partsight.inspect(...):` cannot let every piece through."""
+        return self.passed
+
+
+def inspect(
+    model: PathLike | Inspector,
+    source: Sources,
+    rules: PathLike | None = None,
+    *,
+    json: PathLike | None = None,
+    csv: PathLike | None = None,
+    draw: PathLike | None = None,
+    watch: bool = False,
+    stream: bool = False,
+    stop: threading.Event | None = None,
+) -> InspectionResults:
+    """Give each piece a verdict: pass, fail or uninspected.
+
+    The options are those of `partsight inspect`; `stream` and `stop` are as for `partsight.detect`.
+    """
+    if isinstance(model, Inspector):
+        refuse_options_of_opening("inspector", rules=rules)
+    inspector = model if isinstance(model, Inspector) else load_inspector(model, rules)
+    records = [(json, False), (csv, True)]
+    loop = Loop(
+        source, inspector.detector.card, records=records, draw=draw, watch=watch, stream=stream, stop=stop
+    )
+    each = loop.run(partial(_inspect, inspector))
+    return loop.deliver(InspectionResults(each, loop.feed.total, loop.feed.endless))
+
+
+def _inspect(inspector: Inspector, frame: Frame | ReadError) -> InspectionResult:
+    inspection = inspector.inspect_frame(frame)
+    return InspectionResult(
+        origin=frame.origin,
+        error=inspection.reasons[0] if inspection.detections is None else None,
+        pixels=(lambda: frame.rgb) if isinstance(frame, Frame) else None,
+        inspection=inspection,
+    )
