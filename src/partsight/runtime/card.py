@@ -18,7 +18,7 @@ class Strict(BaseModel):
 
 class Suppression(Strict):
     iou: float = Field(gt=0, lt=1)
-    second_opinions: bool = False  # lower the score of a box that another class has claimed
+    second_opinions: bool = False  # cross-class NMS: an object is reported under one class
     voting: bool = False  # a box moves to the weighted mean of the duplicates that it suppressed
 
 

@@ -69,7 +69,7 @@ def write_model(folder: Path, card: ModelCard, parts: Mapping[str, bytes], *, ov
     """Write the folder whole or not at all, and return its card."""
     check_destination(folder, overwrite=overwrite)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()}
-    card = card.model_copy(update={"sha256": digests})
+    card = card.model_copy(update={"format_version": FORMAT_VERSION, "sha256": digests})
     with atomic_write(folder) as draft:
         draft.mkdir()
         if folder.is_dir():  # notes that someone keeps beside a model outlive it
@@ -82,7 +82,5 @@ def write_model(folder: Path, card: ModelCard, parts: Mapping[str, bytes], *, ov
             )
         for name, content in parts.items():
             (draft / name).write_bytes(content)
-        # A card of version 1 that is written back must still open on the station that it came from.
-        text = card.model_dump_json(indent=2, exclude=None if card.light else {"light"})
-        (draft / CARD).write_text(text + "\n", encoding="utf-8")
+        (draft / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
     return card
