@@ -4,7 +4,7 @@ import os
 import pytest
 
 import partsight
-from partsight.errors import ModelError
+from partsight.errors import ModelError, PartsightError
 from partsight.runtime.model_folder import write_model
 from tests.runtime.fake_model import fake_card, fake_parts, write_fake_model
 
@@ -69,5 +69,5 @@ def test_notes_kept_in_the_folder_outlive_the_model(folder):
 
 def test_a_folder_of_other_things_is_never_replaced(tmp_path):
     (tmp_path / "photo.jpg").touch()
-    with pytest.raises(ModelError, match="not a model"):
+    with pytest.raises(PartsightError, match="not a model"):
         write_model(tmp_path, fake_card(), fake_parts(), overwrite=True)

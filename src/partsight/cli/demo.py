@@ -7,7 +7,8 @@ from typer import Option
 
 import partsight
 from partsight._utils.extras import require_training
-from partsight._utils.files import atomic_write, require_vacant
+from partsight._utils.files import atomic_write
+from partsight._utils.guard import NEW_FOLDER, guard_outputs
 from partsight.cli.display.console import err, quoted, tracked
 from partsight.cli.display.console import out as console
 from partsight.cli.display.scores import print_scores
@@ -37,7 +38,7 @@ def demo(
     if not minutes > 0:
         raise PartsightError(f"--minutes must be a number above 0, not {minutes}.")
     out = out or _first_free(Path("partsight-demo"))
-    require_vacant(out)
+    guard_outputs((out, NEW_FOLDER))
     err.print("Drawing synthetic metal plates. They are computer-made, not photographs.")
     with atomic_write(out) as draft, TrainingDisplay() as display:
         draw_workpiece_set(draft / "data", seed=seed)

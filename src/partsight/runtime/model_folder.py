@@ -3,12 +3,13 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from partsight._utils.files import atomic_write, require_movable
+from partsight._utils.files import atomic_write
+from partsight._utils.guard import NEW_FOLDER, Kind, guard_outputs
 from partsight.errors import ModelError
 from partsight.runtime.card import FORMAT_VERSION, ModelCard
 
@@ -21,6 +22,11 @@ WEIGHTS = "weights.safetensors"
 HISTORY = "history.json"
 PHOTOGRAPHS = "photographs.json"
 FILES = (CARD, GRAPH, INT8_GRAPH, SCENE_GRAPH, REPORT, WEIGHTS, HISTORY, PHOTOGRAPHS)
+MODEL = Kind(
+    "a model or an empty folder",
+    lambda path: (path / CARD).is_file() or NEW_FOLDER.recognises(path),
+    is_folder=True,
+)
 
 
 def read_card(folder: Path) -> ModelCard:
@@ -55,14 +61,11 @@ def read_part(folder: Path, card: ModelCard, name: str) -> bytes:
     return content
 
 
-def check_destination(folder: Path, *, overwrite: bool) -> None:
+def check_destination(folder: Path, *, overwrite: bool, inputs: Iterable[Path | None] = ()) -> None:
     """Refuse a place where writing a model would destroy something."""
-    require_movable(folder)
-    if (folder / CARD).is_file():
-        if not overwrite:
-            raise ModelError(f"{folder} already holds a model. Choose another --out, or add --overwrite.")
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise ModelError(f"{folder} is there already and is not a model. Choose a new or empty folder.")
+    if (folder / CARD).is_file() and not overwrite:
+        raise ModelError(f"{folder} already holds a model. Choose another --out, or add --overwrite.")
+    guard_outputs((folder, MODEL), inputs=inputs)
 
 
 def write_model(folder: Path, card: ModelCard, parts: Mapping[str, bytes], *, overwrite: bool) -> ModelCard:
