@@ -7,24 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from partsight.errors import PartsightError
-
-
-def require_movable(folder: Path) -> None:
-    """A folder is written by putting another in its place, which these two kinds do not allow."""
-    if Path.cwd().is_relative_to(folder.resolve()) or os.path.ismount(folder):
-        raise PartsightError(
-            f"{folder} is the working folder or a mount point. Name a new one, such as {folder / 'out'}."
-        )
-
-
-def require_vacant(folder: Path) -> None:
-    require_movable(folder)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise PartsightError(
-            f"{folder} is there already, and is left as it is. Choose a new or empty folder."
-        )
-
 
 @contextmanager
 def atomic_write(target: Path) -> Iterator[Path]:
