@@ -37,6 +37,24 @@ def test_one_object_is_not_counted_as_two_classes(tmp_path):
     assert detector.detect(picture({(1, 1): (160, 200)})).names == ["bolt"]
 
 
+@pytest.mark.parametrize(
+    ("thresholds", "scores", "reported"),
+    [
+        ((0.5, 0.5), (0.4, 0.2), [("nut", 0.6)]),  # neither alone reaches its threshold
+        ((0.9, 0.4), (0.6, 0.4), [("bolt", 1.0)]),  # the better one is not reported, and lowers nothing
+        ((0.9, 0.5), (0.4, 0.32), [("bolt", 0.72)]),
+        ((0.5, 0.1), (0.8, 0.2), [("nut", 1.0)]),
+        ((0.5, 0.5), (0.2, 0.2), []),
+    ],
+)
+def test_doubt_about_the_kind_is_no_doubt_about_the_object(tmp_path, thresholds, scores, reported):
+    detector = partsight.load(write_fake_model(tmp_path / "m", thresholds=thresholds))
+    rgb = picture({(1, 1): np.multiply(scores, 255).round()})
+    found, every = detector.detect(rgb), detector.detect(rgb, min_score=0.01)
+    assert list(zip(found.names, found.scores.round(2), strict=True)) == reported
+    assert every[every.scores >= np.array(thresholds)[every.labels]].to_records() == found.to_records()
+
+
 def test_an_image_without_objects_gives_zero_rows(tmp_path):
     assert partsight.load(write_fake_model(tmp_path / "m")).detect(picture({})).boxes.shape == (0, 4)
 

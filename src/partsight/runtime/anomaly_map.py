@@ -60,5 +60,7 @@ class AnomalyMap:
             peaks.append(highest[new].astype(float))
             level *= LEVEL_STEP
         heats = np.concatenate(peaks)
-        found = Detections(np.concatenate(boxes), heats / (1 + heats), np.zeros(len(heats), np.int64), (ANOMALY,))
+        found = Detections(
+            np.concatenate(boxes), heats / (1 + heats), np.zeros(len(heats), np.int64), (ANOMALY,)
+        )
         return found[np.argsort(-heats, kind="stable")]

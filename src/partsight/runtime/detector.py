@@ -51,12 +51,9 @@ class Detector:
         `min_score` takes the place of the model's own threshold for every class.
         """
         require_score(min_score)
-        thresholds = np.array(
-            [self.card.thresholds[name] if min_score is None else min_score for name in self.classes]
-        )
-        # A box under its own threshold can still outvote one of a class with a lower threshold.
-        found = suppress(self._candidates(source, thresholds.min()), self.card.suppression, thresholds.min())
-        return found[found.scores >= thresholds[found.labels]]
+        least = self._thresholds if min_score is None else np.full(len(self.classes), min_score)
+        found = self._suppress(self._candidates(source, least.min()), least.min())
+        return found[found.scores >= least[found.labels]]
 
     def detect_for_scoring(self, source: ImageSource, min_score: float) -> Detections:
         """Like `detect`, but under the caps with which the model's paper was evaluated, if it has any."""
@@ -67,13 +64,20 @@ class Detector:
             found = found[np.argsort(-found.scores, kind="stable")]
             rows = [np.flatnonzero(found.labels == label) for label in range(len(self.classes))]
             found = found[np.concatenate([best[: caps.per_class] for best in rows])]
-        return suppress(found, self.card.suppression, least)[: caps.per_image]
+        return self._suppress(found, least)[: caps.per_image]
+
+    @property
+    def _thresholds(self) -> np.ndarray:
+        return np.array([self.card.thresholds[name] for name in self.classes])
+
+    def _suppress(self, found: Detections, min_score: float) -> Detections:
+        return suppress(found, self.card.suppression, self._thresholds, min_score)
 
     def _candidates(self, source: ImageSource, min_score: float) -> Detections:
         rgb = self.read(source)
         height, width = rgb.shape[:2]
         frame = self.card.frame(rgb)
-        least = least_candidate(self.card.suppression, min_score)
+        least = least_candidate(self.card.suppression, len(self.classes), min_score)
         parts = [self._in_tile(frame, tile, least) for tile in self._tiles(frame)]
         boxes, scores, labels = map(np.concatenate, zip(*parts, strict=True))
         boxes = clip(boxes / self.card.preprocessing.stretch(width, height), width, height)

@@ -6,28 +6,33 @@ from partsight.boxes import areas, centres, sides
 from partsight.detections import Detections
 from partsight.runtime.card import Suppression
 
-# Boxes of different classes that overlap this much are two opinions on one object.
+# Boxes of different classes that overlap this much are the same object.
 RIVAL_IOU = 0.8
+LEAST_POOLED = 0.05  # a class's score under this adds nothing to another's
 VOTING_SHARE = 0.25  # of a box's score, which a duplicate needs for a say in where the box lies
 
 
-def suppress(found: Detections, rule: Suppression, min_score: float) -> Detections:
+def suppress(found: Detections, rule: Suppression, thresholds: np.ndarray, min_score: float) -> Detections:
     """Greedy non-maximum suppression within each class. Gives the boxes from `min_score` up, best first.
 
-    A second opinion on one object is right only if the first is wrong. With `second_opinions` its score
-    is multiplied by one minus the first's: it stays in the ranking, but the object is not counted twice.
+    With cross-class NMS, one class leads for each object: the best of those that reach their `thresholds`,
+    or else the nearest to its own. Doubt about the kind is no doubt about the object, so the leader's score
+    gains the others'. Theirs are multiplied by one minus the leader's own: they stay in the ranking, but
+    the object is not counted twice.
     """
     boxes, scores, labels, max_iou = found.boxes, found.scores, found.labels, rule.iou
-    if not (contenders := np.count_nonzero(scores >= min_score)):
+    contenders = np.flatnonzero(scores >= _least_contender(rule, len(thresholds), min_score))
+    if not len(contenders):
         return found[:0]
+    priority = np.where(scores >= thresholds[labels], 1 + scores, scores / thresholds[labels].clip(min=1e-9))
     by_place, stretches = _neighbourhoods(boxes, min(max_iou, RIVAL_IOU))
     # With the near corner negated, one minimum gives both corners of an intersection.
     outward, sizes = boxes * (-1, -1, 1, 1), areas(boxes)
     undecided = np.ones(len(boxes), bool)
-    best_rival = np.zeros(len(boxes))
+    final, led = scores.copy(), np.zeros(len(boxes), bool)
     kept: list[int] = []
     winners = np.full(len(boxes), -1)  # for each box, the row of `kept` that stands for it
-    for index in np.argsort(-scores, kind="stable")[:contenders].tolist():
+    for index in contenders[np.argsort(-priority[contenders], kind="stable")].tolist():
         if not undecided[index]:
             continue
         undecided[index], winners[index] = False, len(kept)
@@ -42,19 +47,27 @@ def suppress(found: Detections, rule: Suppression, min_score: float) -> Detectio
             overlap = shared / (sizes[near] + sizes[index] - shared)
             duplicates = near[(overlap > max_iou) & (labels[near] == labels[index])]
             undecided[duplicates], winners[duplicates] = False, winners[index]
-            if rule.second_opinions:
-                rivals = near[overlap > RIVAL_IOU]
-                best_rival[rivals] = np.maximum(best_rival[rivals], scores[index])
+            if rule.second_opinions and not led[index] and scores[index] >= LEAST_POOLED:
+                rivals = near[(overlap > RIVAL_IOU) & (labels[near] != labels[index]) & ~led[near]]
+                if len(rivals):
+                    led[rivals], final[rivals] = True, scores[rivals] * (1 - scores[index])
+                    best = np.zeros(len(thresholds))
+                    np.maximum.at(best, labels[rivals], scores[rivals])
+                    final[index] = min(1, scores[index] + best[best >= LEAST_POOLED].sum())
 
-    final = scores[kept] * (1 - best_rival[kept])
+    final = final[kept]
     placed = _voted(found[winners >= 0], winners[winners >= 0], scores[kept]) if rule.voting else boxes[kept]
     order = np.argsort(-final, kind="stable")
     return Detections(placed, final, labels[kept], found.classes)[order[final[order] >= min_score]]
 
 
-def least_candidate(rule: Suppression, min_score: float) -> float:
+def least_candidate(rule: Suppression, classes: int, min_score: float) -> float:
     """The score down to which `suppress` needs candidates, for its boxes not to depend on `min_score`."""
-    return VOTING_SHARE * min_score if rule.voting else min_score
+    return (VOTING_SHARE if rule.voting else 1) * _least_contender(rule, classes, min_score)
+
+
+def _least_contender(rule: Suppression, classes: int, min_score: float) -> float:
+    return min(min_score, LEAST_POOLED) if rule.second_opinions and classes > 1 else min_score
 
 
 def _voted(voters: Detections, winners: np.ndarray, winning_scores: np.ndarray) -> np.ndarray:
