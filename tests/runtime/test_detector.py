@@ -1,3 +1,6 @@
+import hashlib
+import json
+
 import numpy as np
 import pytest
 
@@ -77,27 +80,57 @@ def test_a_graph_that_does_not_fit_its_card_is_an_error_and_not_a_flawless_piece
         detector.detect(picture({}))
 
 
-@pytest.mark.parametrize("starts", [True, False])
-def test_the_cuda_provider_gets_the_float_graph_and_the_cpu_takes_over_if_it_cannot_start(
-    tmp_path, monkeypatch, starts
-):
-    onnxruntime, opened = import_onnxruntime(), []
-    parts = fake_parts() | {INT8_GRAPH: fake_parts()[GRAPH].replace(b"cells", b"celts")}
-    write_model(tmp_path / "m", fake_card().model_copy(update={"int8": True}), parts, overwrite=False)
+@pytest.fixture
+def gpu(monkeypatch):
+    """Pretends that the CUDA provider is installed. It starts while `starts` is set."""
+    onnxruntime = import_onnxruntime()
 
     class Session(onnxruntime.InferenceSession):
+        starts, content = True, None
+
         def __init__(self, content, options, providers, **more):
             super().__init__(content, options, providers=[CPU], **more)
-            self.asked = [CUDA, CPU] if starts and len(providers) > 1 else [CPU]
-            opened.append((content, self.asked[0]))
+            self.asked = [CUDA, CPU] if self.starts and len(providers) > 1 else [CPU]
+            Session.content = content
 
         def get_providers(self):
             return self.asked
 
     monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
-    assert partsight.load(tmp_path / "m").detect(picture({(1, 1): (255, 0)})).names == ["nut"]
-    assert opened[-1] == ((parts[GRAPH], CUDA) if starts else (parts[INT8_GRAPH], CPU))
+    return Session
+
+
+@pytest.mark.parametrize(
+    ("int8", "device", "graph", "place"),
+    [
+        (True, None, INT8_GRAPH, "CPU"),
+        (False, None, GRAPH, "CUDA"),
+        (True, "cuda", GRAPH, "CUDA"),
+        (False, "cpu", GRAPH, "CPU"),
+    ],
+)
+def test_a_model_runs_the_graph_of_its_thresholds_and_says_which(tmp_path, gpu, int8, device, graph, place):
+    parts = fake_parts() | {INT8_GRAPH: fake_parts()[GRAPH].replace(b"cells", b"celts")}
+    write_model(tmp_path / "m", fake_card().model_copy(update={"int8": int8}), parts, overwrite=False)
+    detector = partsight.load(tmp_path / "m", device=device)
+    assert detector.detect(picture({(1, 1): (255, 0)})).names == ["nut"]
+    assert (gpu.content, detector.engine) == (parts[graph], f"{graph} on {place}")
+
+
+def test_a_gpu_that_cannot_start_is_never_passed_over_in_silence(tmp_path, gpu):
+    gpu.starts, folder = False, write_fake_model(tmp_path / "m")
+    with pytest.warns(UserWarning, match="runs on the CPU"):
+        assert partsight.load(folder).engine == f"{GRAPH} on CPU"
+    with pytest.raises(ModelError, match="cannot use a GPU"):
+        partsight.load(folder, device="cuda")
+
+
+def test_the_hash_is_of_the_card_that_was_parsed_even_if_it_is_replaced_at_once(tmp_path, monkeypatch):
+    path = write_fake_model(tmp_path / "m") / "model.json"
+    content, parse = path.read_bytes(), json.loads
+    monkeypatch.setattr(json, "loads", lambda text: (path.write_bytes(content + b" "), parse(text))[1])
+    assert partsight.load(path.parent).sha256 == hashlib.sha256(content).hexdigest()
 
 
 @pytest.mark.parametrize(("usable", "asked", "threads"), [(64, None, 0), (3, None, 3), (3, 2, 2)])

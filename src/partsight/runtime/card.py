@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.exposure import Light, lift_shadows
 from partsight.runtime.preprocessing import Preprocessing
 
@@ -61,7 +62,14 @@ class ModelCard(Strict):
             raise ValueError(f"thresholds are for {list(self.thresholds)}, not for {list(self.classes)}")
         return self
 
+    @property
+    def has_classes(self) -> bool:
+        """False for a model that was trained on good pieces alone, and finds only anomalies."""
+        return self.model != ANOMALY
+
     def frame(self, rgb: np.ndarray) -> np.ndarray:
         """What the network reads of a photograph at run time."""
-        resized = self.preprocessing.apply(rgb)
+        return self.lit(self.preprocessing.apply(rgb))
+
+    def lit(self, resized: np.ndarray) -> np.ndarray:
         return lift_shadows(resized, self.light) if self.light else resized

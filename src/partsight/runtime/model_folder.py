@@ -30,18 +30,23 @@ MODEL = Kind(
 
 
 def read_card(folder: Path) -> ModelCard:
+    return read_hashed_card(folder)[0]
+
+
+def read_hashed_card(folder: Path) -> tuple[ModelCard, str]:
+    """The card, and the SHA-256 of the very bytes that it was parsed from."""
     path = folder / CARD
     if not path.is_file():
         raise ModelError(f"{folder} is not a model: it has no {CARD}. Give the folder that `train` wrote.")
     try:
-        fields = json.loads(path.read_bytes())
+        fields = json.loads(content := path.read_bytes())
         version = fields["format_version"]
         if version > FORMAT_VERSION:
             raise ModelError(
                 f"{path} has format version {version}, and this Partsight reads up to {FORMAT_VERSION}. "
                 "Upgrade Partsight."
             )
-        return ModelCard.model_validate(fields)
+        return ModelCard.model_validate(fields), hashlib.sha256(content).hexdigest()
     except ValidationError as error:
         faults = "; ".join(" ".join([*map(str, fault["loc"]), fault["msg"]]) for fault in error.errors())
         raise ModelError(f"{path} is damaged: {faults}. Correct it, or copy the model again.") from error
