@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from partsight._utils.text import counted
 
+Truth = Literal["good", "faulty"]
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One photograph and its N objects. A good part has none."""
+    """One photograph and its N objects. A good piece may hold objects too, as an assembly does."""
 
     path: Path
     name: str  # unique in its data set: the file name, behind as many folders as tell it apart
@@ -25,6 +27,8 @@ class Sample:
     crowd: np.ndarray  # (N,) bool: COCO's region of many unlabelled objects
     areas: np.ndarray  # (N,) float64 for COCO's size ranges: the stated mask area, or else the box's
     split: str | None = None  # "train", "val" or "test", where the data set says
+    truth: Truth | None = None  # where it is stated; otherwise only rules can judge the boxes
+    labelled: bool = True  # false without a label file: its objects are then unknown, rather than absent
 
     def with_objects(self, kept: np.ndarray) -> Self:
         """Only the objects that a mask keeps."""
@@ -48,6 +52,7 @@ class Dataset:
     bit_depth: int = 8  # of the deepest image, so that one mapping to 8 bits serves them all
     notes: tuple[Note, ...] = ()
     outlines: int = 0  # objects read with an outline, a turn or key points, of which only the box is kept
+    limit: int | None = None  # where time ran out: the `limit` that reads the same images again
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -29,13 +29,8 @@ def merge(datasets: Sequence[Dataset]) -> Dataset:
     classes = tuple(dict.fromkeys(name for dataset in datasets for name in dataset.classes))
     samples: dict[Path, Sample] = {}
     for sample in (sample for dataset in datasets for sample in with_classes(dataset, classes).samples):
-        first = samples.setdefault(absolute(sample.path), sample)
-        if not (
-            np.array_equal(first.labels, sample.labels) and np.allclose(first.boxes, sample.boxes, atol=1)
-        ):
-            raise DatasetError(f"{sample.path} is in two of the sets, with different labels. Keep it in one.")
-        if first is not sample:
-            samples[absolute(sample.path)] = replace(first, split=latest([first.split, sample.split]))
+        first = samples.get(key := absolute(sample.path))
+        samples[key] = sample if first is None else _as_one(first, sample)
     depth = shared_depth(dataset.bit_depth for dataset in datasets for _ in dataset.samples)
     if deeper := [dataset for dataset in datasets if dataset.samples and dataset.bit_depth > depth]:
         raise DatasetError(
@@ -51,3 +46,14 @@ def merge(datasets: Sequence[Dataset]) -> Dataset:
         notes=tuple(note for dataset in datasets for note in dataset.notes),
         outlines=sum(dataset.outlines for dataset in datasets),
     )
+
+
+def _as_one(first: Sample, second: Sample) -> Sample:
+    """An image that is in two sets: one may give its boxes, and the other its truth."""
+    if first.truth and second.truth and first.truth != second.truth:
+        raise DatasetError(f"{first.path} is given as both a good and a faulty piece. Keep it as one.")
+    same = np.array_equal(first.labels, second.labels) and np.allclose(first.boxes, second.boxes, atol=1)
+    if first.labelled and second.labelled and not same:
+        raise DatasetError(f"{first.path} is in two of the sets, with different labels. Keep it in one.")
+    fuller = first if first.labelled else second
+    return replace(fuller, split=latest([first.split, second.split]), truth=first.truth or second.truth)

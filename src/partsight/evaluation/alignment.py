@@ -10,7 +10,14 @@ from partsight.data.reading.layout import absolute
 from partsight.data.split_names import split_named
 from partsight.detections import Detections
 from partsight.errors import DatasetError
-from partsight.evaluation.detections_file import Entry, refusal
+from partsight.evaluation.detections_file import Entry, read_entries, refusal
+
+
+def read_detections(
+    path: Path, dataset: Dataset, annotations: Path | None
+) -> tuple[list[Detections], list[str]]:
+    """As `align`, for a file. A COCO results list takes its ids from the COCO file `annotations`."""
+    return align(read_entries(path, annotations), dataset, path)
 
 
 def align(entries: Sequence[Entry], dataset: Dataset, source: Path) -> tuple[list[Detections], list[str]]:

@@ -16,6 +16,7 @@ from partsight.data.formats.limits import MAX_DOCUMENT_BYTES
 from partsight.data.formats.parsing import class_name, read_json
 from partsight.detections import Detections
 from partsight.errors import DatasetError
+from partsight.runtime.model_folder import CARD
 
 MAX_FAULTS_SHOWN = 20
 EXAMPLE = '{"image": "a.jpg", "detections": [{"label": "nut", "score": 0.9, "box": [10, 20, 50, 60]}]}'
@@ -74,6 +75,15 @@ class _CocoResult(_Fields):
     category_id: str
     score: Score
     bbox: tuple[Position, Position, Length, Length]
+
+
+def is_detections(path: Path) -> bool:
+    """Whether a path is a file of detections or a folder of YOLO text, rather than a model's folder."""
+    return path.is_file() or (not (path / CARD).exists() and any(_text_folder(path).glob("*.txt")))
+
+
+def _text_folder(folder: Path) -> Path:
+    return folder / "labels" if (folder / "labels").is_dir() else folder
 
 
 def read_entries(path: Path, annotations: Path | None = None) -> list[Entry]:

@@ -21,7 +21,6 @@ from partsight.images.decoding import (
     check_size,
     decode,
     holds_deep_colour,
-    pixels_and_format,
     pixels_of,
     software_of,
 )
@@ -98,13 +97,6 @@ def probe(path: Path) -> ImageFacts:
     with _opened(path) as file:
         pixels, (width, height), orientation = decode(file, str(path), least_side=1)
     return ImageFacts(width, height, depth_of(pixels), orientation)
-
-
-def header_of(path: Path) -> tuple[int, bool, int]:
-    """A file's pixels, whether it is a JPEG, and its bytes, without decoding it."""
-    with _opened(path) as file:
-        pixels, format = pixels_and_format(file, str(path))
-        return pixels, format == "JPEG", file.seek(0, os.SEEK_END)
 
 
 def decoding_threads(pixels: int) -> int:

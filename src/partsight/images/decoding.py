@@ -87,13 +87,6 @@ def holds_deep_colour(file: IO[bytes], name: str) -> bool:
         return _has_deep_colour(_open(file, name))
 
 
-def pixels_and_format(file: IO[bytes], name: str) -> tuple[int, str | None]:
-    """From the header alone."""
-    with _failing_as(name):
-        image = _open(file, name)
-        return image.width * image.height, image.format
-
-
 def software_of(file: IO[bytes], name: str) -> str:
     """The program that the header's EXIF names, or nothing."""
     with _failing_as(name):

@@ -1,32 +1,51 @@
 import shutil
 from dataclasses import replace
 
-from partsight.data.reading import read_dataset, read_good_parts, repair, subsample
+import pytest
+
+from partsight.data.reading import read_dataset, read_pieces, subsample
 from partsight.data.writing import write_dataset
 from tests.training.shapes import draw_shapes
 
 
-def test_a_time_limit_opens_only_some_images_but_every_class_and_the_whole_test_split(tmp_path, monkeypatch):
-    common, rare = draw_shapes(tmp_path / "a", 30, ("ring",)), draw_shapes(tmp_path / "b", 1, seed=1)
+@pytest.fixture
+def opened(monkeypatch):
+    """The images decoded so far. On the clock, each takes one second."""
+    paths, probe = [], subsample.probe
+    monkeypatch.setattr(subsample, "probe", lambda path: (paths.append(path), probe(path))[1])
+    monkeypatch.setattr(subsample, "perf_counter", lambda: len(paths))
+    monkeypatch.setattr(subsample, "SHARE_OF_TIME", 1)
+    return paths
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("many")
+    common, rare = draw_shapes(root / "a", 60, ("ring",)), draw_shapes(root / "b", 1, seed=1)
     samples = [
         replace(sample, split="test" if row < 5 else "train")
         for row, sample in enumerate(common.samples + rare.samples)
     ]
-    write_dataset(rare.with_samples(samples), tmp_path / "set", "yolo")
-    opened, probe = [], repair.probe
-    monkeypatch.setattr(repair, "probe", lambda path: (opened.append(path), probe(path))[1])
-    monkeypatch.setattr(subsample, "LEAST_IMAGES", 3)
+    write_dataset(rare.with_samples(samples), root / "set", "yolo")
+    return root
 
-    some = read_dataset(tmp_path / "set", seconds=1e-6)
-    assert len(opened) == len(some) == 5 + 3
+
+def test_the_least_that_is_read_has_every_class_and_the_whole_test_split(folder, opened):
+    some = read_dataset(folder / "set", seconds=1)
+    assert len(opened) == len(some) == 5 + subsample.LEAST_IMAGES
     assert some.class_counts().all()
-    assert "more --minutes reads more): 23" in some.in_words()[-1]
-    moved = read_dataset(shutil.move(tmp_path / "set", tmp_path / "moved"), seconds=1e-6)
-    assert [sample.name for sample in moved.samples] == [sample.name for sample in some.samples]
-    assert (
-        8
-        < len(read_dataset(tmp_path / "moved", seconds=0.02))
-        < len(read_dataset(tmp_path / "moved", seconds=9))
-        == 31
-    )
-    assert len(read_good_parts(tmp_path / "a", (), seconds=1e-6)) == 3
+    assert "more --minutes reads more): 46" in some.in_words()[-1]
+    assert len(read_pieces(folder / "a", seconds=1)) == subsample.LEAST_IMAGES
+
+
+@pytest.mark.parametrize("seconds", [35, 45, 100])
+def test_images_are_read_until_the_clock_runs_out(folder, opened, seconds):
+    assert min(seconds, 61) <= len(read_dataset(folder / "set", seconds=seconds)) <= seconds + subsample.BATCH
+
+
+def test_the_limit_reads_the_same_images_again_wherever_the_set_lies(folder, opened, tmp_path):
+    some = read_dataset(folder / "set", seconds=35)
+    again = read_dataset(shutil.copytree(folder / "set", tmp_path / "copy"), seconds=1, limit=some.limit)
+    assert [sample.name for sample in again.samples] == [sample.name for sample in some.samples]
+    assert again.limit == some.limit < 56
+    assert read_dataset(folder / "set", seconds=100).limit is None

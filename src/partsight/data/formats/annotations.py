@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from partsight.data.dataset import Truth
 from partsight.data.formats.limits import MAX_OBJECTS
 from partsight.errors import DatasetError
 
@@ -39,10 +40,17 @@ class Record:
     size: tuple[float, float] | None = None  # width and height, as the file gives them
     in_fractions: bool = False  # of the image's sides, rather than in pixels
     split: str | None = None
+    truth: Truth | None = None
+    labelled: bool = True  # false for an image that no file speaks of
     shapes: list[tuple[str, Shape]] = field(default_factory=list)  # place and shape
     notes: list[tuple[str, str]] = field(default_factory=list)  # place and kind
     faults: list[tuple[str, str]] = field(default_factory=list)  # place and message
     image_fault: str = ""  # why its image cannot be read
+
+    @property
+    def marked(self) -> bool:
+        """Whether anything is marked on the image, with a box or without."""
+        return bool(self.shapes) or any(kind == POINTS_DROPPED for _, kind in self.notes)
 
     def add(self, place: str, shape: Shape) -> None:
         if len(self.shapes) < MAX_OBJECTS:

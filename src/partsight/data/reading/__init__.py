@@ -1,26 +1,25 @@
 """Reading a labelled set, whatever its format and layout."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from partsight.data.dataset import Dataset, Note
-from partsight.data.formats.annotations import POINTS_DROPPED, Labels, Record
+from partsight.data.formats.annotations import Labels, Record
 from partsight.data.formats.labelme import embedded_image
+from partsight.data.reading.assembly import assemble
 from partsight.data.reading.declared_splits import stated_splits
 from partsight.data.reading.discovery import every_record, find_labels
-from partsight.data.reading.image_matching import ImageIndex, image_outside, pair, unique_names
-from partsight.data.reading.layout import IMAGE_FOLDERS, Layout, lay_out
-from partsight.data.reading.repair import decide_spaces, open_photographs, repair_record
+from partsight.data.reading.image_matching import ImageIndex, image_outside, pair
+from partsight.data.reading.layout import Layout, lay_out
+from partsight.data.reading.pieces import read_pieces
 from partsight.data.reading.several_sets import several_sets
-from partsight.data.reading.subsample import too_many
-from partsight.data.split_names import split_named
+from partsight.data.reading.subsample import Allowance
 from partsight.errors import DatasetError
 
 MISSING_IMAGE = "its image is missing, or is not JPEG, PNG, BMP, TIFF or WebP. Add it, or remove its labels."
-TOO_MANY = "images left out to keep to the time (more --minutes reads more)"
+
+__all__ = ["read_dataset", "read_pieces"]
 
 
 def read_dataset(
@@ -31,12 +30,14 @@ def read_dataset(
     skip_bad: bool = False,
     unlabelled_good: bool = False,
     seconds: float | None = None,
+    limit: int | None = None,
 ) -> Dataset:
     """Read a folder or annotation file of VOC, YOLO, COCO, LabelMe or CVAT labels.
 
     What has one sensible reading is repaired and noted. All that has none is named in one
     `DatasetError` or, with `skip_bad`, left out and noted. Nothing is written into the set.
     With `seconds`, only about as many images are read as that allows, besides all of a test split.
+    The result's `limit`, given here, reads the same ones again whatever the clock says.
     """
     layout = lay_out(Path(source), None if images is None else Path(images))
     index = ImageIndex(layout.images, layout.image_root, layout.root)
@@ -67,30 +68,18 @@ def read_dataset(
         others = _labelled_elsewhere(unlabelled, layout, index, labels)
         notes += noted("images left out, as other files may label them", others)
         unlabelled = [image for image in unlabelled if image not in others]
-        records |= {image: Record(image, in_fractions=True) for image in unlabelled}
+        records |= {
+            image: Record(image, in_fractions=True, truth="good", labelled=False) for image in unlabelled
+        }
         notes += noted("images without labels taken as good parts", unlabelled)
     else:
         notes += noted("unlabelled images left out", unlabelled)
 
-    notes += noted(TOO_MANY, _subsample(records, splits.of, seconds))
+    for image, record in records.items():
+        record.split = splits.of[image]
     used = sorted({shape.name for record in labels.records for _, shape in record.shapes})
-    classes = tuple(dict.fromkeys([*labels.classes, *used]))
-    dataset = _assemble(
-        layout, Dataset(classes, (), labels.format, notes=tuple(notes)), records, imageless, skip_bad
-    )
-    return dataset.with_samples(replace(sample, split=splits.of[sample.path]) for sample in dataset.samples)
-
-
-def _subsample(
-    records: dict[Path, Record], splits: Mapping[Path, str | None], seconds: float | None
-) -> list[Path]:
-    """Take out what there is no time for. Test images stay, or their copies could be trained on."""
-    if seconds is None:
-        return []
-    left_out = too_many(records, seconds, {path for path in records if splits[path] == "test"})
-    for path in left_out:
-        del records[path]
-    return left_out
+    empty = Dataset(tuple(dict.fromkeys([*labels.classes, *used])), (), labels.format, notes=tuple(notes))
+    return assemble(layout, empty, records, imageless, skip_bad, Allowance(seconds, limit))
 
 
 def read_good_parts(
@@ -101,41 +90,7 @@ def read_good_parts(
     seconds: float | None = None,
     to_train: bool = True,
 ) -> Dataset:
-    """Read a folder of photographs without label files, each as a part with no objects.
-
-    Of its splits only "test" is kept, since good parts alone would make no validation set.
-    """
-    layout = lay_out(Path(folder), images=Path(folder)) if Path(folder).is_dir() else None
-    if layout is None or not (images := layout.images):
-        raise DatasetError(f"{folder} is not a folder with images in it. Give a folder of good parts.")
-    index = ImageIndex(layout.images, layout.image_root, layout.root)
-    for record in every_record(layout.label_files, index):
-        if record.shapes or record.faults or _has_points(record):
-            verb = "may mark" if record.faults and not record.shapes else "marks"
-            raise DatasetError(f"{record.file} {verb} objects, but {folder} is for good parts. Move it out.")
-    splits = stated_splits(layout, index, dict.fromkeys(images)).of
-    if to_train and (_lies_in_test(layout.root) or set(splits.values()) == {"test"}):
-        raise DatasetError(
-            f"{folder} is in a test split, which is kept for the final score. Give other good parts to "
-            "train on, or move these to a folder with another name."
-        )
-    records = {image: Record(image, in_fractions=True) for image in images}
-    notes = tuple(Note(TOO_MANY, layout.shown(path)) for path in _subsample(records, splits, seconds))
-    dataset = _assemble(layout, Dataset(classes, (), "good parts", notes=notes), records, [], skip_bad)
-    return dataset.with_samples(
-        replace(sample, split="test") if splits[sample.path] == "test" else sample
-        for sample in dataset.samples
-    )
-
-
-def _lies_in_test(good_parts: Path) -> bool:
-    """As test/good, test/good/images and good_test do."""
-    names = [name for name in good_parts.parts if name.lower() not in IMAGE_FOLDERS][-2:]
-    return any(split_named(re.sub("(?i)good|ok", "", name)) == "test" for name in names)
-
-
-def _has_points(record: Record) -> bool:
-    return any(kind == POINTS_DROPPED for _, kind in record.notes)
+    return read_pieces([folder], classes=classes, skip_bad=skip_bad, seconds=seconds, to_train=to_train)
 
 
 def _labelled_elsewhere(images: list[Path], layout: Layout, index: ImageIndex, labels: Labels) -> set[Path]:
@@ -207,59 +162,3 @@ def _unlabelled(layout: Layout, labelled: Mapping[Path, Record]) -> list[Path]:
         for path in layout.images
         if path not in labelled and (not layout.partial or path.parent in folders)
     ]
-
-
-def _assemble(
-    layout: Layout,
-    empty: Dataset,
-    records: Mapping[Path, Record],
-    imageless: Sequence[Record],
-    skip_bad: bool,
-) -> Dataset:
-    """Fill a data set that has only its classes, format and first notes."""
-    photographs = open_photographs(records)
-    spaces = decide_spaces(photographs)
-    numbers = {name: label for label, name in enumerate(empty.classes)}
-    samples, notes, bit_depth, outlines = [], list(empty.notes), 8, 0
-    for record, photograph in photographs.items():
-        sample = repair_record(record, photograph, spaces[record], numbers)
-        if record.faults:
-            continue
-        notes += [Note(kind, _place(layout, record, place)) for place, kind in record.notes]
-        if not len(sample.boxes) and (record.shapes or _has_points(record)):
-            # Something is marked on it, so it must not pass as a good part.
-            notes.append(Note("images left out, as all their marks were dropped", _place(layout, record, "")))
-            continue
-        samples.append(sample)
-        outlines += sum(shape.enclosing or shape.outlined for _, shape in record.shapes)
-        bit_depth = max(bit_depth, photograph.facts.bit_depth)
-
-    bad = [
-        faults
-        for record in dict.fromkeys([*records.values(), *imageless])
-        if (faults := _faults(layout, record))
-    ]
-    if bad and not (skip_bad and samples):
-        lines = [f"  {fault}" for faults in bad for fault in faults]
-        count = f"{len(lines)} faults" if len(lines) > 1 else "1 fault"
-        remedy = (
-            "Put that right, or go on without those images with --skip-bad."
-            if samples
-            else "No image is left."
-        )
-        raise DatasetError("\n".join([f"{count} in {layout.root}:", *lines, remedy]))
-    if not samples:
-        raise DatasetError(f"{layout.source} has no image that is labelled with boxes. Label some first.")
-    notes += [Note("bad images or label files skipped", "; ".join(faults)) for faults in bad]
-    names = unique_names([sample.path for sample in samples])
-    named = tuple(replace(sample, name=name) for sample, name in zip(samples, names, strict=True))
-    return replace(empty, samples=named, bit_depth=bit_depth, notes=tuple(notes), outlines=outlines)
-
-
-def _place(layout: Layout, record: Record, place: str) -> str:
-    return ", ".join(filter(None, (layout.shown(record.file), record.image if record.listed else "", place)))
-
-
-def _faults(layout: Layout, record: Record) -> list[str]:
-    faults = [f"{_place(layout, record, place)}: {message}" for place, message in record.faults]
-    return [record.image_fault, *faults] if record.image_fault else faults

@@ -1,8 +1,7 @@
 """From a record to a sample: repair what has one sensible reading, and keep a fault for the rest."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,12 +18,10 @@ from partsight.data.reading.label_space import (
     overhang_allowed,
     tolerance,
 )
-from partsight.errors import ImageError
-from partsight.images import ImageFacts, probe
+from partsight.images import ImageFacts
 from partsight.images.bit_depth import shared_depth
 from partsight.images.flips import exif_flip
 
-PROBING_THREADS = 4
 ROUNDING = 0.01  # pixels; less than this is the format's doing, and not worth a note
 
 
@@ -43,18 +40,8 @@ class Photograph:
         return self.facts.orientation >= 5 and self.facts.width != self.facts.height
 
 
-def open_photographs(records: Mapping[Path, Record]) -> dict[Record, Photograph]:
-    """Decode every image once. One that fails, or would darken all the others, is a fault of its record."""
-
-    def examine(path: Path) -> Photograph | None:
-        try:
-            return Photograph(path, probe(path))
-        except ImageError as error:
-            records[path].image_fault = str(error)
-            return None
-
-    with ThreadPoolExecutor(PROBING_THREADS) as pool:
-        opened = list(filter(None, pool.map(examine, records)))
+def of_one_depth(opened: Sequence[Photograph], records: Mapping[Path, Record]) -> dict[Record, Photograph]:
+    """Each record's photograph. One that would darken all the others is a fault of its record."""
     depth = shared_depth(photograph.facts.bit_depth for photograph in opened)
     for photograph in opened:
         if photograph.facts.bit_depth > depth:
@@ -122,6 +109,9 @@ def repair_record(
         difficult=np.array([shape.difficult for shape in shapes], bool)[kept],
         crowd=np.array([shape.crowd for shape in shapes], bool)[kept],
         areas=np.where(stated_areas > 0, stated_areas, areas(boxes))[kept],
+        split=record.split,
+        truth=record.truth,
+        labelled=record.labelled,
     )
 
 

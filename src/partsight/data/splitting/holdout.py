@@ -17,7 +17,7 @@ SHARE = 0.12
 MOST_IMAGES = 200  # validation runs during training, and takes its time from it
 ENOUGH_IMAGES = 10  # a small set, or a rare class, gives up to a quarter of its images to reach this
 
-_GOOD_PART = -1
+_NO_OBJECTS, _FAULTY = -1, -2  # strata, after the classes and before the videos
 _RUN_LENGTHS = (5, 25)  # least and most frames held out at a stretch
 
 
@@ -52,7 +52,7 @@ def hold_out(groups: Groups, pool: Sequence[int], seed: int) -> HoldOut:
         # Held out whole, a long video would be all of validation, or most of what a class has to teach.
         together += _runs(frames)
         for index in images:
-            strata[index].add(_GOOD_PART - 1 - number)
+            strata[index].add(_FAULTY - 1 - number)
     for images in together:
         for index in images:
             units.merge(images[0], index)
@@ -68,7 +68,7 @@ def hold_out(groups: Groups, pool: Sequence[int], seed: int) -> HoldOut:
 
 
 def _kinds(sample: Sample) -> set[int]:
-    return set(sample.labels.tolist()) or {_GOOD_PART}
+    return set(sample.labels.tolist()) or {_FAULTY if sample.truth == "faulty" else _NO_OBJECTS}
 
 
 def _wanted(count: int, share: float) -> int:
@@ -100,7 +100,7 @@ class _Choice:
                 offers[stratum].append(unit)
 
         # First every class, rarest first, at the price of a unit that is too large if there is no other.
-        for kind in sorted((s for s in wanted if s >= _GOOD_PART), key=lambda s: (self.total[s], s)):
+        for kind in sorted((s for s in wanted if s >= _FAULTY), key=lambda s: (self.total[s], s)):
             for unit in sorted(offers[kind], key=lambda unit: max(len(unit), self.target // 2)):
                 if self.in_val[kind] or self._take(unit, room=len(self.strata) // 2):
                     break
@@ -120,7 +120,7 @@ class _Choice:
             return False
         leaving = self.train & {*unit, *(other for index in unit for other in self.beside[index])}
         lost = self._count(leaving)
-        if any(kind >= _GOOD_PART and lost[kind] == self.in_train[kind] for kind in lost):
+        if any(kind >= _FAULTY and lost[kind] == self.in_train[kind] for kind in lost):
             return False
         self.train -= leaving
         self.val.update(unit)
