@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partsight.detections import Detections
-from partsight.drawing.boxes import class_colour, draw_detections, draw_text
+from partsight.drawing.boxes import RED, class_colour, draw_detections, draw_text
 from tests.drawing.block_fonts import only_fonts_in
 
 GREY = 90
@@ -80,6 +80,15 @@ def test_lines_grow_with_the_frame(width, lines):
     picture = draw_detections(frame(width, width * 2 // 3), found([[side, 2 * side, 3 * side, 4 * side]]))
     row = picture[None, 3 * side, : 2 * side]
     assert lines[0] <= coloured(row, 0).sum() <= lines[1]
+
+
+def test_emphasis_follows_its_rows_and_is_red_and_twice_as_heavy():
+    boxes = [[900, 0, 910, 10], [100, 100, 140, 140], [250, 100, 290, 140]]
+    picture = draw_detections(
+        frame(), found(boxes, scores=[0.9, 0.2, 0.5]), emphasis=np.array([0, 1, 0], bool)
+    )
+    red, plain = (picture[120] == RED).all(axis=1), coloured(picture, 0)[120]
+    assert (red[:200].sum(), plain[:200].sum(), red[200:].sum(), plain[200:].sum()) == (8, 0, 0, 4)
 
 
 def test_scores_can_be_left_out():

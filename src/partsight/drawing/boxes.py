@@ -14,6 +14,7 @@ Colour = tuple[int, int, int]
 
 DARK: Colour = (16, 18, 22)
 WHITE: Colour = (255, 255, 255)
+RED: Colour = (225, 20, 30)
 
 # Bright enough to carry dark text and to stand out on metal. Neighbours differ in lightness as
 # well as in hue, for eyes that confuse red with green.
@@ -42,40 +43,51 @@ def class_colour(label: int) -> Colour:
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
-def draw_detections(rgb: np.ndarray, found: Detections, *, scores: bool = True) -> np.ndarray:
+def draw_detections(
+    rgb: np.ndarray, found: Detections, *, scores: bool = True, emphasis: np.ndarray | None = None
+) -> np.ndarray:
     """A copy of `rgb` with each object outlined in its class's colour, and labelled.
 
     Labels are placed best score first, wherever they hide least. In a crowd, one that would bury
     other objects or labels is left out and the colour speaks for it, but every class is named once.
+    `emphasis` is true for the objects, such as those that broke a rule, to draw heavily and in red.
     """
     picture = np.array(rgb, order="C")
     height, width = picture.shape[:2]
-    found = found[np.argsort(-found.scores, kind="stable")]
-    found = found[sides(clip(found.boxes, width, height)).min(axis=1) > 0]
+    marked = np.zeros(len(found), bool) if emphasis is None else np.asarray(emphasis, bool)
+    order = np.lexsort((-found.scores, ~marked))
+    order = order[sides(clip(found.boxes[order], width, height)).min(axis=1) > 0]
+    found, marked = found[order], marked[order]
     if not len(found):
         return picture
 
     size = _type_size(width, height, found.boxes)
     line = max(2, round(size / 7))
+    lines = np.where(marked, 2 * line, line)
     # Lines lie outside their boxes, where they hide nothing of an object a few pixels wide.
-    outlines = clip(found.boxes, width, height).round().astype(int) + line * np.array([-1, -1, 1, 1])
+    outwards = np.array([-1, -1, 1, 1])
+    outlines = clip(found.boxes, width, height).round().astype(int) + lines[:, None] * outwards
     outlines = clip(outlines, width, height)
-    colours = [class_colour(label) for label in found.labels.tolist()]
+    # Each object's colour, and the one that stands out against it.
+    colours = [
+        (RED, WHITE) if red else (class_colour(label), DARK)
+        for label, red in zip(found.labels.tolist(), marked, strict=True)
+    ]
     rim = max(1, line // 3)
-    for outline in outlines:  # a dark rim, which shows a bright line on a bright ground
-        _frame(picture, outline + rim * np.array([-1, -1, 1, 1]), rim, DARK)
-    for outline, colour in zip(outlines[::-1], colours[::-1], strict=True):
-        _frame(picture, outline, line, colour)
+    for row, outline in enumerate(outlines):  # a rim, which shows a line on a ground of its own colour
+        _frame(picture, outline + rim * outwards, rim, colours[row][1])
+    for row in reversed(range(len(found))):
+        _frame(picture, outlines[row], lines[row], colours[row][0])
 
     space = _LabelSpace(width, height, outlines, line_height(size))
-    firsts = set(np.unique(found.labels, return_index=True)[1].tolist())
+    firsts = set(np.unique(2 * found.labels + marked, return_index=True)[1].tolist())
     names = {int(found.labels[row]): _shown_name(found.classes, found.labels[row]) for row in firsts}
     for row in sorted(range(len(found)), key=lambda row: row not in firsts):
         score = f" {found.scores[row]:.2f}" if scores else ""
         tag = _tag(names[found.labels[row]], score, size, width)
         corner = space.claim(outlines[row], tag.shape[1], insist=row in firsts)
         if corner is not None:
-            _paint(picture, tag, corner, DARK, colours[row])
+            _paint(picture, tag, corner, colours[row][1], colours[row][0])
     return picture
 
 
