@@ -1,0 +1,101 @@
+"""How well a fit explains a photograph, and whether one fit explains it better than another."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from partsight.geometry.alignment import Template, template_of
+from partsight.geometry.fit import Fit
+from partsight.geometry.homography import coverage, sample
+from partsight.geometry.pyramid import NOISE, Pyramid, band_of, detail_of
+
+WHOLE = 0.985  # of a reference in view
+CELL = 16  # pixels of the working level
+LEAST_DETAIL_IN_VIEW = 0.3  # a smaller part matches by chance
+LEAST_DISPUTED = 20  # pixels of the working level
+DECISIVE = 0.6
+
+
+@dataclass(frozen=True)
+class Candidate:
+    fit: Fit
+    in_view: float  # share of the reference
+    detail_in_view: float  # the same by contrast, to which a plain background adds nothing
+    breadth: float  # share of the detailed cells in view that agree at all
+
+    @property
+    def merit(self) -> float:
+        """Of two references that agree equally, the one that is seen whole is the better answer."""
+        return self.fit.similarity * self.in_view**0.3
+
+    @property
+    def matches(self) -> bool:
+        """Other light weakens the agreement everywhere. Another design agrees only here and there."""
+        return self.merit >= 0.5 or (self.merit >= 0.3 and self.breadth >= 0.75)
+
+    def rivals(self, best: "Candidate") -> bool:
+        """A repeating layout also fits with a part hanging out of the frame. That is no second answer."""
+        if self.merit < 0.85 * best.merit or self.detail_in_view < best.detail_in_view - 0.03:
+            return False
+        return self.fit.reference is best.fit.reference or not self.in_view < WHOLE <= best.in_view
+
+
+def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> Candidate:
+    """The similarity is a mean of correlations in small cells, so that a defect costs only its own."""
+    level = template[template.working]
+    grey, in_view = photo.view(homography @ level.to_reference, level.size)
+    seen = _cells(in_view.astype(np.float32)) > 0.9
+    (ours, our_energy), theirs = _band_and_energy(template), band_of(grey)
+    energies = np.stack([our_energy, _cells(theirs * theirs)])
+    correlations = (_cells(ours * theirs) / np.sqrt(energies.prod(axis=0) + 1e-3))[seen]
+
+    # Cells count alike, so that faint grain outvotes a few bright screws; or else by their contrast, so that
+    # a piece outvotes the faint belt around it. Each picture must have its own detail found in the other.
+    detailed = energies / (energies + NOISE**2)
+    similarity = 0.0
+    if detailed[0, seen].sum() > LEAST_DETAIL_IN_VIEW * detailed[0].sum():
+        for weights in detailed[:, seen], np.sqrt(energies[:, seen]):
+            shares = (weights @ correlations / (weights.sum(axis=1) + 1e-6)).clip(0, 1)
+            similarity = max(similarity, float(np.sqrt(shares.prod())))
+    return Candidate(
+        Fit(template.reference, homography, photo.size, similarity),
+        in_view=float(in_view.mean()),
+        detail_in_view=float((ours * ours)[in_view > 0].sum() / ((ours * ours).sum() + 1e-6)),
+        breadth=float(detailed[0, seen] @ (correlations > 0.2) / (detailed[0, seen].sum() + 1e-6)),
+    )
+
+
+def beats(first: Fit, second: Fit, photo: Pyramid) -> bool:
+    """Whether the photograph clearly sides with the first fit where the two predict different things.
+
+    This tells designs apart by one pad, which moves their similarities less than noise does.
+    """
+    ours, theirs = template_of(first.reference), template_of(second.reference)
+    level, other = ours[ours.working], theirs[theirs.working]
+    to_photo = first.homography @ level.to_reference
+    to_other = np.linalg.inv(second.homography @ other.to_reference) @ to_photo
+    grey, in_view = photo.view(to_photo, level.size)
+    rival = sample(theirs.greys[theirs.working], to_other, level.size)
+    shared = cv2.erode(in_view & coverage(other.size, to_other, level.size), np.ones((9, 9), np.uint8))
+
+    floor = max(NOISE, 0.3 * float(np.sqrt(_band_and_energy(ours)[1].max())))  # noise decides nothing
+    one, two, seen = (detail_of(each, floor) for each in (ours.greys[ours.working], rival, grey))
+    disputed = (cv2.blur((one - two) ** 2, (5, 5)) > 0.5) & (shared > 0)
+    if disputed.sum() < LEAST_DISPUTED:
+        return False
+    one, two, seen = one[disputed], two[disputed], seen[disputed]
+    return bool(((seen - two) ** 2 - (seen - one) ** 2).sum() > DECISIVE * ((one - two) ** 2).sum())
+
+
+@lru_cache(maxsize=16)
+def _band_and_energy(template: Template) -> tuple[np.ndarray, np.ndarray]:
+    band = band_of(template.greys[template.working])
+    return band, _cells(band * band)
+
+
+def _cells(image: np.ndarray) -> np.ndarray:
+    """The mean of each whole cell."""
+    rows, columns = (max(1, side // CELL) for side in image.shape)
+    return cv2.resize(image[: rows * CELL, : columns * CELL], (columns, rows), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,111 @@
+"""Where a reference lies in a photograph."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from partsight.geometry.homography import (
+    Size,
+    corners_of,
+    halved,
+    halvings_for,
+    jacobians,
+    resizing,
+    sample,
+    scale_at,
+    scaling,
+    transform,
+    transform_boxes,
+)
+from partsight.geometry.references import Reference
+
+
+@dataclass(frozen=True)
+class Pose:
+    """Of a piece against its reference, at the reference's centre."""
+
+    x: float  # how far that point has moved, in pixels
+    y: float
+    degrees: float  # clockwise on the screen, from -180 to 180
+    scale: float
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    reference: Reference
+    homography: np.ndarray  # from the reference's pixels to the photograph's
+    photo_size: Size
+    similarity: float = 1.0  # how much of the detail in view agrees, from 0 to 1
+
+    @property
+    def pose(self) -> Pose:
+        centre = np.divide(self.reference.size, 2)
+        x, y = self.to_photo(centre) - centre
+        (a, b), (c, d) = jacobians(self.homography, centre)
+        degrees = np.degrees(np.arctan2(c - b, a + d))
+        return Pose(float(x), float(y), float(degrees), scale_at(self.homography, centre))
+
+    @property
+    def outline(self) -> np.ndarray:
+        """The reference's corners in the photograph."""
+        return self.to_photo(corners_of(self.reference.size))
+
+    def to_photo(self, points: np.ndarray) -> np.ndarray:
+        return transform(self.homography, points)
+
+    def to_reference(self, points: np.ndarray) -> np.ndarray:
+        return transform(np.linalg.inv(self.homography), points)
+
+    def boxes_to_photo(self, boxes: np.ndarray) -> np.ndarray:
+        return transform_boxes(self.homography, boxes)
+
+    def boxes_to_reference(self, boxes: np.ndarray) -> np.ndarray:
+        return transform_boxes(np.linalg.inv(self.homography), boxes)
+
+    def share_in_view(self, polygon: np.ndarray | None = None) -> float:
+        """How much of a polygon in the reference's pixels, or of all the reference, the photograph shows."""
+        whole = self.outline if polygon is None else self.to_photo(polygon)
+        return _area(_clipped(whole, self.photo_size)) / max(_area(whole), 1e-12)
+
+    def warp_reference(self, size: Size | None = None, fill: np.ndarray | None = None) -> np.ndarray:
+        """The reference as it lies in the photograph, or in the photograph resized to `size`.
+
+        Where the reference does not reach, the result shows `fill`, or else the reference's edge.
+        """
+        size = size or self.photo_size
+        to_reference = np.linalg.inv(self.homography) @ resizing(size, self.photo_size)
+        times = halvings_for(scale_at(to_reference, np.divide(size, 2)))
+        return sample(
+            self.reference.halved(times), scaling(0.5**times, 0.5**times) @ to_reference, size, fill
+        )
+
+    def warp_photo(
+        self, rgb: np.ndarray, size: Size | None = None, fill: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The photograph in the reference's pixels: the converse of `warp_reference`."""
+        size = size or self.reference.size
+        to_photo = self.homography @ resizing(size, self.reference.size)
+        times = halvings_for(scale_at(to_photo, np.divide(size, 2)))
+        return sample(halved(rgb, times), scaling(0.5**times, 0.5**times) @ to_photo, size, fill)
+
+
+def _area(polygon: np.ndarray) -> float:
+    return cv2.contourArea(polygon.astype(np.float32)) if len(polygon) else 0.0
+
+
+def _clipped(polygon: np.ndarray, size: Size) -> np.ndarray:
+    """Sutherland and Hodgman's clipping. OpenCV's own serves convex polygons only."""
+    for axis, sign, edge in (0, 1, 0), (1, 1, 0), (0, -1, size[0]), (1, -1, size[1]):
+        depths = sign * (polygon[:, axis] - edge)
+        if (depths >= 0).all():
+            continue
+        kept = []
+        for end in range(len(polygon)):
+            before, after = depths[end - 1], depths[end]
+            if (before < 0) != (after < 0):
+                kept.append(polygon[end - 1] + (polygon[end] - polygon[end - 1]) * before / (before - after))
+            if after >= 0:
+                kept.append(polygon[end])
+        polygon = np.reshape(kept, (-1, 2))
+    return polygon

@@ -1,0 +1,142 @@
+"""Which reference a photograph shows, and where it lies."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from partsight.errors import ImageError
+from partsight.geometry.agreement import Candidate, assess, beats
+from partsight.geometry.alignment import Template, align, template_of
+from partsight.geometry.fit import Fit
+from partsight.geometry.homography import corners_of, resizing, scale_at, size_of, transform
+from partsight.geometry.pyramid import Pyramid
+from partsight.geometry.references import LEAST_SIDE, Reference, References
+from partsight.geometry.search import Search
+from partsight.geometry.shortlist import Shortlist
+
+FEW = 6  # references, which are all searched for; of more, a shortlist is
+OTHER_SCALES = 0.92, 1.08, 0.85, 1.17
+MOST_ANGLES = 24  # at which one reference is tried
+# Merits at which the search stops: before other references' poses, other scales and keypoints.
+PLAIN, GOOD, FAIR = 0.85, 0.7, 0.5
+
+
+class Locator:
+    """Finds pieces. It remembers nothing of earlier photographs, and may be shared between threads."""
+
+    def __init__(self, references: Sequence[Reference]) -> None:
+        self.references = References(references)
+        if not any(np.ptp(each.thumbnail) > 1 for each in references):
+            names = ", ".join(each.name for each in references[:3]) or "The references"
+            raise ImageError(
+                f"{names}: blank, so no piece can be located. Give a photograph of a good piece."
+            )
+        self._shortlist = Shortlist(self.references)
+
+    def locate(self, rgb: np.ndarray) -> list[Fit]:
+        """The best fit and every other that is as good, such as a symmetric piece has. None if none fits."""
+        return self._fits(rgb, settle_for=np.inf)
+
+    def best(self, rgb: np.ndarray) -> Fit | None:
+        """One fit. Among many references this is quicker, as a plain match ends the search for twins."""
+        fits = self._fits(rgb, settle_for=PLAIN if len(self.references) > FEW else np.inf)
+        return fits[0] if fits else None
+
+    def _fits(self, rgb: np.ndarray, settle_for: float) -> list[Fit]:
+        if min(size_of(rgb)) < LEAST_SIDE:
+            return []
+        photo = Pyramid(rgb)
+        trials = _Trials(photo)
+        in_place = self._shortlist.in_place(photo)
+        for reference in _leading(in_place, 0.85):
+            trials.add(template_of(reference), resizing(reference.size, photo.size))
+        if trials.merit >= settle_for:
+            return trials.winners()
+
+        likely = possible = list(self.references)
+        if len(self.references) > FEW:
+            ranked = self._shortlist.in_any_pose(photo)
+            likely = _leading(ranked, 0.85)
+            possible = list(dict.fromkeys([*_leading(ranked, 0), *_leading(in_place, 0.85)]))
+        search = Search(photo)
+        trials.correlate(search, likely, [1])
+        if trials.merit < PLAIN:
+            trials.correlate(search, [each for each in possible if each not in likely], [1])
+        if trials.merit < GOOD:
+            trials.correlate(search, possible[:FEW], OTHER_SCALES)
+        if trials.merit < FAIR:
+            for template in map(template_of, possible[:FEW]):
+                if (start := search.by_keypoints(template)) is not None:
+                    trials.add(template, start, rough=False)
+                    # Keypoints give one fit. At its scale, correlation gives a symmetric piece's others.
+                    scale = scale_at(start, np.divide(template.reference.size, 2))
+                    trials.correlate(search, [template.reference], [scale])
+        return trials.winners()
+
+
+class _Trials:
+    """The fits that have been tried on one photograph."""
+
+    def __init__(self, photo: Pyramid) -> None:
+        self.photo = photo
+        self.candidates: list[Candidate] = []
+
+    @property
+    def merit(self) -> float:
+        return max((each.merit for each in self.candidates), default=0)
+
+    def correlate(self, search: Search, references: list[Reference], scales: Sequence[float]) -> None:
+        for template in map(template_of, references):
+            places = [place for scale in scales for place in search.by_correlation(template, scale)]
+            places.sort(key=lambda place: -place[0])
+            for score, start in places[:MOST_ANGLES]:
+                if score > 0.7 * places[0][0]:
+                    self.add(template, start)
+
+    def add(self, template: Template, start: np.ndarray, *, rough: bool = True) -> None:
+        """Align from a start, but give up as soon as it leads to a known fit, or to a far worse one."""
+        least = max(0.1, 0.6 * self.merit)
+        homography: np.ndarray | None = start
+        if rough:
+            homography = align(template, self.photo, start, [template.coarse], least / 2)
+        if homography is None or self._is_known(template, homography):
+            return
+        levels = range(max(template.coarse - (1 if rough else 2), template.working), template.working - 1, -1)
+        homography = align(template, self.photo, homography, levels, least)
+        if homography is None or self._is_known(template, homography):
+            return
+        candidate = assess(template, self.photo, homography)
+        if candidate.matches:
+            self.candidates.append(candidate)
+
+    def winners(self) -> list[Fit]:
+        ranked = sorted(self.candidates, key=lambda each: -each.merit)
+        fits = [each.fit for each in ranked if each.rivals(ranked[0])]
+        if not fits:
+            return []
+        best = fits[0]
+        for fit in fits[1:]:
+            if beats(fit, best, self.photo):
+                best = fit
+        rivals = [fit for fit in fits if fit is not best and not beats(best, fit, self.photo)]
+        return [self._polished(fit) for fit in (best, *rivals)]
+
+    def _is_known(self, template: Template, homography: np.ndarray) -> bool:
+        corners = corners_of(template.reference.size)
+        outline = transform(homography, corners)
+        near = 0.025 * np.linalg.norm(outline[2] - outline[0])
+        return any(
+            each.fit.reference is template.reference and abs(each.fit.outline - outline).max() < near
+            for each in self.candidates
+        )
+
+    def _polished(self, fit: Fit) -> Fit:
+        template = template_of(fit.reference)
+        levels = range(template.working - 1, template.finest - 1, -1)
+        homography = align(template, self.photo, fit.homography, levels)
+        return fit if homography is None else replace(fit, homography=homography)
+
+
+def _leading(ranked: list[tuple[float, Reference]], share: float) -> list[Reference]:
+    return [reference for score, reference in ranked if score >= share * ranked[0][0]]

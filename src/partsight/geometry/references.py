@@ -1,0 +1,113 @@
+"""Reference photographs: one of a good piece for each design."""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from partsight.errors import ImageError
+from partsight.geometry.homography import halved
+from partsight.images import find_images, header_of, read_content, read_rgb
+from partsight.images.decoding import decode
+
+ReferenceSource = str | os.PathLike | Iterable[str | os.PathLike]
+
+THUMBNAIL = 32  # pixels on each side
+LEAST_SIDE = 32
+KEPT_BYTES = 256_000_000  # of files; any more are read again when they are needed
+
+
+class Reference:
+    """One design. It is decoded on demand, so that thousands fit in memory."""
+
+    def __init__(self, name: str, content: bytes, bit_depth: int = 8, *, path: Path | None = None) -> None:
+        """`content` is the bytes of an image file. They are not kept if `path` says where they are."""
+        self.name = name
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        self.bit_depth = bit_depth
+        self._source = path or content
+        pixels, self.size, _ = decode(io.BytesIO(content), name, least_side=2 * THUMBNAIL)
+        if min(self.size) < LEAST_SIDE:
+            raise ImageError(
+                f"{name}: {self.size[0]}x{self.size[1]} pixels are too few for a reference. "
+                f"Give a photograph with at least {LEAST_SIDE} on each side."
+            )
+        self.thumbnail = thumbnail_of(cv2.cvtColor(read_rgb(pixels, bit_depth), cv2.COLOR_RGB2GRAY))
+
+    @classmethod
+    def from_rgb(cls, name: str, rgb: np.ndarray) -> Self:
+        file = io.BytesIO()
+        Image.fromarray(read_rgb(rgb)).save(file, "PNG", compress_level=1)
+        return cls(name, file.getvalue())
+
+    def __repr__(self) -> str:
+        return f"Reference({self.name!r})"
+
+    @property
+    def content(self) -> bytes:
+        if isinstance(self._source, bytes):
+            return self._source
+        content = self._source.read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.sha256:
+            raise ImageError(f"{self._source}: the reference has changed since it was opened. Start again.")
+        return content
+
+    @property
+    def rgb(self) -> np.ndarray:
+        """Shared with other callers: copy it before drawing on it."""
+        return _decoded(self, 0)
+
+    def halved(self, times: int) -> np.ndarray:
+        return _decoded(self, times)
+
+
+class References(tuple[Reference, ...]):
+    @property
+    def digest(self) -> str:
+        """Of the pictures alone: their names and order change nothing."""
+        return hashlib.sha256("".join(sorted(each.sha256 for each in self)).encode()).hexdigest()
+
+
+def open_references(source: ReferenceSource, bit_depth: int = 8) -> References:
+    """From image files, or folders of them. A reference is named by its path inside its folder."""
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    files = {path: name for each in sources for path, name in _named_files(Path(each))}
+    if not files:
+        raise ImageError("No reference was given. Name a photograph of a good piece, or a folder of them.")
+    if len(set(files.values())) < len(files):
+        raise ImageError("Two references have the same name, so a record could not say which. Rename one.")
+    references, total = [], 0
+    for path, name in files.items():
+        total += header_of(path)[2]  # which also refuses what is no image, before it is read whole
+        references.append(
+            Reference(name, path.read_bytes(), bit_depth, path=path.resolve() if total > KEPT_BYTES else None)
+        )
+    return References(references)
+
+
+def thumbnail_of(grey: np.ndarray) -> np.ndarray:
+    return cv2.resize(grey, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
+
+
+def _named_files(source: Path) -> Iterator[tuple[Path, str]]:
+    if not source.is_dir():
+        yield source, source.name
+        return
+    paths = find_images(source)
+    if not paths:
+        raise ImageError(f"{source}: no images. A folder of references holds one photograph for each design.")
+    yield from ((path, path.relative_to(source).as_posix()) for path in paths)
+
+
+@lru_cache(maxsize=12)
+def _decoded(reference: Reference, halvings: int) -> np.ndarray:
+    if halvings:
+        return halved(reference.rgb, halvings)
+    return read_content(reference.content, reference.name, reference.bit_depth)

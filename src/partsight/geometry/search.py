@@ -1,0 +1,107 @@
+"""Rough places of a reference in a photograph, at any angle: by correlation, and by keypoints."""
+
+from functools import cached_property, lru_cache
+
+import cv2
+import numpy as np
+
+from partsight.geometry.alignment import WORKING_SIDE, Template, is_plausible
+from partsight.geometry.homography import sample, scaling, shifting, size_of, turning
+from partsight.geometry.pyramid import Pyramid, detail_of, level_near
+
+ANGLES = range(0, 360, 6)
+MOST_KEYPOINTS = 1500
+WIDEST = 8  # times the reference's side: a piece that is smaller in the frame is left to keypoints
+
+Keypoints = tuple[np.ndarray, np.ndarray]  # places (N, 2) in the picture's pixels, descriptors (N, 128)
+
+
+class Search:
+    """Of one photograph. What it works out serves every reference that is tried."""
+
+    def __init__(self, photo: Pyramid) -> None:
+        self.photo = photo
+
+    def by_correlation(self, template: Template, scale: float = 1) -> list[tuple[float, np.ndarray]]:
+        """The correlation and homography of the best place at each angle that beats its neighbours."""
+        level = template[template.coarse]
+        step = scale * 2**template.coarse
+        width, height = (max(1, round(side / step)) for side in self.photo.size)
+        if width * height > WIDEST**2 * level.detail.size:
+            return []
+        to_photo = scaling(step, step)
+        scene = detail_of(self.photo.view(to_photo, (width, height))[0])
+        # The correlation wraps round. This margin lets half of the piece hang out of the frame.
+        reach = int(np.hypot(*level.size))
+        canvas = tuple(cv2.getOptimalDFTSize(max(side + reach // 2, reach)) for side in (width, height))
+        spectrum = cv2.dft(cv2.copyMakeBorder(scene, 0, canvas[1] - height, 0, canvas[0] - width, 0))
+        # Against the scene's energy over a piece's area, a perfect match scores about 1.
+        energy = np.sqrt((level.detail**2).sum() * (scene**2).mean() * level.detail.size) + 1e-6
+
+        peaks = []
+        for turned in _spectra(template, canvas):
+            product = cv2.mulSpectrums(spectrum, turned, 0, conjB=True)
+            _, peak, _, place = cv2.minMaxLoc(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE))
+            peaks.append((peak / energy, place))
+        found = []
+        for index, (score, place) in enumerate(peaks):
+            if score >= max(peaks[index - 1][0], peaks[(index + 1) % len(peaks)][0]) and score > 0:
+                middle = np.array([width, height]) / 2
+                centre = (np.add(place, np.divide(canvas, 2)) - middle + np.divide(canvas, 2)) % canvas
+                centre += middle - np.divide(canvas, 2)
+                placed = shifting(*centre) @ turning(ANGLES[index]) @ shifting(*np.divide(level.size, -2))
+                found.append((float(score), to_photo @ placed @ np.linalg.inv(level.to_reference)))
+        return sorted(found, key=lambda each: -each[0])
+
+    def by_keypoints(self, template: Template) -> np.ndarray | None:
+        """Slower, but it bears any scale, a cluttered frame, and light that changes all but the grain."""
+        (ours, our_descriptors), (theirs, their_descriptors) = _keypoints_of(template), self._keypoints
+        if min(len(ours), len(theirs)) < 6:
+            return None
+        likeness = our_descriptors @ their_descriptors.T
+        nearest = likeness.argmax(axis=1)
+        mutual = likeness.argmax(axis=0)[nearest] == np.arange(len(ours))
+        second, first = np.partition(likeness, -2, axis=1)[:, -2:].T
+        clear = mutual & (1 - first < 0.9**2 * (1 - second))  # Lowe's ratio, of squared distances
+        if clear.sum() < 6:
+            return None
+        ours, theirs = ours[clear], theirs[nearest[clear]]
+        tolerance = 4 * 2 ** level_near(self.photo.size, WORKING_SIDE)
+        matrix, inliers = cv2.estimateAffinePartial2D(ours, theirs, ransacReprojThreshold=tolerance)
+        if matrix is None or inliers.sum() < 5:
+            return None
+        homography = np.vstack([matrix, [0, 0, 1]])
+        tilted, more = cv2.findHomography(ours, theirs, cv2.RANSAC, tolerance / 2)
+        if tilted is not None and more.sum() > max(20, inliers.sum()):
+            homography = tilted
+        return homography if is_plausible(homography, template.reference.size) else None
+
+    @cached_property
+    def _keypoints(self) -> Keypoints:
+        level = level_near(self.photo.size, 1.3 * WORKING_SIDE)
+        return _keypoints(self.photo[level], level)
+
+
+@lru_cache(maxsize=8)
+def _spectra(template: Template, canvas: tuple[int, int]) -> list[np.ndarray]:
+    """Of the reference's coarse detail, in the middle of the canvas, at each angle."""
+    detail = cv2.copyMakeBorder(template[template.coarse].detail, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    to_middle, from_middle = shifting(*np.divide(size_of(detail), 2)), shifting(*np.divide(canvas, -2))
+    return [cv2.dft(sample(detail, to_middle @ turning(-angle) @ from_middle, canvas)) for angle in ANGLES]
+
+
+@lru_cache(maxsize=16)
+def _keypoints_of(template: Template) -> Keypoints:
+    return _keypoints(template.greys[template.working], template.working)
+
+
+def _keypoints(grey: np.ndarray, level: int) -> Keypoints:
+    sift = cv2.SIFT.create(MOST_KEYPOINTS, contrastThreshold=0.004)
+    points, descriptors = sift.detectAndCompute(
+        cv2.normalize(grey, grey.copy(), 0, 255, cv2.NORM_MINMAX), None
+    )
+    if not points:
+        return np.zeros((0, 2)), np.zeros((0, 128), np.float32)
+    places = np.array([point.pt for point in points]) * 2**level + 0.5
+    # RootSIFT (Arandjelovic and Zisserman 2012): unit vectors, whose products rank them.
+    return places, np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6))
