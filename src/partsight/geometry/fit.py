@@ -8,11 +8,11 @@ import numpy as np
 from partsight.geometry.homography import (
     Size,
     corners_of,
-    halved,
     halvings_for,
     jacobians,
     resizing,
     sample,
+    sample_smoothly,
     scale_at,
     scaling,
     transform,
@@ -85,9 +85,7 @@ class Fit:
     ) -> np.ndarray:
         """The photograph in the reference's pixels: the converse of `warp_reference`."""
         size = size or self.reference.size
-        to_photo = self.homography @ resizing(size, self.reference.size)
-        times = halvings_for(scale_at(to_photo, np.divide(size, 2)))
-        return sample(halved(rgb, times), scaling(0.5**times, 0.5**times) @ to_photo, size, fill)
+        return sample_smoothly(rgb, self.homography @ resizing(size, self.reference.size), size, fill)
 
 
 def _area(polygon: np.ndarray) -> float:

@@ -72,6 +72,14 @@ def sample(image: np.ndarray, to_image: np.ndarray, size: Size, fill: np.ndarray
     return cv2.copyTo(sampled, coverage(size_of(image), to_image, size), fill.copy())
 
 
+def sample_smoothly(
+    image: np.ndarray, to_image: np.ndarray, size: Size, fill: np.ndarray | None = None
+) -> np.ndarray:
+    """Like `sample`, but a much larger image is averaged first."""
+    times = halvings_for(scale_at(to_image, np.divide(size, 2)))
+    return sample(halved(image, times), scaling(0.5**times, 0.5**times) @ to_image, size, fill)
+
+
 def coverage(image_size: Size, to_image: np.ndarray, size: Size) -> np.ndarray:
     """A mask that is 1 where `sample` finds the image, and 0 beyond it."""
     outline = transform(np.linalg.inv(to_image), corners_of(image_size)) - 0.5

@@ -1,0 +1,145 @@
+"""How a located piece differs from its reference, once light and small misalignment are allowed for.
+
+Differences are in levels of 255, with the reference's white at 255. A side is that of a square with the
+reference's area.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PositiveFloat
+
+from partsight.geometry.alignment import WORKING_SIDE
+from partsight.geometry.fit import Fit
+from partsight.geometry.homography import coverage, resizing, sample, sample_smoothly, scaling, size_of
+from partsight.geometry.pyramid import NOISE, band_of, level_near
+from partsight.geometry.references import Reference
+from partsight.geometry.relighting import relit
+
+CELL = 4  # pixels of the working level, for each value of a measure
+NEIGHBOURS = np.ones((3, 3), np.uint8)  # an edge may be off by one such pixel
+MOST_ORDINARY = 40  # levels by which all of a piece may differ, through shadows and sheen
+ENOUGH_PIECES = 3  # to tighten a limit
+
+
+class DifferenceLimits(BaseModel):
+    """The most that a good piece differs. The defaults forbid large differences only."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    spot: PositiveFloat | None = None  # over a hundredth of the side, with no allowance for misalignment
+    patch: PositiveFloat = 110  # over a sixteenth of the side
+    area: PositiveFloat = 50  # over a fifth of the side
+    hidden: PositiveFloat = 0.6  # share of such an area with another texture, as under a cover
+    cast: PositiveFloat = 1.6  # logarithm of the greatest gain of a channel over the least
+
+
+# Below these, the noise of one more photograph would be a fault.
+TIGHTEST = {"spot": 20, "patch": 10, "area": 10, "hidden": 0.3, "cast": 0.4}
+
+
+def difference_map(rgb: np.ndarray, fit: Fit, limits: DifferenceLimits | None = None) -> np.ndarray:
+    """A coarse heat over the whole photograph, on which 1 is the limit. Beyond the reference it is 0."""
+    limits = limits or DifferenceLimits()
+    measures = _measures(rgb, fit)
+    heat = np.max([measures[name] / limit for name, limit in limits if limit], axis=0)
+    heat = heat.repeat(2, axis=0).repeat(2, axis=1)  # so that interpolation keeps the height of a peak
+    pitch = fit.pose.scale * np.sqrt(np.prod(fit.reference.size) / heat.size)
+    width, height = (max(1, round(side / pitch)) for side in fit.photo_size)
+    to_reference = np.linalg.inv(fit.homography) @ resizing((width, height), fit.photo_size)
+    to_heat = resizing(fit.reference.size, size_of(heat)) @ to_reference
+    return sample(heat, to_heat, (width, height), fill=np.zeros((height, width), np.float32))
+
+
+def fit_limits(pieces: Iterable[tuple[np.ndarray, Fit]]) -> DifferenceLimits:
+    """Limits a safe margin above what these good pieces show, be that tighter or looser than the defaults."""
+    peaks = [{name: float(each.max()) for name, each in _measures(*piece).items()} for piece in pieces]
+    peaks = [each for each in peaks if each["spot"] > 2]  # the reference itself shows nothing of what varies
+    limits = dict(DifferenceLimits())
+    for name in limits if peaks else ():
+        # The fewer the pieces, the further the next may lie beyond them. Among many, one odd one is let go.
+        usual = np.quantile([each[name] for each in peaks], 0.99, method="higher")
+        limit = round(max(float(usual) * (1.15 + 2 / (len(peaks) + 2)), TIGHTEST[name]), 2)
+        if len(peaks) >= ENOUGH_PIECES or limit > (limits[name] or np.inf):
+            limits[name] = limit
+    return DifferenceLimits(**limits)
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    rgb: np.ndarray  # at the working level
+    step: int  # pixels of the reference for each of its own
+    white: float
+    texture: np.ndarray
+
+
+@lru_cache(maxsize=32)
+def _prepared(reference: Reference) -> _Prepared:
+    times = level_near(reference.size, WORKING_SIDE)
+    rgb = cv2.GaussianBlur(reference.halved(times), (3, 3), 0)
+    white = max(float(np.percentile(rgb[::2, ::2].max(axis=2), 99.5)), 64)
+    return _Prepared(rgb, 2**times, white, _texture(rgb))
+
+
+def _measures(rgb: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
+    """A map over the reference for each of the limits."""
+    reference = _prepared(fit.reference)
+    size, to_photo = size_of(reference.rgb), fit.homography @ scaling(reference.step, reference.step)
+    photo = cv2.GaussianBlur(sample_smoothly(rgb, to_photo, size), (3, 3), 0)
+    in_view = cv2.erode(coverage(fit.photo_size, to_photo, size), np.ones((5, 5), np.uint8))
+    light = relit(reference.rgb, photo, in_view)
+    # A channel that the light has starved is not amplified with its noise.
+    weights = 255 / reference.white / np.maximum(light.gains, light.brightness)
+
+    def strongest(difference: np.ndarray) -> np.ndarray:
+        channels = zip(cv2.split(difference), weights.tolist(), strict=True)
+        return (
+            np.max([cv2.convertScaleAbs(each, alpha=weight) for each, weight in channels], axis=0) * in_view
+        )
+
+    plain = cv2.blur(strongest(cv2.absdiff(photo, light.expected)), (3, 3))
+    excess = strongest(cv2.max(_beyond(photo, light.expected), _beyond(light.expected, photo)))
+    ordinary = min(float(np.percentile(excess[::4, ::4][in_view[::4, ::4] > 0], 75)), MOST_ORDINARY)
+    energy, seen = _cells(np.square(excess, dtype=np.float32)), _cells(in_view.astype(np.float32)) > 0.99
+    return {
+        "spot": _cells(cv2.dilate(plain, np.ones((CELL + 1, CELL + 1), np.uint8)), cv2.INTER_NEAREST_EXACT),
+        "patch": (np.sqrt(_mean_over(energy, 1 / 16)) - ordinary).clip(0) * seen,
+        "area": (np.sqrt(_mean_over(energy, 1 / 5)) - 1.2 * ordinary).clip(0) * seen,
+        "hidden": _mean_over(_hidden(reference.texture, _texture(photo), seen), 1 / 5) * seen,
+        "cast": np.float32(light.cast) * seen,
+    }
+
+
+def _beyond(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How far each value of the first lies outside those of the second's pixels around it."""
+    above = cv2.subtract(first, cv2.dilate(second, NEIGHBOURS))
+    return cv2.max(above, cv2.subtract(cv2.erode(second, NEIGHBOURS), first))
+
+
+def _texture(rgb: np.ndarray) -> np.ndarray:
+    band = band_of(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
+    return cv2.blur(_cells(band * band), (3, 3)).clip(0)
+
+
+def _hidden(ours: np.ndarray, theirs: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """1 where the photograph has far less texture than the reference, or far more, and elsewhere has not."""
+    faint = (NOISE / 2) ** 2
+    textured = seen & (ours > faint)
+    if not textured.any():
+        return np.zeros_like(ours)
+    usual = np.median(theirs[textured] / ours[textured])
+    gone = textured & (theirs < 0.1 * usual * ours)
+    return (gone | (seen & (theirs > 12 * max(usual, 1) * (ours + faint)))).astype(np.float32)
+
+
+def _cells(image: np.ndarray, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
+    rows, columns = (side // CELL for side in image.shape)
+    return cv2.resize(image, (columns, rows), interpolation=interpolation).astype(np.float32)
+
+
+def _mean_over(cells: np.ndarray, share_of_side: float) -> np.ndarray:
+    window = 2 * int(np.sqrt(cells.size) * share_of_side / 2) + 1
+    return cv2.blur(cells, (window, window)).clip(0)

@@ -1,0 +1,84 @@
+"""The reference as it would look in a photograph's light.
+
+Light is a gain for each channel, one smooth shading and one black level. A freer model would explain away a
+stain. N: the pixels that are fitted.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from partsight.geometry.homography import size_of
+
+STRIDE = 8  # between the pixels that are fitted
+GRID = 16  # points on each side at which the shading is worked out
+LEAST_GAIN, MOST_GAIN = 0.1, 10
+PRIOR = 30  # for each pixel: what a plain piece leaves open stays as it was in the reference
+COLOURLESS = 10.0  # the cast of a grey photograph of a coloured piece, which no light explains
+
+
+@dataclass(frozen=True)
+class Light:
+    expected: np.ndarray  # the reference, relit
+    gains: np.ndarray  # (3,)
+    brightness: float  # the gain of all channels together
+    cast: float  # logarithm of the greatest gain over the least
+
+
+def relit(reference: np.ndarray, photo: np.ndarray, in_view: np.ndarray) -> Light:
+    """`photo` is aligned with `reference`, and counts where `in_view` is not 0."""
+    seen = in_view[::STRIDE, ::STRIDE] > 0
+    ours, theirs = (
+        np.ascontiguousarray(each[::STRIDE, ::STRIDE][seen].T, np.float32) for each in (reference, photo)
+    )
+    gains, shading, black = _fit(ours, theirs, _terms(*seen.shape)[:, seen])
+    field = np.tensordot(shading, _terms(GRID, GRID), 1).clip(0.4, 2.5)
+    field = cv2.resize((field[..., None] * gains).astype(np.float32), size_of(reference))
+    expected = cv2.addWeighted(reference * field, 1, field, 0, black, dtype=cv2.CV_8U)
+
+    means = ours.mean(axis=1)
+    cast = float(np.ptp(np.log((gains * means + 10) / (means + 10))))  # a nearly black channel says little
+    if np.ptp(theirs, axis=0).mean() < 0.5 and np.ptp(ours, axis=0).mean() > 12:
+        cast = COLOURLESS
+    return Light(expected, gains, float(gains @ (means + 1) / (means + 1).sum()), cast)
+
+
+def _fit(ours: np.ndarray, theirs: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Gains, shading and black level from pixels (3, N), by least squares that discount what differs."""
+    gains = np.array([_median_ratio(*pair) for pair in zip(theirs, ours, strict=True)], np.float32)
+    even = np.eye(len(terms), dtype=np.float32)[0]
+    shading, black = even, 0.0
+    for _ in range(3):
+        lit = ours * gains[:, None]
+        expected = lit * (shading @ terms) + black
+        errors = np.abs(theirs - expected.clip(0, 255)).max(axis=0)
+        spread = 3 * np.median(errors) + 15 * float(lit.mean() + 1) / float(ours.mean() + 1)
+        burnt_out = (theirs > 250) & (expected > 260)
+        weights = ~burnt_out / np.square(1 + np.square(errors / spread))
+
+        shaded = (lit * terms[:, None]).reshape(len(terms), -1)
+        design = np.vstack([shaded, np.full(lit.size, 100, np.float32)])
+        weighted = design * weights.ravel()
+        normal = weighted @ design.T + PRIOR * lit.size * np.eye(len(design))
+        solution = np.linalg.solve(normal, weighted @ (theirs - lit).ravel()).astype(np.float32)
+        shading, black = even + solution[:-1], 100 * float(solution[-1])
+
+        shaded, pull = ours * (shading @ terms), PRIOR * len(errors)
+        products = (weights * shaded * (theirs - black)).sum(axis=1) + pull * gains
+        gains = (products / ((weights * shaded**2).sum(axis=1) + pull)).clip(LEAST_GAIN, MOST_GAIN)
+    return gains, shading, black
+
+
+def _median_ratio(theirs: np.ndarray, ours: np.ndarray) -> float:
+    """Over the brighter pixels, since black says nothing of a gain."""
+    bright = ours >= ours.mean() / 2
+    return float(np.clip(np.median((theirs[bright] + 1) / (ours[bright] + 1)), LEAST_GAIN, MOST_GAIN))
+
+
+@lru_cache(maxsize=8)
+def _terms(rows: int, columns: int) -> np.ndarray:
+    """Of a quadratic, at the middles of a grid's cells."""
+    y, x = np.meshgrid(*((2 * np.arange(n) + 1) / n - 1 for n in (rows, columns)), indexing="ij")
+    return np.array([np.ones_like(x), x, y, x * y, x * x - 1 / 3, y * y - 1 / 3], np.float32)
