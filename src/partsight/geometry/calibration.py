@@ -3,7 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -20,6 +20,7 @@ from pydantic import (
 from partsight._utils.files import atomic_write
 from partsight._utils.guard import Kind
 from partsight.boxes import centres, sides
+from partsight.detections import Detections
 from partsight.errors import PartsightError
 from partsight.geometry.homography import Size, corners_of, transform
 
@@ -112,6 +113,14 @@ class Calibration(BaseModel):
         )
         area = abs(across[:, 0] * down[:, 1] - across[:, 1] * down[:, 0])
         return area[:, None] / np.linalg.norm([down, across], axis=2).T, self.to_mm(middle)
+
+    def records(self, detections: Detections) -> list[dict[str, Any]]:
+        """`detections.to_records()`, each with its `size_mm` and `centre_mm`."""
+        sizes, places = (each.round(3).tolist() for each in self.measure(detections.boxes))
+        return [
+            record | {"size_mm": size, "centre_mm": place}
+            for record, size, place in zip(detections.to_records(), sizes, places, strict=True)
+        ]
 
     def _content(self) -> bytes:
         return (self.model_dump_json(indent=2) + "\n").encode()

@@ -70,7 +70,7 @@ def _calibration(grey: np.ndarray, square_mm: float, name: str) -> Calibration:
     pixels, places = _corners(grey)
     if len(pixels) < LEAST_CORNERS:
         raise PartsightError(
-            f"{name}: no chessboard was found. At least 5 by 5 of its squares must be in view, sharp and flat."
+            f"{name}: no chessboard was found. At least 5 by 5 squares must be in view, sharp and flat."
         )
     mapping = _fit(pixels, places, size)
     errors = mapping.errors(pixels, places)
@@ -153,7 +153,11 @@ def _found_near(grey: np.ndarray, mapping: _Mapping, places: np.ndarray) -> tupl
     window = max(2, int(square / 4))
     stop = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 50, 0.001
     exact = cv2.cornerSubPix(
-        grey, (expected - 0.5).astype(np.float32)[:, None], (window, window), (-1, -1), stop
+        grey,
+        (expected - 0.5).astype(np.float32, order="C").reshape(-1, 1, 2),
+        (window, window),
+        (-1, -1),
+        stop,
     )
     return exact.reshape(-1, 2) + np.float64(0.5), places
 

@@ -33,7 +33,7 @@ class DifferenceLimits(BaseModel):
     spot: PositiveFloat | None = None  # over a hundredth of the side, with no allowance for misalignment
     patch: PositiveFloat = 110  # over a sixteenth of the side
     area: PositiveFloat = 50  # over a fifth of the side
-    hidden: PositiveFloat = 0.6  # share of such an area with another texture, as under a cover
+    hidden: PositiveFloat = 0.6  # share of such an area whose texture has gone, as under a cover
     cast: PositiveFloat = 1.6  # logarithm of the greatest gain of a channel over the least
 
 
@@ -125,14 +125,10 @@ def _texture(rgb: np.ndarray) -> np.ndarray:
 
 
 def _hidden(ours: np.ndarray, theirs: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """1 where the photograph has far less texture than the reference, or far more, and elsewhere has not."""
-    faint = (NOISE / 2) ** 2
-    textured = seen & (ours > faint)
-    if not textured.any():
-        return np.zeros_like(ours)
-    usual = np.median(theirs[textured] / ours[textured])
-    gone = textured & (theirs < 0.1 * usual * ours)
-    return (gone | (seen & (theirs > 12 * max(usual, 1) * (ours + faint)))).astype(np.float32)
+    """1 where the photograph keeps far less of the reference's texture than it does elsewhere."""
+    textured = seen & (ours > (NOISE / 2) ** 2)
+    usual = np.median(theirs[textured] / ours[textured]) if textured.any() else 0
+    return (textured & (theirs < 0.1 * usual * ours)).astype(np.float32)
 
 
 def _cells(image: np.ndarray, interpolation: int = cv2.INTER_AREA) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from partsight.geometry.homography import (
@@ -18,6 +17,7 @@ from partsight.geometry.homography import (
     transform,
     transform_boxes,
 )
+from partsight.geometry.polygons import area, clipped
 from partsight.geometry.references import Reference
 
 
@@ -66,7 +66,7 @@ class Fit:
     def share_in_view(self, polygon: np.ndarray | None = None) -> float:
         """How much of a polygon in the reference's pixels, or of all the reference, the photograph shows."""
         whole = self.outline if polygon is None else self.to_photo(polygon)
-        return _area(_clipped(whole, self.photo_size)) / max(_area(whole), 1e-12)
+        return area(clipped(whole, (0, 0, *self.photo_size))) / max(area(whole), 1e-12)
 
     def warp_reference(self, size: Size | None = None, fill: np.ndarray | None = None) -> np.ndarray:
         """The reference as it lies in the photograph, or in the photograph resized to `size`.
@@ -86,24 +86,3 @@ class Fit:
         """The photograph in the reference's pixels: the converse of `warp_reference`."""
         size = size or self.reference.size
         return sample_smoothly(rgb, self.homography @ resizing(size, self.reference.size), size, fill)
-
-
-def _area(polygon: np.ndarray) -> float:
-    return cv2.contourArea(polygon.astype(np.float32)) if len(polygon) else 0.0
-
-
-def _clipped(polygon: np.ndarray, size: Size) -> np.ndarray:
-    """Sutherland and Hodgman's clipping. OpenCV's own serves convex polygons only."""
-    for axis, sign, edge in (0, 1, 0), (1, 1, 0), (0, -1, size[0]), (1, -1, size[1]):
-        depths = sign * (polygon[:, axis] - edge)
-        if (depths >= 0).all():
-            continue
-        kept = []
-        for end in range(len(polygon)):
-            before, after = depths[end - 1], depths[end]
-            if (before < 0) != (after < 0):
-                kept.append(polygon[end - 1] + (polygon[end] - polygon[end - 1]) * before / (before - after))
-            if after >= 0:
-                kept.append(polygon[end])
-        polygon = np.reshape(kept, (-1, 2))
-    return polygon

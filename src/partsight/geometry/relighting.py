@@ -16,7 +16,6 @@ STRIDE = 8  # between the pixels that are fitted
 GRID = 16  # points on each side at which the shading is worked out
 LEAST_GAIN, MOST_GAIN = 0.1, 10
 PRIOR = 30  # for each pixel: what a plain piece leaves open stays as it was in the reference
-COLOURLESS = 10.0  # the cast of a grey photograph of a coloured piece, which no light explains
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,6 @@ def relit(reference: np.ndarray, photo: np.ndarray, in_view: np.ndarray) -> Ligh
 
     means = ours.mean(axis=1)
     cast = float(np.ptp(np.log((gains * means + 10) / (means + 10))))  # a nearly black channel says little
-    if np.ptp(theirs, axis=0).mean() < 0.5 and np.ptp(ours, axis=0).mean() > 12:
-        cast = COLOURLESS
     return Light(expected, gains, float(gains @ (means + 1) / (means + 1).sum()), cast)
 
 
