@@ -38,20 +38,32 @@ class DifferenceLimits(BaseModel):
 
 
 # Below these, the noise of one more photograph would be a fault.
-TIGHTEST = {"spot": 20, "patch": 10, "area": 10, "hidden": 0.3, "cast": 0.4}
+TIGHTEST = {"spot": 20, "patch": 10, "area": 10, "hidden": 0.1, "cast": 0.4}
+
+
+@dataclass(frozen=True)
+class Difference:
+    fit: Fit
+    measures: dict[str, np.ndarray]  # a coarse map over the reference for each of the limits
+
+    def heat(self, limits: DifferenceLimits | None = None) -> np.ndarray:
+        """A coarse map over the whole photograph, on which 1 is the limit. Beyond the reference it is 0."""
+        fit, limits = self.fit, limits or DifferenceLimits()
+        heat = np.max([self.measures[name] / limit for name, limit in limits if limit], axis=0)
+        heat = heat.repeat(2, axis=0).repeat(2, axis=1)  # so that interpolation keeps the height of a peak
+        pitch = fit.pose.scale * np.sqrt(np.prod(fit.reference.size) / heat.size)
+        width, height = (max(1, round(side / pitch)) for side in fit.photo_size)
+        to_reference = np.linalg.inv(fit.homography) @ resizing((width, height), fit.photo_size)
+        to_heat = resizing(fit.reference.size, size_of(heat)) @ to_reference
+        return sample(heat, to_heat, (width, height), fill=np.zeros((height, width), np.float32))
+
+
+def compare(rgb: np.ndarray, fit: Fit) -> Difference:
+    return Difference(fit, _measures(rgb, fit))
 
 
 def difference_map(rgb: np.ndarray, fit: Fit, limits: DifferenceLimits | None = None) -> np.ndarray:
-    """A coarse heat over the whole photograph, on which 1 is the limit. Beyond the reference it is 0."""
-    limits = limits or DifferenceLimits()
-    measures = _measures(rgb, fit)
-    heat = np.max([measures[name] / limit for name, limit in limits if limit], axis=0)
-    heat = heat.repeat(2, axis=0).repeat(2, axis=1)  # so that interpolation keeps the height of a peak
-    pitch = fit.pose.scale * np.sqrt(np.prod(fit.reference.size) / heat.size)
-    width, height = (max(1, round(side / pitch)) for side in fit.photo_size)
-    to_reference = np.linalg.inv(fit.homography) @ resizing((width, height), fit.photo_size)
-    to_heat = resizing(fit.reference.size, size_of(heat)) @ to_reference
-    return sample(heat, to_heat, (width, height), fill=np.zeros((height, width), np.float32))
+    return compare(rgb, fit).heat(limits)
 
 
 def fit_limits(pieces: Iterable[tuple[np.ndarray, Fit]]) -> DifferenceLimits:
@@ -85,7 +97,6 @@ def _prepared(reference: Reference) -> _Prepared:
 
 
 def _measures(rgb: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
-    """A map over the reference for each of the limits."""
     reference = _prepared(fit.reference)
     size, to_photo = size_of(reference.rgb), fit.homography @ scaling(reference.step, reference.step)
     photo = cv2.GaussianBlur(sample_smoothly(rgb, to_photo, size), (3, 3), 0)
