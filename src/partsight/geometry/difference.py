@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from partsight.geometry.alignment import WORKING_SIDE
 from partsight.geometry.fit import Fit
@@ -35,6 +35,9 @@ class DifferenceLimits(BaseModel):
     area: PositiveFloat = 50  # over a fifth of the side
     hidden: PositiveFloat = 0.6  # share of such an area whose texture has gone, as under a cover
     cast: PositiveFloat = 1.6  # logarithm of the greatest gain of a channel over the least
+    in_view: float = Field(
+        default=0.95, ge=0, le=1
+    )  # the least share of the reference that a frame must show
 
 
 # Below these, the noise of one more photograph would be a fault.
@@ -49,7 +52,9 @@ class Difference:
     def heat(self, limits: DifferenceLimits | None = None) -> np.ndarray:
         """A coarse map over the whole photograph, on which 1 is the limit. Beyond the reference it is 0."""
         fit, limits = self.fit, limits or DifferenceLimits()
-        heat = np.max([self.measures[name] / limit for name, limit in limits if limit], axis=0)
+        heat = np.max(
+            [each / limit for name, each in self.measures.items() if (limit := getattr(limits, name))], axis=0
+        )
         heat = heat.repeat(2, axis=0).repeat(2, axis=1)  # so that interpolation keeps the height of a peak
         pitch = fit.pose.scale * np.sqrt(np.prod(fit.reference.size) / heat.size)
         width, height = (max(1, round(side / pitch)) for side in fit.photo_size)
@@ -68,10 +73,14 @@ def difference_map(rgb: np.ndarray, fit: Fit, limits: DifferenceLimits | None = 
 
 def fit_limits(pieces: Iterable[tuple[np.ndarray, Fit]]) -> DifferenceLimits:
     """Limits a safe margin above what these good pieces show, be that tighter or looser than the defaults."""
-    peaks = [{name: float(each.max()) for name, each in _measures(*piece).items()} for piece in pieces]
-    peaks = [each for each in peaks if each["spot"] > 2]  # the reference itself shows nothing of what varies
-    limits = dict(DifferenceLimits())
-    for name in limits if peaks else ():
+    limits, peaks = dict(DifferenceLimits()), []
+    for rgb, fit in pieces:
+        # A piece that moves may be half as far out of the frame again.
+        limits["in_view"] = min(limits["in_view"], round(max(1.5 * fit.share_in_view() - 0.5, 0), 2))
+        measures = _measures(rgb, fit)
+        if measures["spot"].max() > 2:  # the reference itself shows nothing of what varies
+            peaks.append({name: float(each.max()) for name, each in measures.items()})
+    for name in TIGHTEST if peaks else ():
         # The fewer the pieces, the further the next may lie beyond them. Among many, one odd one is let go.
         usual = np.quantile([each[name] for each in peaks], 0.99, method="higher")
         limit = round(max(float(usual) * (1.15 + 2 / (len(peaks) + 2)), TIGHTEST[name]), 2)
