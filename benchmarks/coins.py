@@ -37,7 +37,7 @@ def rough_circles(rgb):
 
 
 def fitted_box(rgb, circle):
-    """Of the circle through the rim, the outermost steep edge on each ray. The raised border has an inner one."""
+    """Of the circle through the outermost steep edge on each ray. A raised border has an inner one too."""
     x, y, radius = circle
     smooth = cv2.GaussianBlur(rgb, (0, 0), 1.5)
     angles = np.linspace(0, 2 * np.pi, 360, endpoint=False)
