@@ -8,7 +8,7 @@ from partsight.analysis.compare.comparison import compare, open_subjects
 from partsight.analysis.compare.side_by_side import chosen_images, side_by_side, write_comparison
 from partsight.drawing.boxes import class_colour
 from partsight.errors import PartsightError
-from partsight.evaluation import evaluating
+from partsight.evaluation import evaluating, truth
 from partsight.images import save_image
 from tests.data.label_sets import coco, write
 from tests.runtime.fake_model import picture, write_fake_model
@@ -55,8 +55,8 @@ def test_the_table_has_a_column_for_each_subject(cli):
 
 def test_the_figures_are_those_of_evaluate_from_one_reading(cli, monkeypatch):
     alone = [evaluating.evaluate(subject, "data/labels.json").to_json() for subject in COMMAND[1:4]]
-    readings, read = [], evaluating.read_dataset
-    monkeypatch.setattr(evaluating, "read_dataset", lambda *a, **k: readings.append(a) or read(*a, **k))
+    readings, read = [], truth.read_dataset
+    monkeypatch.setattr(truth, "read_dataset", lambda *a, **k: readings.append(a) or read(*a, **k))
     subjects = json.loads(cli(*COMMAND, "--json", "-").out)["subjects"]
     unlike = {"name": None, "fps": None}
     assert [each | unlike for each in subjects] == [each | unlike for each in alone]

@@ -77,7 +77,7 @@ def test_a_model_and_its_output_get_the_very_same_figures(figures, data, tmp_pat
     found = write_detections(tmp_path / "found.jsonl", model, data / "a.png")
     of_model, of_file = figures(model, data), figures(found, data, "--min-score", 0.5)
     assert 0 < of_model["ap"] < of_model["ap50"]
-    assert of_model | {"fps": None} == of_file
+    assert of_model | {"fps": None, "known_images": None} == of_file
 
 
 def test_min_score_moves_precision_and_recall_but_not_ap(figures, model, data, tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -73,6 +75,26 @@ def test_good_pieces_raise_the_threshold_over_false_alarms_that_f1_would_bear():
 def test_good_pieces_never_cost_many_hits_and_change_nothing_when_they_pass():
     assert choose_thresholds(*with_good_pieces([0.7] * 12, [0.6] * 20))["nut"] <= 0.6
     assert choose_thresholds(*with_good_pieces([], []))["nut"] == pytest.approx(0.46)
+
+
+def unlabelled(truth):
+    return replace(sample(), truth=truth, labelled=False)
+
+
+def test_what_is_found_on_faulty_pieces_and_the_parts_on_good_ones_are_no_false_alarms():
+    labelled, found = scene((20, [0.8] * 20, [0.2] * 20))
+    nuts = [detections(row_of_boxes(4), [0.6] * 4)] * 30
+    for truth, held in ("faulty", ()), ("good", ("nut",)):
+        pieces = dataset(*labelled.samples, *[unlabelled(truth)] * 30)
+        assert choose_thresholds(pieces, found + nuts, held)["nut"] == 0.5
+        assert score(pieces, found + nuts, {"nut": 0.5}, held).false_alarms == 0
+    assert choose_thresholds(pieces, found + nuts)["nut"] > 0.6
+
+
+def test_faulty_pieces_without_boxes_keep_the_threshold_from_rising_over_them():
+    labelled, found = with_good_pieces([0.55] * 3, [0.5] * 3)
+    pieces = dataset(*labelled.samples, *[unlabelled("faulty")] * 20)
+    assert choose_thresholds(pieces, found + [detections(row_of_boxes(1), [0.58])] * 20)["nut"] <= 0.58
 
 
 def test_small_validation_sets_give_thresholds_that_hold_on_new_images():

@@ -1,8 +1,6 @@
 """Evaluate a model, or a file of anyone's detections, on labelled images."""
 
 import math
-import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,69 +9,55 @@ from time import perf_counter
 import numpy as np
 
 from partsight._utils.files import atomic_write
-from partsight._utils.guard import Kind, guard_outputs
+from partsight._utils.guard import guard_outputs
+from partsight._utils.text import counted
 from partsight.data.dataset import Dataset, Sample
-from partsight.data.reading import read_dataset
-from partsight.data.reading.layout import places_of
 from partsight.detections import Detections
-from partsight.errors import PartsightError
-from partsight.evaluation.alignment import align
-from partsight.evaluation.detections_file import read_entries
+from partsight.errors import ModelError, PartsightError
+from partsight.evaluation.alignment import read_detections
+from partsight.evaluation.detections_file import is_detections
 from partsight.evaluation.metrics.matching import detector_classes, require_shared_class
 from partsight.evaluation.metrics.scoring import Scores, score
-from partsight.evaluation.report.page import report_page
-from partsight.evaluation.report.subject import describe
+from partsight.evaluation.pieces import PieceScores, held_by_good, score_pieces, scores_by_truth
+from partsight.evaluation.provenance import read_provenance
+from partsight.evaluation.report import REPORT_FILE
+from partsight.evaluation.truth import Folders, PathLike, Truth, as_anomalies, places_read, read_truth
 from partsight.runtime.detector import AP_MIN_SCORE, Detector, load, require_score
-from partsight.runtime.model_folder import CARD, FILES, REPORT
+from partsight.runtime.model_folder import FILES
 
 TIMED_IMAGES = 20
 
 Track = Callable[[Sequence[Sample]], Iterable[Sample]]
 
 
-def _is_earlier_report(path: Path) -> bool:
-    """A model's own report is one of the files that its card vouches for."""
-    with path.open("rb") as file:
-        start = file.read(4096)
-    in_model = path.name == REPORT and path.with_name(CARD).exists()
-    return not start or (b"Partsight report</title>" in start and not in_model)
-
-
-REPORT_FILE = Kind("a report outside a model's folder", _is_earlier_report, suffixes=(".html", ".htm"))
-
-
 @dataclass(frozen=True)
 class Evaluation(Scores):
     split: str | None  # that all the images belong to, if there is one
     fps: float | None  # of `detect` on decoded images; None for a detections file
-
-
-@dataclass(frozen=True)
-class Truth:
-    """The labelled images to score against."""
-
-    dataset: Dataset
-    source: Path | None = None  # where the ids of a COCO results list are looked up
-    notes: tuple[str, ...] = ()
+    known_images: int | None = None  # that trained or tuned the model, with copies; None if that is not known
+    pieces: PieceScores | None = None  # of a model without classes
 
 
 def evaluate(
-    model_or_detections: str | os.PathLike[str] | Detector,
-    data: str | os.PathLike[str] | Dataset,
+    model_or_detections: PathLike | Detector,
+    data: PathLike | Dataset | None = None,
     *,
+    good: Folders = None,
+    bad: Folders = None,
     min_score: float | None = None,
-    images: str | os.PathLike[str] | None = None,
+    images: PathLike | None = None,
     split: str | None = None,
     skip_bad: bool = False,
     unlabelled_good: bool = False,
     tile: int | None = None,
-    report: str | os.PathLike[str] | None = None,
+    report: PathLike | None = None,
     track: Track = iter,
 ) -> Evaluation:
     """Score a model or a detections file.
 
     A Dataset is scored whole. A path is read with the options of `read_dataset`, and if it holds several
-    splits and none is named, its test split is scored, or else val.
+    splits and none is named, its test split is scored, or else val. A model without classes needs no labels,
+    only folders of `good` and `bad` pieces.
 
     Precision and recall are taken at `min_score`; without it, at a model's own thresholds, or over all of
     a file's detections. A model's images pass through `track`, which may show progress.
@@ -81,65 +65,64 @@ def evaluate(
     """
     require_score(min_score)
     subject = open_subject(model_or_detections, tile)
+    if (good or bad) and (isinstance(subject, Path) or subject.card.has_classes):
+        raise PartsightError(
+            "Boxes of classes are scored against labels. For --good and --bad pieces, use qualify with rules."
+        )
     if report is not None:
-        inputs = [] if isinstance(data, Dataset) else places_of(Path(data), Path(images) if images else None)
-        guard_outputs((Path(report), REPORT_FILE), inputs=inputs)
-    truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
-    result, found = assess(subject, truth, min_score, track)
-    result = replace(result, notes=(*truth.notes, *result.notes))
-    if report is not None:
-        page = report_page(describe(subject, truth.dataset), truth.dataset, found, result)
-        with atomic_write(Path(report)) as draft:
-            draft.write_bytes(page)
-    return result
-
-
-def read_truth(
-    data: str | os.PathLike[str] | Dataset,
-    *,
-    images: str | os.PathLike[str] | None = None,
-    split: str | None = None,
-    skip_bad: bool = False,
-    unlabelled_good: bool = False,
-) -> Truth:
-    if isinstance(data, Dataset):
-        return Truth(data)
-    whole = read_dataset(
-        Path(data),
-        images=None if images is None else Path(images),
+        guard_outputs((Path(report), REPORT_FILE), inputs=places_read(data, images, good, bad))
+    truth = read_truth(
+        data,
+        good=good,
+        bad=bad,
+        images=images,
         split=split,
         skip_bad=skip_bad,
         unlabelled_good=unlabelled_good,
     )
-    dataset, notes = (whole, []) if split else _held_out_part(whole)
-    kinds = Counter(note.kind for note in whole.notes)
-    notes += [f"In the labels, {kind}: {count}." for kind, count in kinds.items()]
-    return Truth(dataset, Path(data), tuple(notes))
+    if isinstance(subject, Detector) and not subject.card.has_classes:
+        truth = as_anomalies(truth)
+    result, found = assess(subject, truth, min_score, track)
+    result = replace(result, notes=(*truth.notes, *result.notes))
+    if report is not None:
+        from partsight.evaluation.report import evaluated  # with Matplotlib, which takes half a second
+
+        page = evaluated.page(subject, truth, found, result, result.known_images)
+        with atomic_write(Path(report)) as draft:
+            draft.write_bytes(page)
+    return result
 
 
 def assess(
     subject: Detector | Path, truth: Truth, min_score: float | None, track: Track
 ) -> tuple[Evaluation, list[Detections]]:
     """A subject's figures, and the detections in each image that they come from."""
-    dataset = truth.dataset
-    notes: list[str] = []
+    dataset, pieces = truth.dataset, None
     if isinstance(subject, Detector):
+        if not subject.card.has_classes:
+            dataset = as_anomalies(truth).dataset
         require_shared_class(dataset.classes, subject.classes)
+        known, notes = _known_images(subject, dataset)
         found, fps = _run(subject, dataset, min_score, track)
         thresholds = subject.thresholds if min_score is None else dict.fromkeys(subject.classes, min_score)
+        held = held_by_good(subject.card)
+        if not subject.card.has_classes:
+            pieces = score_pieces(*scores_by_truth(dataset, found, thresholds))
     else:
-        found, notes = align(read_entries(subject, truth.source), dataset, subject)
+        found, notes = read_detections(subject, dataset, truth.source)
         classes = dataset.classes + detector_classes(found)
-        fps, thresholds = None, {} if min_score is None else dict.fromkeys(classes, min_score)
+        thresholds = {} if min_score is None else dict.fromkeys(classes, min_score)
+        known, fps, held = None, None, ()
 
-    scores = score(dataset, found, thresholds)
+    scores = score(dataset, found, thresholds, held)
     scores = replace(scores, notes=(*notes, *scores.notes))
     splits = {sample.split for sample in dataset.samples}
-    return Evaluation(**vars(scores), split=splits.pop() if len(splits) == 1 else None, fps=fps), found
+    split = splits.pop() if len(splits) == 1 else None
+    return Evaluation(**vars(scores), split=split, fps=fps, known_images=known, pieces=pieces), found
 
 
-def open_subject(subject: str | os.PathLike[str] | Detector, tile: int | None = None) -> Detector | Path:
-    """The model, or the path of the detections file."""
+def open_subject(subject: PathLike | Detector, tile: int | None = None) -> Detector | Path:
+    """The model, or the path of the detections."""
     if isinstance(subject, Detector):
         return subject
     path = Path(subject)
@@ -147,17 +130,24 @@ def open_subject(subject: str | os.PathLike[str] | Detector, tile: int | None = 
         raise PartsightError(f"{path} does not exist. Give a model's folder or a detections file.")
     if path.name in FILES:
         raise PartsightError(f"{path} is one part of a model. Give the whole folder, {path.parent}.")
-    return load(path, tile=tile) if path.is_dir() else path
+    return path if is_detections(path) else load(path, tile=tile)
 
 
-def _held_out_part(dataset: Dataset) -> tuple[Dataset, list[str]]:
-    """The images to score when no split is named, and a sentence on them if there was a choice."""
-    for split in ("test", "val"):
-        part = dataset.with_samples(sample for sample in dataset.samples if sample.split == split)
-        if 0 < len(part) < len(dataset):
-            share = f"{len(part)} of {len(dataset)} images"
-            return part, [f"Scored the {split} split, {share}. --split chooses another."]
-    return dataset, []
+def _known_images(detector: Detector, dataset: Dataset) -> tuple[int | None, list[str]]:
+    """How many of the images the model has met, and a sentence if it has."""
+    if detector.folder is None:
+        return None, []
+    try:
+        trained, tuned, _ = map(len, read_provenance(detector.folder).sort(dataset))
+    except ModelError as error:  # a model detects without that list, and so is scored without it
+        return None, [f"Whether these images trained the model is not known: {error}"]
+    if not trained + tuned:
+        return 0, []
+    met = " and ".join(f"{count} {verb}" for count, verb in ((trained, "trained"), (tuned, "tuned")) if count)
+    return trained + tuned, [
+        f"Of the {counted(len(dataset), 'image')}, {met} the model (copies included), so the figures are "
+        f"{'' if trained else 'a little '}too good. Score it on new photographs."
+    ]
 
 
 def _run(

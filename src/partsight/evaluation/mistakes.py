@@ -1,6 +1,5 @@
 """What a detector got wrong at its thresholds, one mistake at a time."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,10 +23,12 @@ class Mistake:
     found_box: np.ndarray | None
     on_a_label: bool = False  # a false alarm that touches a labelled object
 
-
-def thresholds_of(pairing: Pairing, thresholds: Mapping[str, float | None]) -> np.ndarray:
-    """One for each class. Without one, every detection counts."""
-    return np.array([thresholds.get(name) or 0 for name in pairing.classes], float)
+    @property
+    def box(self) -> np.ndarray:
+        """Where it is."""
+        box = self.found_box if self.labelled_box is None else self.labelled_box
+        assert box is not None
+        return box
 
 
 def find_mistakes(pairing: Pairing, thresholds: np.ndarray) -> list[Mistake]:

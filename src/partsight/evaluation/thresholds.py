@@ -1,6 +1,6 @@
 """Choose the score from which each class's detections are reported."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.special import expit, logit
@@ -9,6 +9,7 @@ from partsight.data.dataset import Dataset
 from partsight.detections import Detections
 from partsight.evaluation.metrics import voc
 from partsight.evaluation.metrics.matching import Outcome, Pairing, pair_up
+from partsight.evaluation.pieces import is_good, scores_by_truth
 
 LOWEST_SCORE = 0.01  # detections below this need not be given, and no threshold lies below it
 WITHOUT_EVIDENCE = 0.5
@@ -20,13 +21,16 @@ MOST_HITS_LOST = 0.04  # to spare good pieces; a miss is the graver error
 PRIOR_GOOD_PIECES = 10  # taken to pass, so that one of three does not count as a third
 
 
-def choose_thresholds(dataset: Dataset, found: Sequence[Detections]) -> dict[str, float]:
+def choose_thresholds(
+    dataset: Dataset, found: Sequence[Detections], held: Collection[str] = ()
+) -> dict[str, float]:
     """A threshold for each class that gives a high F1 on these validation images, with room to spare.
 
     A class that has few objects here, or is never found, takes the threshold of all classes together.
-    Where there are images of good parts, the thresholds then rise as far as that pays in pieces passed.
+    Where there are images of good pieces, the thresholds then rise as far as that pays in pieces passed.
+    `held` is as for `pair_up`.
     """
-    pairing = pair_up(dataset, found)
+    pairing = pair_up(dataset, found, held)
     outcomes = voc.match(pairing)
     counts = voc.object_counts(pairing)
     counted = (outcomes != Outcome.IGNORED) & (pairing.scores > LOWEST_SCORE)
@@ -37,27 +41,33 @@ def choose_thresholds(dataset: Dataset, found: Sequence[Detections]) -> dict[str
     for name, objects, own in zip(pairing.classes, counts, pairing.by_class(labels), strict=True):
         if objects >= MIN_OBJECTS and hits[own].any():
             thresholds[name] = _middle_of_plateau(scores[own], hits[own], objects)
-    good = np.flatnonzero([not len(sample.labels) for sample in dataset.samples])
-    return (
-        _sparing_good_pieces(thresholds, pairing, outcomes, good) if len(good) and hits.any() else thresholds
-    )
+    good = np.flatnonzero([is_good(sample) for sample in dataset.samples])
+    if not (len(good) and hits.any()):
+        return thresholds
+    unboxed = [row for row, sample in enumerate(dataset.samples) if not sample.labelled]
+    pieces = dataset.with_samples(dataset.samples[row] for row in unboxed)
+    _, faulty = scores_by_truth(pieces, [found[row] for row in unboxed], thresholds, held)
+    return _sparing_good_pieces(thresholds, pairing, outcomes, good, np.array(faulty))
 
 
 def _sparing_good_pieces(
-    thresholds: dict[str, float], pairing: Pairing, outcomes: np.ndarray, good: np.ndarray
+    thresholds: dict[str, float], pairing: Pairing, outcomes: np.ndarray, good: np.ndarray, faulty: np.ndarray
 ) -> dict[str, float]:
     """F1 is content with one false alarm in twenty objects, but each of those rejects a whole good piece.
 
     So a point of good pieces rejected is weighed against a point of objects missed. There are too few
-    good pieces to do that for each class.
+    good pieces to do that for each class. `faulty` has the scores of faulty pieces without boxes, each of
+    which counts as one object.
     """
     odds = logit(np.array(list(thresholds.values())))
     margins = logit(pairing.scores) - odds[pairing.labels]
     hits = (margins[outcomes == Outcome.HIT] >= RISES[:, None]).sum(axis=1)
+    hits += (faulty >= np.exp(RISES)[:, None]).sum(axis=1)
+    alarms = outcomes == Outcome.FALSE_ALARM
     worst = np.full(max(good.max(), pairing.images.max()) + 1, -np.inf)
-    np.maximum.at(worst, pairing.images, margins)
+    np.maximum.at(worst, pairing.images[alarms], margins[alarms])
     rejected = expit((worst[good] - RISES[:, None]) / BLUR).sum(axis=1) / (len(good) + PRIOR_GOOD_PIECES)
-    gain = hits / voc.object_counts(pairing).sum() - rejected
+    gain = hits / (voc.object_counts(pairing).sum() + len(faulty)) - rejected
     # Without a false alarm near the thresholds, a gain of next to nothing is no reason to leave them.
     worth = np.where(hits >= (1 - MOST_HITS_LOST) * hits[0], gain - 0.003 * RISES, -np.inf)
     return dict(zip(thresholds, expit(odds + RISES[worth.argmax()]).round(4).tolist(), strict=True))

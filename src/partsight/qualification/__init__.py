@@ -12,7 +12,6 @@ from partsight._utils.text import counted, listed
 from partsight.data.dataset import Dataset
 from partsight.data.merging import merge
 from partsight.data.reading import read_good_parts
-from partsight.data.splitting.duplicates import join_twins
 from partsight.data.splitting.groups import find_groups
 from partsight.errors import DatasetError, PartsightError
 from partsight.evaluation.evaluating import Track, read_truth
@@ -82,9 +81,7 @@ def qualify(
     trials = [
         run_trial(inspector, dataset, sample) for sample in track([dataset.samples[row] for row in new])
     ]
-    # Good pieces in a fixture look alike. Faulty ones that do, with the same labels, are one photograph.
-    photographs, faulty = groups.photograph[new], np.array([trial.faulty for trial in trials])
-    photographs[faulty] = join_twins(groups.signatures[new][faulty], photographs[faulty])
+    photographs = groups.photograph[new]
     trials = [
         replace(trial, photograph=int(number)) for trial, number in zip(trials, photographs, strict=True)
     ]

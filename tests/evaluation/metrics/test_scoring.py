@@ -92,3 +92,27 @@ def test_an_ap_without_cocos_cap_is_given_where_the_cap_bites(count, capped, unc
         uncapped,
         uncapped,
     )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_exact_counts_are_those_of_a_plain_loop(seed):
+    labelled, found = random_scene(seed, images=12, most_objects=2, most_detections=3)
+    plain = [sample(each.boxes, each.labels) for each in labelled.samples]
+    scores = score(dataset(*plain), found, dict.fromkeys(CLASSES, 0.5))
+    exact = np.array(
+        [
+            [
+                list(own.labels).count(label) == seen[seen.scores >= 0.5].names.count(name)
+                for label, name in enumerate(CLASSES)
+            ]
+            for own, seen in zip(plain, found, strict=True)
+        ]
+    )
+    assert scores.exact_counts == pytest.approx(100 * exact.all(axis=1).mean())
+    assert [row.exact_counts for row in scores.classes] == pytest.approx(100 * exact.mean(axis=0))
+
+
+def test_a_difficult_object_may_be_counted_or_not():
+    labelled = dataset(*[sample(row_of_boxes(2), difficult=[1])] * 3)
+    found = [detections(row_of_boxes(count), [0.9] * count) for count in (1, 2, 3)]
+    assert score(labelled, found).exact_counts == pytest.approx(200 / 3)

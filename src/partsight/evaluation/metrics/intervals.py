@@ -17,6 +17,10 @@ class Rate:
     low: float
     high: float
 
+    @property
+    def bounds(self) -> str:
+        return f"{self.low:.1f} to {self.high:.1f}"
+
 
 def rate(count: int, of: int) -> Rate:
     low = float(betaincinv(count, of - count + 1, TAIL)) if count else 0

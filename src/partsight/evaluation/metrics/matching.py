@@ -4,7 +4,7 @@ G: objects in all images. D: detections in all images. P: pairs.
 Every metric starts from this, so none of them loops over images or detections.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
@@ -52,6 +52,10 @@ class Pairing:
         ends = np.bincount(labels, minlength=len(self.classes)).cumsum()
         return np.split(np.argsort(labels, kind="stable"), ends)[:-1]
 
+    def least(self, thresholds: Mapping[str, float | None]) -> np.ndarray:
+        """Each class's threshold. Without one, every detection counts."""
+        return np.array([thresholds.get(name) or 0 for name in self.classes], float)
+
     def with_detections(self, kept: np.ndarray) -> Self:
         """Only the detections that a mask keeps, and their pairs."""
         pairs = kept[self.pair_detections]
@@ -80,15 +84,21 @@ def require_shared_class(labelled: Sequence[str], detectable: Sequence[str]) -> 
         )
 
 
-def pair_up(dataset: Dataset, found: Sequence[Detections]) -> Pairing:
-    """Pair one Detections for each sample with the labels. Classes are matched by name."""
+def pair_up(dataset: Dataset, found: Sequence[Detections], held: Collection[str] = ()) -> Pairing:
+    """Pair one Detections for each sample with the labels. Classes are matched by name.
+
+    `held` names the classes that good pieces hold, such as the screws of an assembly.
+    """
     if len(found) != len(dataset):
         raise ValueError(f"need one Detections for each of {len(dataset)} images, not {len(found)}")
     detectable = detector_classes(found)
     require_shared_class(dataset.classes, detectable)
     classes = tuple(dict.fromkeys(dataset.classes + detectable))
     numbers = {name: label for label, name in enumerate(classes)}
-    found = [_renumbered(detections, numbers, classes) for detections in found]
+    found = [
+        _renumbered(_checkable(sample, detections, held), numbers, classes)
+        for sample, detections in zip(dataset.samples, found, strict=True)
+    ]
 
     rows, objects, overlaps = [], [], []
     first_row = first_object = 0
@@ -118,6 +128,14 @@ def pair_up(dataset: Dataset, found: Sequence[Detections]) -> Pairing:
         pair_objects=_joined(objects, int),
         pair_overlaps=_joined(overlaps, float),
     )
+
+
+def _checkable(sample: Sample, found: Detections, held: Collection[str]) -> Detections:
+    """On a piece without labels, all that is known to be wrong is a defect on a good one."""
+    if sample.labelled:
+        return found
+    wrong = np.array([sample.truth == "good" and name not in held for name in found.classes], bool)
+    return found[wrong[found.labels]]
 
 
 def _renumbered(found: Detections, numbers: dict[str, int], classes: tuple[str, ...]) -> Detections:

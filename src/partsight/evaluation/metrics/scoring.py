@@ -1,6 +1,6 @@
 """Score detections against labels. Figures are in percent, and one that is undefined is None."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from partsight.data.dataset import Dataset
 from partsight.detections import Detections
 from partsight.evaluation.metrics import coco, voc
 from partsight.evaluation.metrics.ap import all_point_ap, sampled_ap
-from partsight.evaluation.metrics.matching import Outcome, detector_classes, pair_up
+from partsight.evaluation.metrics.matching import Outcome, Pairing, detector_classes, pair_up
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class ClassScores:
     false_alarms: int
     precision: float | None
     recall: float | None
+    exact_counts: float | None = None  # of the labelled images, those with as many reported as labelled
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Scores:
     recall: float | None
     classes: tuple[ClassScores, ...]
     notes: tuple[str, ...]  # sentences on whatever bears on the figures
+    exact_counts: float | None = field(default=None, kw_only=True)  # of every class at once
     # Only where COCO's cap of 100 detections for each image and class would leave out a hit.
     ap_uncapped: float | None = field(default=None, kw_only=True)
     ap50_uncapped: float | None = field(default=None, kw_only=True)
@@ -58,16 +60,22 @@ class Scores:
 
 
 def score(
-    dataset: Dataset, found: Sequence[Detections], thresholds: Mapping[str, float] | None = None
+    dataset: Dataset,
+    found: Sequence[Detections],
+    thresholds: Mapping[str, float] | None = None,
+    held: Collection[str] = (),
 ) -> Scores:
     """Score one Detections for each sample. Classes are matched by name.
 
     AP uses every detection. Precision and recall use those that reach their class's threshold.
+    `held` is as for `pair_up`.
     """
-    pairing = pair_up(dataset, found)
+    pairing = pair_up(dataset, found, held)
     coco_aps = coco.average_precisions(pairing)
     outcomes = voc.match(pairing)
     counts = voc.object_counts(pairing).tolist()
+    labelled = np.array([sample.labelled for sample in dataset.samples], bool)
+    miscounted_images, miscounted_labels = _miscounts(pairing, outcomes, thresholds or {}, labelled)
     rows = tuple(
         _score_class(
             name,
@@ -76,6 +84,7 @@ def score(
             scores=pairing.scores[own],
             coco_aps=coco_aps[label, coco.ANY_SIZE],
             threshold=(thresholds or {}).get(name),
+            exact_counts=_share_without(miscounted_images[miscounted_labels == label], labelled),
         )
         for label, (name, own) in enumerate(
             zip(pairing.classes, pairing.by_class(pairing.labels), strict=True)
@@ -108,6 +117,7 @@ def score(
         recall=_percent(hits, objects),
         classes=rows,
         notes=tuple(notes),
+        exact_counts=_share_without(miscounted_images, labelled),
         ap_uncapped=_mean_percent(uncapped[:, coco.ANY_SIZE]),
         ap50_uncapped=_mean_percent(uncapped[:, coco.ANY_SIZE, coco.AT_50]),
     )
@@ -121,6 +131,7 @@ def _score_class(
     scores: np.ndarray,
     coco_aps: np.ndarray,
     threshold: float | None,
+    exact_counts: float | None,
 ) -> ClassScores:
     reported = outcomes if threshold is None else outcomes[scores >= threshold]
     hits = int((reported == Outcome.HIT).sum())
@@ -137,7 +148,27 @@ def _score_class(
         false_alarms=false_alarms,
         precision=_percent(hits, hits + false_alarms),
         recall=_percent(hits, objects),
+        exact_counts=exact_counts,
     )
+
+
+def _miscounts(
+    pairing: Pairing, outcomes: np.ndarray, thresholds: Mapping[str, float], labelled: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The image and class of each count that is wrong. Difficult objects and crowds count on neither side."""
+    reported = (outcomes != Outcome.IGNORED) & (pairing.scores >= pairing.least(thresholds)[pairing.labels])
+    demanded = ~(pairing.difficult | pairing.crowd)
+    classes = max(len(pairing.classes), 1)
+    found = (pairing.images * classes + pairing.labels)[reported]
+    wanted = (pairing.object_images * classes + pairing.object_labels)[demanded]
+    cells, rows = np.unique(np.concatenate([found, wanted]), return_inverse=True)
+    surplus = np.bincount(rows, np.repeat([1, -1], [len(found), len(wanted)]), len(cells))
+    images, labels = np.divmod(cells[surplus != 0], classes)
+    return images[labelled[images]], labels[labelled[images]]
+
+
+def _share_without(images: np.ndarray, labelled: np.ndarray) -> float | None:
+    return _percent(int(labelled.sum()) - len(np.unique(images)), int(labelled.sum()))
 
 
 def _notes(dataset: Dataset, detectable: tuple[str, ...]) -> list[str]:

@@ -7,13 +7,16 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullLocator
 
 from partsight.drawing.charts import as_svg, count_along, page_chart
+from partsight.evaluation import tradeoff
 from partsight.evaluation.metrics import voc
 from partsight.evaluation.metrics.matching import Outcome, Pairing
 
 THRESHOLDS = np.linspace(0.01, 1, 100)
 MOST_POINTS = 200
+MOST_DOTS = 1000
 COLOURS = ("#1667c5", "#c4560a", "#1d8348", "#8442b8")
 INK = "#1b2028"
 
@@ -70,11 +73,41 @@ def training_charts(history: Sequence[dict[str, float]]) -> list[Chart]:
     return charts
 
 
-def _plot(axes: Axes, lines: Sequence[Series], right: float, top: float) -> dict[str, str]:
+def tradeoff_chart(points: Sequence[tradeoff.Point]) -> Chart:
+    limits = [point.limit for point in points]
+    figure, axes = page_chart("limit", "% of the pieces", width=540)
+    escapes = "escapes", limits, [point.escapes.rate or 0 for point in points]
+    rejects = "false rejects", limits, [point.false_rejects.rate or 0 for point in points]
+    key = _plot(axes, [rejects, escapes], 1, 100, marker=".")
+    left, right = min(limits) / 1.2, max(limits) * 1.2
+    axes.set(xlim=(left, right), xscale="log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if right / left > 8 else (1, 1.5, 2, 3, 5, 7)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+    _mark(axes, 1)
+    return Chart("Errors against the limit", key, as_svg(figure))
+
+
+def score_chart(good: Sequence[float], faulty: Sequence[float]) -> Chart:
+    """A row of dots for the good pieces, and one for the faulty."""
+    figure, axes = page_chart("score", " ", width=1100)
+    rows = {name: scores for name, scores in (("good", good), ("faulty", faulty)) if len(scores)}
+    key = dict(zip(("good", "faulty"), COLOURS, strict=False))
+    for row, (name, scores) in enumerate(rows.items()):
+        ranks = np.linspace(0, len(scores) - 1, min(len(scores), MOST_DOTS)).round().astype(int)
+        spread = np.random.default_rng(0).uniform(-0.3, 0.3, len(ranks))
+        axes.plot(np.sort(scores)[ranks], row + spread, "o", color=key[name], markersize=4, alpha=0.6)
+    axes.set(xlim=(0, 1.05 * max(1.2, *good, *faulty)), ylim=(len(rows) - 0.5, -0.5))
+    axes.set_yticks(range(len(rows)), list(rows))
+    _mark(axes, 1)
+    return Chart("Scores", {name: key[name] for name in rows}, as_svg(figure))
+
+
+def _plot(axes: Axes, lines: Sequence[Series], right: float, top: float, marker: str = "") -> dict[str, str]:
     """Draw the lines, and give their key."""
     key = {}
     for (name, x, y), colour in zip(lines, cycle(COLOURS)):
-        axes.plot(x, y, color=colour, marker="o" if len(x) == 1 else "")
+        axes.plot(x, y, color=colour, marker="o" if len(x) == 1 else marker)
         key[name] = colour
     axes.set(xlim=(0, 1.02 * right), ylim=(-0.02 * top, 1.02 * top))
     return key

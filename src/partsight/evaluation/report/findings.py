@@ -5,16 +5,22 @@ from collections.abc import Iterator, Sequence
 
 from partsight._utils.text import counted
 from partsight.data.dataset import Dataset
+from partsight.evaluation import tradeoff
 from partsight.evaluation.metrics.intervals import rate
 from partsight.evaluation.metrics.scoring import ClassScores, Scores
 from partsight.evaluation.mistakes import Mistake
+from partsight.evaluation.pieces import PieceScores, is_good
+from partsight.evaluation.report.gallery import LISTED
 from partsight.evaluation.report.subject import Subject
 
 FEW_IMAGES = 30
 FEW_TRAINING_OBJECTS = 300  # of a class; with fewer, more labels usually help more than more time
 CROPS_PER_OBJECT = 40  # of training, past which more time gains little
 WEAK = 90  # percent, of recall or precision
+UNFIT = 50  # likewise, of all classes together
 SURE_SCORE = 0.7
+DOUBTFUL = "Doubtful labels"
+NOTHING_STANDS_OUT = "Nothing stands out here. Next, measure its verdicts with the qualify command."
 
 
 def headline(scores: Scores) -> str:
@@ -27,6 +33,24 @@ def headline(scores: Scores) -> str:
     )
 
 
+def unfit_for_objects(scores: Scores) -> str | None:
+    if scores.recall is not None and scores.recall < UNFIT:
+        return "This model is unfit for use: it misses most of the objects."
+    if scores.objects and scores.precision is not None and scores.precision < UNFIT:
+        return "This model is unfit for use: most of what it reports is wrong."
+    return None
+
+
+def unfit_for_pieces(pieces: PieceScores) -> str | None:
+    if pieces.auroc is None or tradeoff.fit_point(pieces.tradeoff, tradeoff.BEARABLE):
+        return None
+    now = tradeoff.in_words(tradeoff.as_it_stands(pieces.tradeoff))
+    return (
+        "This model is unfit to judge pieces: no threshold keeps both its escapes and its false rejects "
+        f"within {tradeoff.BEARABLE}%. As it stands, {now}."
+    )
+
+
 def standing(
     subject: Subject, dataset: Dataset, scores: Scores, mistakes: Sequence[Mistake]
 ) -> Iterator[str]:
@@ -34,34 +58,41 @@ def standing(
         missed = rate(scores.objects - scores.hits, scores.objects)
         yield (
             f"That is {missed.rate:.1f}% missed. With this many objects, the true rate may be anywhere from "
-            f"{missed.low:.1f} to {missed.high:.1f}%."
+            f"{missed.bounds}%."
         )
-    if good := {index for index, sample in enumerate(dataset.samples) if not len(sample.labels)}:
-        flagged = len(good & {each.image for each in mistakes})
-        yield f"Of {counted(len(good), 'image')} without objects, {flagged} had a false alarm."
-    if subject.trained_on is None:
-        yield "Whether these images trained the detector is not known. If they did, the figures are too good."
-    elif subject.trained_on:
-        yield (
-            f"{subject.trained_on} of these images, or copies of them, trained or tuned the model, so the "
-            "figures are too good. Score it on new photographs."
+    present = [row for row in scores.classes if row.objects]
+    if len(present) > 1 and _worse_side(weakest := min(present, key=_worse_side)) < 100:
+        yield f"The weakest class is “{weakest.name}”: {_record(weakest)}."
+    if good := {index for index, sample in enumerate(dataset.samples) if is_good(sample)}:
+        flagged = len(good & {each.image for each in mistakes if each.kind != "miss"})
+        stated = any(dataset.samples[index].truth for index in good)
+        which = (
+            counted(len(good), "good piece") if stated else f"{counted(len(good), 'image')} without objects"
         )
-    elif subject.tuned_on:
-        yield (
-            "These images were kept out of training, but they chose the thresholds, so the figures are a "
-            "little too good. The qualify command, on new photographs, gives figures to sign."
-        )
+        yield f"Of {which}, {flagged} had a false alarm."
+    yield from subject.caveats()
     yield from scores.notes
+    yield "A kind of object that was never labelled is not in these figures."
 
 
-def doubtful(mistakes: Sequence[Mistake]) -> list[Mistake]:
-    """Where the model is sure and the labels say otherwise, it is often the labels that are wrong."""
-    return [
-        each for each in mistakes if each.kind != "miss" and not each.on_a_label and each.score >= SURE_SCORE
-    ]
+def sort_mistakes(dataset: Dataset, mistakes: Sequence[Mistake]) -> dict[str, list[Mistake]]:
+    """The mistakes under the titles of their galleries."""
+    titles = ("Misses", "False alarms on good pieces", DOUBTFUL, "False alarms", "Mix-ups")
+    kinds: dict[str, list[Mistake]] = {title: [] for title in titles}
+    for each in mistakes:
+        if each.kind == "miss":
+            title = "Misses"
+        elif each.kind == "false alarm" and is_good(dataset.samples[each.image]):
+            title = "False alarms on good pieces"
+        elif each.score >= SURE_SCORE and not each.on_a_label:
+            title = DOUBTFUL  # where the model is sure and the labels disagree, they are often wrong
+        else:
+            title = "Mix-ups" if each.kind == "mix-up" else "False alarms"
+        kinds[title].append(each)
+    return kinds
 
 
-def advice(subject: Subject, scores: Scores, mistakes: Sequence[Mistake]) -> list[str]:
+def advice(subject: Subject, scores: Scores, mistakes: Sequence[Mistake], doubts: int) -> list[str]:
     """Most helpful first."""
     training = subject.card.training if subject.card else {}
     labelled: dict[str, int] = training.get("objects", {})
@@ -79,10 +110,7 @@ def advice(subject: Subject, scores: Scores, mistakes: Sequence[Mistake]) -> lis
         count = labelled.get(row.name)
         if count is None or count < FEW_TRAINING_OBJECTS or not steps:
             had = "" if count is None else f" Training had {count}."
-            wrong = counted(row.false_alarms, "false alarm")
-            steps.append(
-                f"Label more of “{row.name}”: {row.hits} of {row.objects} were found, with {wrong}.{had}"
-            )
+            steps.append(f"Label more of “{row.name}”: {_record(row)}.{had}")
     pairs = Counter((each.labelled or 0, each.found or 0) for each in mistakes if each.kind == "mix-up")
     for pair, count in pairs.most_common(1):
         first, second = (scores.classes[label] for label in pair)
@@ -90,17 +118,18 @@ def advice(subject: Subject, scores: Scores, mistakes: Sequence[Mistake]) -> lis
             steps.append(
                 f"“{first.name}” was taken for “{second.name}” {count} times. Check that the labels agree."
             )
-    if doubts := len(doubtful(mistakes)):
-        steps.append(
-            f"Check the {counted(doubts, 'doubtful label')} below, where the model is sure of something else."
-        )
+    if doubts:
+        labels = counted(min(doubts, LISTED), "doubtful label")
+        steps.append(f"Check the {labels} listed below, where the model is sure of something else.")
     if scores.false_alarms and training.get("good_parts") == 0:
-        steps.append(
-            "If good pieces have no objects, add photographs of them with --good. Training had none."
-        )
+        steps.append("Add photographs of good pieces with --good. Training had none.")
     if scores.images < FEW_IMAGES:
         steps.append(f"Score it on more images: {scores.images} can only give a rough figure.")
-    return steps or ["Nothing stands out here. Next, measure its verdicts with the qualify command."]
+    return steps or [NOTHING_STANDS_OUT]
+
+
+def _record(row: ClassScores) -> str:
+    return f"{row.hits} of {row.objects} were found, with {counted(row.false_alarms, 'false alarm')}"
 
 
 def _worse_side(row: ClassScores) -> float:

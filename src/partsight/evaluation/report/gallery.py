@@ -1,49 +1,106 @@
-"""Cropped pictures of mistakes."""
+"""Pictures of places in photographs, each close up and in the whole view."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
-from partsight.data.dataset import Dataset
+from partsight.data.dataset import Sample
 from partsight.data.splitting.groups import indices_by
-from partsight.evaluation.mistakes import Mistake
+from partsight.drawing.boxes import Colour
 from partsight.images import data_address, decoding_threads, read_rgb
 from partsight.runtime.preprocessing import region
 
+Item = TypeVar("Item")
+
+LISTED = 1000  # entries of one gallery
 SIDE = 176
 CONTEXT = 2.2  # the crop's side, in lengths of the box
 MOST_PIXELS = 300_000_000  # decoded for one report
-LABELLED, FOUND = (40, 200, 255), (255, 150, 20)
+LABELLED, FOUND, WINDOW = (40, 200, 255), (255, 150, 20), (255, 40, 160)
 
 
-def pictures(dataset: Dataset, mistakes: Sequence[Mistake], bit_depth: int) -> list[str | None]:
-    """A data address for each mistake, but for the last ones in a set of huge images."""
-    by_image = indices_by(each.image for each in mistakes)
-    pixels = [dataset.samples[image].width * dataset.samples[image].height for image in by_image]
-    images = list(by_image)[: int(np.searchsorted(np.cumsum(pixels), MOST_PIXELS)) + 1]
+@dataclass(frozen=True)
+class Entry:
+    caption: str
+    image: str
+    place: str = ""
+    views: dict[str, str] = field(default_factory=dict)  # a data address for each name
 
-    def crops(image: int) -> dict[int, str]:
-        rgb = read_rgb(dataset.samples[image].path, bit_depth)
-        return {row: _crop(rgb, mistakes[row]) for row in by_image[image]}
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    count: int
+    entries: list[Entry]
+
+
+def galleries(
+    kinds: dict[str, list[Item]],
+    shown: int,
+    sample_of: Callable[[Item], Sample],
+    entry: Callable[[Item, np.ndarray | None], Entry],
+    bit_depth: int,
+) -> list[Gallery]:
+    """One for each kind that has items. `entry` gets the photograph for the first `shown` of each."""
+    # The worst of every kind first, in case not all can be pictured.
+    ranks = zip_longest(*(items[:shown] for items in kinds.values()))
+    wanted = [item for rank in ranks for item in rank if item is not None]
+    by_sample = indices_by(map(sample_of, wanted))
+    pixels = [sample.width * sample.height for sample in by_sample]
+    samples = list(by_sample)[: int(np.searchsorted(np.cumsum(pixels), MOST_PIXELS)) + 1]
+
+    def entries(sample: Sample) -> dict[int, Entry]:
+        rgb = read_rgb(sample.path, bit_depth)
+        return {id(wanted[row]): entry(wanted[row], rgb) for row in by_sample[sample]}
 
     with ThreadPoolExecutor(decoding_threads(max(pixels, default=1))) as pool:
-        made = {row: address for each in pool.map(crops, images) for row, address in each.items()}
-    return [made.get(row) for row in range(len(mistakes))]
+        pictured = {key: made for each in pool.map(entries, samples) for key, made in each.items()}
+    return [
+        Gallery(title, len(items), [pictured.get(id(item)) or entry(item, None) for item in items[:LISTED]])
+        for title, items in kinds.items()
+        if items
+    ]
 
 
-def _crop(rgb: np.ndarray, mistake: Mistake) -> str:
-    drawn = [(mistake.labelled_box, LABELLED), (mistake.found_box, FOUND)]
-    boxes = [(box, colour) for box, colour in drawn if box is not None]
-    first, size = boxes[0][0], np.array(rgb.shape[1::-1])
-    window = int(np.clip(CONTEXT * (first[2:] - first[:2]).max(), min(48, size.max()), size.max()))
-    corner = ((first[:2] + first[2:] - window) / 2).clip(0, np.maximum(size - window, 0)).astype(int)
-    method = cv2.INTER_AREA if window > SIDE else cv2.INTER_CUBIC
-    crop = cv2.resize(region(rgb, corner, (window, window)), (SIDE, SIDE), interpolation=method)
+def place_of(box: np.ndarray) -> str:
+    return "{:.0f}, {:.0f}".format(*(box[:2] + box[2:]) / 2)
+
+
+def window_around(box: np.ndarray, rgb: np.ndarray, context: float = CONTEXT) -> np.ndarray:
+    """A square of whole pixels with the box and its surroundings, inside the picture as far as it can be."""
+    size = np.array(rgb.shape[1::-1])
+    side = int(np.clip(context * (box[2:] - box[:2]).max(), min(48, size.max()), size.max()))
+    corner = ((box[:2] + box[2:] - side) / 2).clip(0, np.maximum(size - side, 0)).astype(int)
+    return np.concatenate([corner, corner + side])
+
+
+def close_up(rgb: np.ndarray, window: np.ndarray, boxes: Sequence[tuple[np.ndarray, Colour]] = ()) -> str:
+    crop = fitted(region(rgb, window[:2], window[2:] - window[:2]))
+    scale = SIDE / (window[2] - window[0])
+    return outlined(crop, [((box - np.tile(window[:2], 2)) * scale, colour) for box, colour in boxes])
+
+
+def whole_view(rgb: np.ndarray, window: np.ndarray) -> str:
+    small = fitted(rgb)
+    return outlined(small, [(window * small.shape[1] / rgb.shape[1], WINDOW)])
+
+
+def fitted(rgb: np.ndarray, side: int = SIDE) -> np.ndarray:
+    """A copy whose long side is `side`."""
+    step = max(1, max(rgb.shape[:2]) // (4 * side))  # averaging all of 20 megapixels would look no better
+    scale = side / max(rgb.shape[:2])
+    size = [max(1, round(length * scale)) for length in rgb.shape[1::-1]]
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    return cv2.resize(rgb[::step, ::step], size, interpolation=method)
+
+
+def outlined(picture: np.ndarray, boxes: Sequence[tuple[np.ndarray, Colour]]) -> str:
     for box, colour in boxes:
-        left, top, right, bottom = (
-            ((box - np.tile(corner, 2)) * SIDE / window).clip(-9, SIDE + 9).round().astype(int)
-        )
-        cv2.rectangle(crop, (left - 2, top - 2), (right + 1, bottom + 1), colour, 2)
-    return data_address(crop)
+        left, top, right, bottom = box.clip(-9, max(picture.shape) + 9).round().astype(int)
+        cv2.rectangle(picture, (left - 2, top - 2), (right + 1, bottom + 1), colour, 2)
+    return data_address(picture)

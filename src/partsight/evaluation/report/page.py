@@ -1,22 +1,22 @@
-"""One HTML file that holds all it shows."""
+"""The report on a detector: its figures for each class, and its mistakes."""
 
 from collections.abc import Sequence
-from itertools import pairwise, zip_longest
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from partsight._utils.text import listed
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset
 from partsight.detections import Detections
 from partsight.evaluation.metrics import voc
 from partsight.evaluation.metrics.matching import Pairing, pair_up
 from partsight.evaluation.metrics.scoring import Scores
-from partsight.evaluation.mistakes import Mistake, confusion, find_mistakes, thresholds_of
-from partsight.evaluation.report import findings
+from partsight.evaluation.mistakes import Mistake, confusion, find_mistakes
+from partsight.evaluation.pieces import classes_of_good_pieces, score_pieces, scores_by_truth
+from partsight.evaluation.report import findings, gallery
 from partsight.evaluation.report.charts import threshold_charts, training_charts
-from partsight.evaluation.report.gallery import pictures
+from partsight.evaluation.report.rendering import render
 from partsight.evaluation.report.subject import Subject
 
 SHOWN = 18  # pictures of each kind
@@ -26,31 +26,33 @@ SIZES = (0, 8, 16, 32, 64, 128, 256, np.inf)  # px
 
 def report_page(subject: Subject, dataset: Dataset, found: Sequence[Detections], scores: Scores) -> bytes:
     """`scores` are those of `found`, and give the thresholds."""
-    pairing = pair_up(dataset, found)
-    thresholds = thresholds_of(pairing, {row.name: row.threshold for row in scores.classes})
+    pairing = pair_up(dataset, found, subject.held)
+    by_name = {row.name: row.threshold for row in scores.classes if row.threshold is not None}
+    thresholds = pairing.least(by_name)
     mistakes = find_mistakes(pairing, thresholds)
     errors = [row.objects - row.hits + row.false_alarms for row in scores.classes]
     shown = sorted(np.argsort(np.negative(errors), kind="stable")[:MOST_CLASSES].tolist())
     names, with_nothing = [pairing.classes[label] for label in shown], [*shown, len(errors)]
     counts = confusion(mistakes, [row.hits for row in scores.classes])
-
-    templates = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    page = templates.get_template("report.html").render(
-        subject=subject,
+    kinds = findings.sort_mistakes(dataset, mistakes)
+    pieces = score_pieces(*scores_by_truth(dataset, found, by_name, subject.held))
+    return render(
+        "objects.html",
+        subject,
+        pieces,
         scores=scores,
         headline=findings.headline(scores),
+        unfit=findings.unfit_for_objects(scores) or findings.unfit_for_pieces(pieces),
         standing=list(findings.standing(subject, dataset, scores, mistakes)),
-        advice=findings.advice(subject, scores, mistakes),
+        advice=findings.advice(subject, scores, mistakes, len(kinds.get(findings.DOUBTFUL, ()))),
+        parts=listed(sorted(classes_of_good_pieces(dataset, subject.held)), "or"),
         threshold_charts=threshold_charts(pairing, thresholds, shown),
         training_charts=training_charts(subject.history),
         names=names,
         confusion=counts[np.ix_(with_nothing, with_nothing)].tolist(),
         sizes=_by_size(pairing, thresholds),
-        galleries=_galleries(subject, dataset, pairing, mistakes),
+        galleries=_galleries(subject, dataset, pairing.classes, kinds),
     )
-    return page.encode(errors="backslashreplace")
 
 
 def _by_size(pairing: Pairing, thresholds: np.ndarray) -> list[tuple[str, int, int]]:
@@ -66,33 +68,22 @@ def _by_size(pairing: Pairing, thresholds: np.ndarray) -> list[tuple[str, int, i
 
 
 def _galleries(
-    subject: Subject, dataset: Dataset, pairing: Pairing, mistakes: list[Mistake]
-) -> list[dict[str, Any]]:
-    doubts = findings.doubtful(mistakes)
-    doubted = set(map(id, doubts))
-    others = [each for each in mistakes if id(each) not in doubted]
-    kinds = {
-        "Misses": [each for each in others if each.kind == "miss"],
-        "Doubtful labels": doubts,
-        "Other false alarms" if doubts else "False alarms": [e for e in others if e.kind == "false alarm"],
-        "Other mix-ups" if doubts else "Mix-ups": [each for each in others if each.kind == "mix-up"],
-    }
-    # The worst of every kind first, in case not all can be pictured.
-    wanted = [each for rank in zip_longest(*(own[:SHOWN] for own in kinds.values())) for each in rank if each]
+    subject: Subject, dataset: Dataset, classes: Sequence[str], kinds: dict[str, list[Mistake]]
+) -> list[gallery.Gallery]:
+    def entry(mistake: Mistake, rgb: np.ndarray | None) -> gallery.Entry:
+        views = {}
+        if rgb is not None:
+            drawn = [(mistake.labelled_box, gallery.LABELLED), (mistake.found_box, gallery.FOUND)]
+            window = gallery.window_around(mistake.box, rgb)
+            views = {
+                "crop": gallery.close_up(rgb, window, [(box, hue) for box, hue in drawn if box is not None]),
+                "whole photograph": gallery.whole_view(rgb, window),
+            }
+        name = dataset.samples[mistake.image].name
+        return gallery.Entry(_caption(mistake, classes), name, gallery.place_of(mistake.box), views)
+
     depth = subject.card.preprocessing.bit_depth if subject.card else dataset.bit_depth
-    addresses = dict(zip(map(id, wanted), pictures(dataset, wanted, depth), strict=True))
-    return [
-        {
-            "title": title,
-            "count": len(own),
-            "crops": [
-                (addresses[id(each)], _caption(each, pairing.classes), dataset.samples[each.image].name)
-                for each in own[:SHOWN]
-            ],
-        }
-        for title, own in kinds.items()
-        if own
-    ]
+    return gallery.galleries(kinds, SHOWN, lambda mistake: dataset.samples[mistake.image], entry, depth)
 
 
 def _caption(mistake: Mistake, classes: Sequence[str]) -> str:

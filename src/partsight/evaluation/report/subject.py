@@ -1,16 +1,9 @@
 """What a report is about."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 
-from partsight.data.dataset import Dataset
-from partsight.data.splitting.groups import find_groups
-from partsight.evaluation.provenance import read_provenance
 from partsight.runtime.card import ModelCard
-from partsight.runtime.detector import Detector
-from partsight.runtime.model_folder import HISTORY, read_part
 
 
 @dataclass(frozen=True)
@@ -21,15 +14,23 @@ class Subject:
     # Of the images that it is scored on:
     trained_on: int | None = 0  # or that are copies of images that it has met; None if that is not known
     tuned_on: int = 0
+    _: KW_ONLY
+    data: str = "its validation images"
+    held: Collection[str] = ()  # the classes that good pieces hold
+    sha256: str = ""
+    notes: Sequence[str] = ()  # whatever else bears on the figures
 
-
-def describe(subject: Detector | Path, dataset: Dataset) -> Subject:
-    if isinstance(subject, Path):
-        return Subject(subject.name, trained_on=None)
-    if (folder := subject.folder) is None:
-        return Subject(f"a {subject.card.model} model", subject.card, trained_on=None)
-    history, known = (
-        read_part(folder, subject.card, HISTORY),
-        read_provenance(folder).knows(find_groups(dataset)),
-    )
-    return Subject(folder.resolve().name, subject.card, json.loads(history), int(known.sum()))
+    def caveats(self) -> Iterator[str]:
+        if self.trained_on is None:
+            yield "Whether these images trained the detector is not known. If so, the figures are too good."
+        elif self.trained_on:
+            yield (
+                f"{self.trained_on} of these images, or copies of them, trained or tuned the model, so the "
+                "figures are too good. Score it on new photographs."
+            )
+        elif self.tuned_on:
+            yield (
+                "These images were kept out of training, but they chose the thresholds, so the figures are a "
+                "little too good. The qualify command, on new photographs, gives figures to sign."
+            )
+        yield from self.notes
