@@ -8,13 +8,13 @@ import numpy as np
 
 from partsight.geometry.alignment import Template, template_of
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import coverage, sample
+from partsight.geometry.homography import beyond, coverage, sample
 from partsight.geometry.pyramid import NOISE, Pyramid, band_of, detail_of
 
 WHOLE = 0.985  # of a reference in view
 CELL = 16  # pixels of the working level
 LEAST_DETAIL_IN_VIEW = 0.3  # a smaller part matches by chance
-LEAST_DISPUTED = 20  # pixels of the working level
+LEAST_DISPUTED = 8  # pixels of the working level
 DECISIVE = 0.6
 
 
@@ -82,7 +82,7 @@ def beats(first: Fit, second: Fit, photo: Pyramid) -> bool:
 
     floor = max(NOISE, 0.3 * float(np.sqrt(_band_and_energy(ours)[1].max())))  # noise decides nothing
     one, two, seen = (detail_of(each, floor) for each in (ours.greys[ours.working], rival, grey))
-    disputed = (cv2.blur((one - two) ** 2, (5, 5)) > 0.5) & (shared > 0)
+    disputed = (beyond(one, two) > 0.7) & (shared > 0)
     if disputed.sum() < LEAST_DISPUTED:
         return False
     one, two, seen = one[disputed], two[disputed], seen[disputed]

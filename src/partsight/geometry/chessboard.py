@@ -4,13 +4,16 @@ Places on the board are counted in squares.
 """
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 from pydantic import ValidationError
 from scipy.optimize import minimize_scalar
+from scipy.spatial import KDTree
 
 from partsight._utils.guard import guard_outputs
 from partsight.errors import PartsightError
@@ -27,7 +30,10 @@ from partsight.geometry.homography import (
 )
 from partsight.images import ImageSource, probe, read_rgb
 
-SEARCH_SIDES = 800, 1600, 3200  # the longer side of the picture in which a first patch of board is sought
+SEARCH_SIDES = 800, 400, 1600, 3200  # the longer side of the picture in which a seed is sought
+SEED = np.mgrid[-1.0:2, -1.0:2].reshape(2, -1).T
+MOST_SADDLES = 2000
+MOST_ROUNDS = 12
 LEAST_CORNERS = 12
 MOST_ERROR = 0.02  # of a square
 
@@ -100,39 +106,61 @@ def _calibration(grey: np.ndarray, square_mm: float, name: str) -> Calibration:
 def _corners(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every inner corner in view, in pixels and on the board.
 
-    OpenCV finds a whole rectangle of them. The rest are sought where the fit so far expects them.
+    OpenCV's finders miss boards that fill the frame, and may walk a partly covered one by diagonals, which
+    fits with no error and measures wrongly.
     """
-    pixels, places = _first_patch(grey)
-    count = 0
-    for _ in range(12):
-        if len(pixels) < 9 or len(pixels) == count:
-            break
+    boards = (_grown(grey, seed) for side in SEARCH_SIDES for seed in islice(_seeds(grey, side), 3))
+    return next((each for each in boards if len(each[0]) >= LEAST_CORNERS), (np.zeros((0, 2)),) * 2)
+
+
+def _seeds(grey: np.ndarray, side: int) -> Iterator[np.ndarray]:
+    """The pixels of three by three saddle points, evenly spaced, between squares that alternate."""
+    zoom = min(side / max(grey.shape), 1)
+    size = tuple(max(1, round(each * zoom)) for each in size_of(grey))
+    small = cv2.GaussianBlur(
+        cv2.resize(grey, size, interpolation=cv2.INTER_AREA).astype(np.float32), (0, 0), 2
+    )
+    xx, yy, xy = (cv2.Sobel(small, cv2.CV_32F, *order) for order in ((2, 0), (0, 2), (1, 1)))
+    saddle = xy * xy - xx * yy
+    peaks = (saddle == cv2.dilate(saddle, np.ones((7, 7), np.uint8))) & (saddle > 0.1 * saddle.max() + 0.01)
+    points = np.argwhere(peaks)[np.argsort(-saddle[peaks], kind="stable")[:MOST_SADDLES], ::-1]
+    if len(points) < len(SEED):
+        return
+    tree = KDTree(points)
+    squares = np.mgrid[-1.5:2, -1.5:2].reshape(2, -1).T
+    alternate = squares.sum(axis=1) % 2 == 0
+    for point, neighbours in zip(points, tree.query(points, 6)[1], strict=True):
+        across, *others = points[neighbours[1:]] - point
+        down = next(
+            (each for each in others if (each @ across) ** 2 < 0.5 * (each @ each) * (across @ across)), None
+        )
+        if down is None:
+            continue
+        misses, nearest = tree.query(point + SEED @ [across, down])
+        columns, rows = (point + squares @ [across, down]).clip(0, np.subtract(size, 1)).astype(int).T
+        one, other = small[rows, columns][alternate], small[rows, columns][~alternate]
+        if misses.max() < 0.25 * np.linalg.norm(across) and (
+            one.min() > other.max() or other.min() > one.max()
+        ):
+            yield transform(resizing(size_of(small), size_of(grey)), points[nearest] + 0.5)
+
+
+def _grown(grey: np.ndarray, seed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """More corners are sought where the fit so far expects them, until no more turn up."""
+    pixels, places = seed, SEED
+    for _ in range(MOST_ROUNDS):
         count, mapping = len(pixels), _fit(pixels, places, size_of(grey))
-        margin = np.ptp(places, axis=0) // 2 + 2
+        margin = np.ptp(places, axis=0) // 2 + 1
         spans = map(np.arange, places.min(axis=0) - margin, places.max(axis=0) + margin + 1)
         pixels, places = _found_near(grey, mapping, np.stack(np.meshgrid(*spans), axis=2).reshape(-1, 2))
-        if len(pixels) >= 9:
-            errors = _fit(pixels, places, size_of(grey)).errors(pixels, places)
-            sound = errors < max(4 * np.median(errors), 0.003)
-            pixels, places = pixels[sound], places[sound]
-    return pixels, places
-
-
-def _first_patch(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    for side in SEARCH_SIDES if min(grey.shape) >= 32 else ():
-        zoom = min(side / max(grey.shape), 1)
-        size = tuple(max(8, round(each * zoom)) for each in size_of(grey))
-        small = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-        small = cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX)
-        for pattern in (4, 4), (3, 3):
-            flags = cv2.CALIB_CB_LARGER | cv2.CALIB_CB_EXHAUSTIVE
-            found, corners, grid = cv2.findChessboardCornersSBWithMeta(small, pattern, flags)
-            if found:
-                pixels = transform(resizing(size_of(small), size_of(grey)), corners.reshape(-1, 2) + 0.5)
-                return pixels, np.indices(grid.shape, float)[::-1].reshape(2, -1).T
-        if zoom == 1:
+        if len(pixels) < len(SEED):
             break
-    return np.zeros((0, 2)), np.zeros((0, 2))
+        errors = _fit(pixels, places, size_of(grey)).errors(pixels, places)
+        sound = errors < max(4 * np.median(errors), 0.003)
+        pixels, places = pixels[sound], places[sound]
+        if len(pixels) == count:
+            break
+    return pixels, places
 
 
 def _found_near(grey: np.ndarray, mapping: _Mapping, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

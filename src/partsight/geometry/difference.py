@@ -14,13 +14,20 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from partsight.geometry.alignment import WORKING_SIDE
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import coverage, resizing, sample, sample_smoothly, scaling, size_of
+from partsight.geometry.homography import (
+    beyond,
+    coverage,
+    resizing,
+    sample,
+    sample_smoothly,
+    scaling,
+    size_of,
+)
 from partsight.geometry.pyramid import NOISE, band_of, level_near
 from partsight.geometry.references import Reference
 from partsight.geometry.relighting import relit
 
 CELL = 4  # pixels of the working level, for each value of a measure
-NEIGHBOURS = np.ones((3, 3), np.uint8)  # an edge may be off by one such pixel
 MOST_ORDINARY = 40  # levels by which all of a piece may differ, through shadows and sheen
 ENOUGH_PIECES = 3  # to tighten a limit
 
@@ -121,7 +128,7 @@ def _measures(rgb: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
         )
 
     plain = cv2.blur(strongest(cv2.absdiff(photo, light.expected)), (3, 3))
-    excess = strongest(cv2.max(_beyond(photo, light.expected), _beyond(light.expected, photo)))
+    excess = strongest(beyond(photo, light.expected))
     ordinary = min(float(np.percentile(excess[::4, ::4][in_view[::4, ::4] > 0], 75)), MOST_ORDINARY)
     energy, seen = _cells(np.square(excess, dtype=np.float32)), _cells(in_view.astype(np.float32)) > 0.99
     return {
@@ -131,12 +138,6 @@ def _measures(rgb: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
         "hidden": _mean_over(_hidden(reference.texture, _texture(photo), seen), 1 / 5) * seen,
         "cast": np.float32(light.cast) * seen,
     }
-
-
-def _beyond(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """How far each value of the first lies outside those of the second's pixels around it."""
-    above = cv2.subtract(first, cv2.dilate(second, NEIGHBOURS))
-    return cv2.max(above, cv2.subtract(cv2.erode(second, NEIGHBOURS), first))
 
 
 def _texture(rgb: np.ndarray) -> np.ndarray:

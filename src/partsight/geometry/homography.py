@@ -82,9 +82,20 @@ def sample_smoothly(
 
 def coverage(image_size: Size, to_image: np.ndarray, size: Size) -> np.ndarray:
     """A mask that is 1 where `sample` finds the image, and 0 beyond it."""
-    outline = transform(np.linalg.inv(to_image), corners_of(image_size)) - 0.5
+    outermost_centres = corners_of((image_size[0] - 1, image_size[1] - 1)) + 0.5
+    outline = transform(np.linalg.inv(to_image), outermost_centres) - 0.5
     mask = np.zeros(size[::-1], np.uint8)
     return cv2.fillConvexPoly(mask, (outline * 16).round().astype(np.int32), 1, shift=4)
+
+
+def beyond(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How far two aligned pictures differ at each pixel, if an edge may be off by one."""
+    near = np.ones((3, 3), np.uint8)
+    gaps = [
+        cv2.max(cv2.subtract(one, cv2.dilate(other, near)), cv2.subtract(cv2.erode(other, near), one))
+        for one, other in ((first, second), (second, first))
+    ]
+    return cv2.max(*gaps)
 
 
 def halved(image: np.ndarray, times: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from PIL import Image
 
 from partsight.errors import ImageError
 from partsight.geometry.homography import halved
-from partsight.images import find_images, header_of, read_content, read_rgb
+from partsight.images import find_images, probe, read_content, read_rgb
 from partsight.images.decoding import decode
 
 ReferenceSource = str | os.PathLike | Iterable[str | os.PathLike]
@@ -85,7 +85,9 @@ def open_references(source: ReferenceSource, bit_depth: int = 8) -> References:
         raise ImageError("Two references have the same name, so a record could not say which. Rename one.")
     references, total = [], 0
     for path, name in files.items():
-        total += header_of(path)[2]  # which also refuses what is no image, before it is read whole
+        if not path.is_file() or path.stat().st_size > KEPT_BYTES:
+            probe(path)  # says what is wrong with it, before it is read whole
+        total += path.stat().st_size
         references.append(
             Reference(name, path.read_bytes(), bit_depth, path=path.resolve() if total > KEPT_BYTES else None)
         )
