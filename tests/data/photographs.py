@@ -73,3 +73,9 @@ class AnnotatedWriter:
 
 def names(dataset):
     return {sample.name for sample in dataset.samples}
+
+
+def in_fixture(rng):
+    """A new piece in one plain fixture: its two parts lie a pixel or so apart from the last one's."""
+    boxes = np.array([[50, 60, 90, 90], [150, 100, 190, 130]]) + np.tile(rng.integers(-1, 2, (2, 2)), 2)
+    return exposed(with_spots(np.full((HEIGHT, WIDTH, 3), 110, np.uint8), boxes), rng), boxes

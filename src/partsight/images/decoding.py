@@ -52,7 +52,7 @@ class _WholeFile(io.BufferedReader):
 
 
 def decode(file: IO[bytes], name: str, least_side: int | None = None) -> Decoded:
-    """With `least_side`, a JPEG is decoded at down to an eighth of its size, which still reads all of it."""
+    """With `least_side`, an 8-bit picture is reduced as far as that allows. All of it is still read."""
     whole = _WholeFile(file)  # type: ignore[arg-type]
     try:
         with _failing_as(name):
@@ -71,6 +71,8 @@ def decode(file: IO[bytes], name: str, least_side: int | None = None) -> Decoded
             applied = _orientation(image) if isinstance(image, TiffImageFile) else None
             _load(image, whole)
             orientation = applied or _orientation(image)
+            if least_side and not reduced and image.mode in ("L", "RGB"):
+                return _reduced(image, least_side, orientation)
             if not reduced:
                 pixels = pixels_of(image, name)
                 return Decoded(pixels, (pixels.shape[1], pixels.shape[0]), orientation)
@@ -79,6 +81,18 @@ def decode(file: IO[bytes], name: str, least_side: int | None = None) -> Decoded
             return Decoded(pixels, (height, width) if orientation > 4 else (width, height), orientation)
     finally:
         whole.detach()  # the file is the caller's to close
+
+
+def _reduced(image: Image.Image, least_side: int, orientation: int) -> Decoded:
+    """By up to 8, as a JPEG is, before the copy to NumPy that takes longer than decoding a BMP."""
+    factor = min(8, max(1, min(image.size) // least_side))
+    small = image.reduce(factor)
+    if image.width % factor or image.height % factor:
+        whole = (0, 0, image.width / factor, image.height / factor)
+        small = small.resize(small.size, Image.Resampling.BILINEAR, box=whole)
+    remaining = exif_flip(_orientation(image))
+    size = (image.height, image.width) if remaining.transpose else image.size
+    return Decoded(remaining.image(np.asarray(small)), size, orientation)
 
 
 def holds_deep_colour(file: IO[bytes], name: str) -> bool:

@@ -17,9 +17,7 @@ def groups_of(labels, photograph=None, lots=None, videos=()):
     )
     photograph = range(len(labels)) if photograph is None else [photograph.index(it) for it in photograph]
     videos = [list(it) for it in videos]
-    return Groups(
-        samples, np.array(photograph), lots or [None] * len(labels), videos, np.zeros((len(labels), 18))
-    )
+    return Groups(samples, np.array(photograph), lots or [None] * len(labels), videos, [])
 
 
 def held_from(groups, seed=0):

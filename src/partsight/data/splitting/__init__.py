@@ -8,6 +8,7 @@ import numpy as np
 
 from partsight._utils.text import counted, listed
 from partsight.data.dataset import Dataset
+from partsight.data.splitting.fingerprints import Fingerprint
 from partsight.data.splitting.groups import Groups, find_groups
 from partsight.data.splitting.holdout import MOST_IMAGES, hold_out
 from partsight.errors import DatasetError
@@ -19,7 +20,7 @@ class TrainingSplit:
     val: Dataset
     account: list[str]  # plain sentences on what was done, for the printed plan
     independent: bool = True  # false where validation shows what training saw, so its figures flatter
-    signatures: dict[Path, np.ndarray] = field(default_factory=dict)
+    signatures: dict[Path, Fingerprint] = field(default_factory=dict)
 
 
 def split_for_training(

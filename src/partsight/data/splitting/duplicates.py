@@ -1,28 +1,34 @@
 """Telling a copy of a photograph from a photograph of another piece under the same camera.
 
 A copy may be re-encoded, resized, brighter, mirrored or turned by quarters. Another piece may differ
-in a few pixels only. So a pair must pass three tests, each dearer than the last: it stands out from the
-crowd of other images, its thumbnails agree everywhere, and its labelled objects agree close up.
+in a few pixels only. So a pair must stand out from the crowd of other images, its thumbnails must agree
+everywhere and its labelled objects close up, and other pieces must not share as much of its grain.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
-from partsight.boxes import centres, sides
+from partsight.boxes import sides
 from partsight.data.splitting.descriptors import Descriptor
+from partsight.data.splitting.fingerprints import (
+    SAME_LABELS,
+    FingerprintIndex,
+    fingerprint,
+    label_signature,
+    picture_signature,
+)
 from partsight.images.flips import ALL_FLIPS, Flip
 
 MOST_COPIES = 50  # of one photograph, which is as many as Roboflow makes
 
 _STANDING_OUT = 0.5  # of the distance to the crowd
-_SAME_LABELS = 0.01  # of the frame
-_SAVED_AGAIN = 0.004  # how far another file format moves a picture's signature
 _FAILURES = 3  # before an image's further candidates are passed over
 _MOST_GAIN = 1.6
 _PATCH_SIDE = 8
@@ -38,44 +44,6 @@ def find_duplicates(descriptors: Sequence[Descriptor], known: DisjointSet) -> li
     distinct = list(first_with.values())
     near = _near_duplicates([descriptors[index] for index in distinct], [known[index] for index in distinct])
     return exact + [(distinct[first], distinct[second]) for first, second in near]
-
-
-def signature(descriptor: Descriptor) -> np.ndarray:
-    """A few numbers by which a photograph is known again without its pixels."""
-    return np.concatenate([_picture_signature(descriptor), _label_signature(descriptor)])
-
-
-def stand_for_copies(signatures: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Which signatures are so near a known one, and so much nearer than the crowd, that they are its copy."""
-    if not len(known):
-        return np.zeros(len(signatures), bool)
-    # Exact twins among the known ones are one photograph, not a crowd.
-    known = np.unique(known, axis=0)
-    distances, rows = KDTree(known[:, :-4]).query(signatures[:, :-4], _crowd_size(len(known)) + 1)
-    crowd = (
-        np.where(np.isinf(distances), 0, distances).max(axis=1, keepdims=True) if len(known) > 2 else np.inf
-    )
-    theirs, ours = known[rows.clip(max=len(known) - 1), -4:], signatures[:, None, -4:]
-    same_labels = np.linalg.norm(theirs - ours, axis=2) <= _SAME_LABELS
-    # The same objects in the same places are strong evidence. Without objects, the picture must do alone.
-    nearness = np.where(
-        ours[..., 0] > 0, _STANDING_OUT * np.minimum(crowd, 0.1), 0.1 * np.minimum(crowd, 0.2)
-    )
-    # Labels get corrected, so the very same picture counts whatever they say.
-    relabelled = distances <= np.minimum(0.1 * crowd, _SAVED_AGAIN)
-    return ((same_labels & (distances <= nearness)) | relabelled).any(axis=1)
-
-
-def join_twins(signatures: np.ndarray, photographs: np.ndarray) -> np.ndarray:
-    """The photographs' numbers, made equal for pictures alike with labels alike, however many there are."""
-    joined = DisjointSet(photographs.tolist())
-    labelled = np.flatnonzero(signatures[:, -4] > 0)
-    if len(labelled) > 1:
-        points = signatures[labelled] + np.random.default_rng(0).normal(0, 1e-6, (len(labelled), 1))
-        near = KDTree(points).query(points, MOST_COPIES, distance_upper_bound=_SAME_LABELS)[1]
-        for first, second in np.argwhere(near < len(labelled)):
-            joined.merge(*photographs[labelled[[first, near[first, second]]]].tolist())
-    return np.array([joined[number] for number in photographs.tolist()])
 
 
 def _crowd_size(count: int) -> int:
@@ -101,24 +69,25 @@ def _near_duplicates(descriptors: Sequence[Descriptor], known: Sequence[int]) ->
     # since it is no more like its original than the others are.
     faultless = [not len(descriptor.boxes) for descriptor in descriptors]
     crowd = {kind: _crowd_size(count) for kind, count in Counter(faultless).items()}
-    return [
-        (index, joined[index])
-        for index in range(len(descriptors))
-        if joined.subset_size(index) <= crowd[faultless[index]]
-    ]
+    prints = FingerprintIndex([fingerprint(each) for each in descriptors])
+    pairs = []
+    for images in joined.subsets():
+        few = [index for index in images if 1 < len(images) <= crowd[faultless[index]]]
+        pairs += pairwise(index for index in few if not prints.blends_in(index, images))
+    return pairs
 
 
 def _candidates(descriptors: Sequence[Descriptor]) -> Iterator[list[int]]:
     """For each image, the others worth comparing it with, likeliest first."""
-    pictures = np.array([_picture_signature(descriptor) for descriptor in descriptors])
-    labels = np.array([_label_signature(descriptor) for descriptor in descriptors])
+    pictures = np.array([picture_signature(descriptor) for descriptor in descriptors])
+    labels = np.array([label_signature(descriptor) for descriptor in descriptors])
     # Where a defect is too small to show in a thumbnail, its label still finds the copy.
     labelled = [index for index, descriptor in enumerate(descriptors) if len(descriptor.boxes)]
-    by_label = dict(zip(labelled, _standing_out(labels[labelled], _SAME_LABELS), strict=True))
+    by_label = dict(zip(labelled, _standing_out(labels[labelled], SAME_LABELS), strict=True))
     for index, by_picture in enumerate(_standing_out(pictures, within=0.25)):
         others = np.union1d(by_picture, [labelled[row] for row in by_label.get(index, ())]).astype(int)
         apart = np.linalg.norm(pictures[others] - pictures[index], axis=1)
-        labels_apart = np.linalg.norm(labels[others] - labels[index], axis=1).clip(max=_SAME_LABELS)
+        labels_apart = np.linalg.norm(labels[others] - labels[index], axis=1).clip(max=SAME_LABELS)
         order = np.argsort(apart + 25 * labels_apart, kind="stable")
         yield others[order][apart[order] < 0.25].tolist()
 
@@ -135,20 +104,6 @@ def _standing_out(points: np.ndarray, within: float) -> list[np.ndarray]:
     )
     near = distances < _STANDING_OUT * distances[:, -1:].clip(max=reach)
     return [row[keep & (row != index)] for index, (row, keep) in enumerate(zip(rows, near, strict=True))]
-
-
-def _picture_signature(descriptor: Descriptor) -> np.ndarray:
-    """The strength of the lowest frequencies, which neither a turn nor the exposure changes."""
-    thumbnail = descriptor.thumbnail.astype(np.float32)
-    strengths = np.abs(cv2.dct(thumbnail)[:5, :5]) / (len(thumbnail) * max(thumbnail.std(), 2))
-    return (strengths + strengths.T)[np.triu_indices(5)][1:]
-
-
-def _label_signature(descriptor: Descriptor) -> np.ndarray:
-    if not len(descriptor.boxes):
-        return np.zeros(4)
-    offsets = np.sort(np.abs(centres(descriptor.boxes) - 0.5), axis=1)
-    return np.array([len(descriptor.boxes), *offsets.mean(axis=0), sides(descriptor.boxes).mean()])
 
 
 def _same_photograph(

@@ -16,7 +16,8 @@ from partsight.boxes import centres
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.split_names import split_named
 from partsight.data.splitting.descriptors import Descriptor, describe
-from partsight.data.splitting.duplicates import MOST_COPIES, find_duplicates, signature
+from partsight.data.splitting.duplicates import MOST_COPIES, find_duplicates
+from partsight.data.splitting.fingerprints import Fingerprint, fingerprint, twins
 from partsight.data.splitting.video_sequences import find_videos
 from partsight.errors import DatasetError
 
@@ -33,10 +34,10 @@ class Groups:
     photograph: np.ndarray  # (N,) equal for copies of one photograph
     lot: list[Hashable | None]  # what the user's pattern found in each name
     videos: list[list[int]]  # photographs, first frame to last
-    signatures: np.ndarray  # (N, 18)
+    fingerprints: list[Fingerprint]
 
-    def signatures_by_path(self) -> dict[Path, np.ndarray]:
-        return {sample.path: row for sample, row in zip(self.samples, self.signatures, strict=True)}
+    def signatures_by_path(self) -> dict[Path, Fingerprint]:
+        return {sample.path: each for sample, each in zip(self.samples, self.fingerprints, strict=True)}
 
     def copies(self) -> list[list[int]]:
         """The images of each photograph that has more than one."""
@@ -57,7 +58,8 @@ def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
     lots = _lots(samples, pattern)
     descriptors = describe(samples, [dataset.bit_depth for dataset in datasets for _ in dataset.samples])
     copies = DisjointSet(range(len(samples)))
-    for pair in _roboflow_variants(descriptors):
+    fingerprints = [fingerprint(each) for each in descriptors]
+    for pair in (*_roboflow_variants(descriptors), *twins(fingerprints)):
         copies.merge(*pair)
     for pair in find_duplicates(descriptors, known=copies):
         copies.merge(*pair)
@@ -68,7 +70,7 @@ def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
     for images in indices_by(_collection(sample.path) for sample in samples).values():
         in_order = sorted(images, key=lambda index: _natural(samples[index].path.name))
         videos += find_videos(descriptors, in_order, photograph)
-    return Groups(samples, photograph, lots, videos, np.array([signature(each) for each in descriptors]))
+    return Groups(samples, photograph, lots, videos, fingerprints)
 
 
 def indices_by(keys: Iterable[Key]) -> dict[Key, list[int]]:

@@ -14,9 +14,10 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise, product
 from statistics import median
 
+import cv2
 import numpy as np
 
-from partsight.boxes import sides
+from partsight.boxes import areas, sides
 from partsight.data.splitting.descriptors import Descriptor
 
 _NEAR = 0.3  # the greatest distance between neighbours
@@ -27,6 +28,8 @@ _STRANGERS = 7  # asked what distance is usual
 _ENOUGH_EVIDENCE = 6.0  # from steps in a row: three very short ones, or several less so
 _LONGEST_JOLT = 5  # steps that may fail inside a video, as when the camera swings
 _MOST_OBJECTS = 64
+_FILLING = 0.5  # of the frame
+_SHARED_DETAIL = 0.5  # the correlation that two unrelated surfaces do not reach
 
 # Roboflow names the frames that it cuts from "line.mp4" as "line_mp4-17".
 _NAMED_FRAME = re.compile(r"(.*[._](?:mp4|mov|avi|mkv|webm))[-_]\d+", re.IGNORECASE)
@@ -37,7 +40,10 @@ class _Frame:
         self.name, self.layout = descriptor.sample.path.name, descriptor.layout
         self.classes = frozenset(descriptor.sample.labels.tolist())
         # The leftmost are much the same objects in the next frame, in whatever order they were labelled.
-        kept = descriptor.boxes[:, 0].argsort()[:_MOST_OBJECTS]
+        order = descriptor.boxes[:, 0].argsort()
+        # A box that fills the frame is in the same place in any photograph.
+        kept = order[areas(descriptor.boxes)[order] < _FILLING][:_MOST_OBJECTS]
+        self.thumbnail = descriptor.thumbnail
         self.boxes, self.labels = descriptor.boxes[kept], descriptor.sample.labels[kept]
         # In a crowd some object is always near by chance, so reaching the next of its class counts as lost.
         siblings = (self.labels[:, None] == self.labels) & ~np.eye(len(kept), dtype=bool)
@@ -89,6 +95,9 @@ def _evidence(first: list[_Frame], second: list[_Frame], peers: list[_Frame]) ->
     scene, movement = min(alike, key=sum, default=(_NEAR, _LOST))
     if scene + movement > _NEAR:
         return 0
+    # Without objects to follow, like brightness is no evidence: stills of one surface have that too.
+    if not (len(first[0].boxes) and len(second[0].boxes)) and not _share_detail(first[0], second[0]):
+        return 0
     strangers = [peer for peer in peers[:: max(1, len(peers) // _STRANGERS)] if peer is not first[0]]
     usual_scene, usual_movement = scene, _NEAR  # where there are too few to ask
     if len(strangers) >= 4:
@@ -103,6 +112,15 @@ def _evidence(first: list[_Frame], second: list[_Frame], peers: list[_Frame]) ->
     return sum(max(0, math.log((usual + _STILL / 2) / (step + _STILL / 2))) for usual, step in pairs)
 
 
+def _share_detail(first: _Frame, second: _Frame) -> bool:
+    """Whether the middle of one picture is found anywhere in the other."""
+    greys = (frame.thumbnail.astype(np.float32) for frame in (first, second))
+    one, other = (cv2.blur(grey, (2, 2)) - cv2.blur(grey, (7, 7)) for grey in greys)
+    margin = len(one) // 4
+    middle = one[margin:-margin, margin:-margin]
+    return bool(cv2.matchTemplate(other, middle, cv2.TM_CCOEFF_NORMED).max() >= _SHARED_DETAIL)
+
+
 def _distances(first: _Frame, second: _Frame) -> tuple[float, float]:
     return _scene_change(first, second), _movement(first, second)
 
@@ -115,6 +133,8 @@ def _movement(first: _Frame, second: _Frame) -> float:
     """How far objects are, on average, from the nearest of their class in the other image."""
     if first.classes.isdisjoint(second.classes):
         return _LOST if first.classes or second.classes else 0
+    if not (len(first.boxes) and len(second.boxes)):
+        return _LOST if len(first.boxes) or len(second.boxes) else 0
     same_class = first.labels[:, None] == second.labels
     offsets = second.boxes - first.boxes[:, None]
 

@@ -1,0 +1,139 @@
+"""Knowing a photograph again without its pixels, among new pieces in the same fixture.
+
+A signature is 14 low frequencies of the picture and 4 numbers on its labels. It finds the look-alikes.
+A texture is 1024 bits of fine detail, in which grain and noise count as much as edges. A copy keeps most
+of them, whereas a new piece is no nearer to one look-alike than to the next.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from partsight.boxes import centres, sides
+from partsight.data.splitting.descriptors import TEXTURE_SIDE, Descriptor
+from partsight.images.flips import ALL_FLIPS
+
+SAME_LABELS = 0.01  # of the frame
+TEXTURE_BYTES = TEXTURE_SIDE**2 // 8
+
+_PICTURE, _LABELS = slice(0, -4), slice(-4, None)
+_LOOK_ALIKES = 256  # whose textures are compared
+_RIVALS = 3  # fewer may be copies that were overlooked
+_CROWD = 8  # the look-alike at this rank is taken for another piece
+# How far a picture's signature moves with another file format, size and exposure.
+_SAVED_AGAIN, _RESIZED, _RETOUCHED = 0.004, 0.01, 0.05
+# Shares of the bits that differ: between plain copies, at most, and between pieces where no crowd shows it.
+_SAME_TEXTURE, _ALIKE_TEXTURE, _USUAL_TEXTURE = 0.03, 0.12, 0.2
+_NEARER, _FAR_NEARER = 0.8, 0.3  # of the crowd's distance in texture
+
+
+class Fingerprint(NamedTuple):
+    signature: np.ndarray  # (18,)
+    texture: bytes | None = None  # older models stored none
+
+
+def fingerprint(descriptor: Descriptor) -> Fingerprint:
+    signature = np.concatenate([picture_signature(descriptor), label_signature(descriptor)])
+    return Fingerprint(signature, np.packbits(descriptor.texture).tobytes())
+
+
+def picture_signature(descriptor: Descriptor) -> np.ndarray:
+    """The strength of the lowest frequencies, which neither a turn nor the exposure changes."""
+    thumbnail = descriptor.thumbnail.astype(np.float32)
+    strengths = np.abs(cv2.dct(thumbnail)[:5, :5]) / (len(thumbnail) * max(thumbnail.std(), 2))
+    return (strengths + strengths.T)[np.triu_indices(5)][1:]
+
+
+def label_signature(descriptor: Descriptor) -> np.ndarray:
+    if not len(descriptor.boxes):
+        return np.zeros(4)
+    offsets = np.sort(np.abs(centres(descriptor.boxes) - 0.5), axis=1)
+    return np.array([len(descriptor.boxes), *offsets.mean(axis=0), sides(descriptor.boxes).mean()])
+
+
+def originals(prints: Sequence[Fingerprint], known: Sequence[Fingerprint]) -> list[list[int]]:
+    """For each fingerprint, the indices of the known ones that it is a copy of."""
+    if not known:
+        return [[] for _ in prints]
+    # The other new images belong to the crowd too: they may be the only look-alikes of a rare design.
+    index = FingerprintIndex([*known, *prints])
+    found = []
+    for row in range(len(known), len(index.signatures)):
+        rows, picture, labels, texture = index.look_alikes(row)
+        # Many files of one photograph are not a crowd.
+        distinct = np.unique(picture.round(6), return_index=True)[1]
+        picture_crowd, labels_crowd, texture_crowd = (
+            _crowd(each[distinct]) for each in (picture, labels, texture)
+        )
+        likeness = texture / (_USUAL_TEXTURE if np.isinf(texture_crowd) else max(texture_crowd, 1e-9))
+        stands_out = ((picture <= _RETOUCHED) & (likeness <= _FAR_NEARER)) | (
+            (picture <= _RESIZED) & (likeness <= _NEARER)
+        )
+        # Where pieces share nearly all of their texture, or none was stored, the signature must do alone.
+        rare_labels = (labels <= SAME_LABELS) & (labels_crowd > 2 * SAME_LABELS) & (index.objects[row] > 0)
+        by_signature = rare_labels & (picture <= min(_RETOUCHED, 0.5 * picture_crowd))
+        by_signature |= picture <= min(_SAVED_AGAIN, 0.1 * picture_crowd)
+        copied = stands_out | (by_signature & ~(texture > _ALIKE_TEXTURE))
+        found.append([other for other in rows[copied].tolist() if other < len(known)])
+    return found
+
+
+def twins(prints: Sequence[Fingerprint]) -> Iterator[tuple[int, int]]:
+    """Pairs with the very same labels, picture and texture, which are copies however many there are."""
+    labelled = [row for row, each in enumerate(prints) if each.signature[_LABELS].any()]
+    if len(labelled) > 1:
+        index = FingerprintIndex([prints[row] for row in labelled], most=4 * _CROWD)
+        for row, first in enumerate(labelled):
+            rows, picture, labels, texture = index.look_alikes(row)
+            same = (picture <= _SAVED_AGAIN) & (labels <= 1e-4) & (texture <= _SAME_TEXTURE)
+            yield from ((first, labelled[other]) for other in rows[same].tolist())
+
+
+def same_objects(signature: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of the other signatures have as many objects as far from the middle: what any turn keeps."""
+    ours, theirs = signature[_LABELS], others[:, _LABELS]
+    radii = np.linalg.norm(theirs[:, 1:3], axis=1) - np.linalg.norm(ours[1:3])
+    return (ours[0] > 0) & (theirs[:, 0] == ours[0]) & (np.abs(radii) <= 0.05)
+
+
+def _crowd(distances: np.ndarray) -> float:
+    """How far off another piece is, or infinity where too few show it."""
+    ranked = np.sort(distances[~np.isnan(distances)])
+    return float(ranked[min(_CROWD, len(ranked) - 1)]) if len(ranked) > 2 else np.inf
+
+
+class FingerprintIndex:
+    def __init__(self, prints: Sequence[Fingerprint], most: int = _LOOK_ALIKES) -> None:
+        self.signatures = np.array([each.signature for each in prints])
+        self.objects = self.signatures[:, _LABELS][:, 0]
+        self.textured = np.array([each.texture is not None for each in prints])
+        packed = b"".join(each.texture or bytes(TEXTURE_BYTES) for each in prints)
+        self.textures = np.frombuffer(packed, np.uint64).reshape(len(prints), -1)
+        # Equal points would make the tree one leaf, and the search quadratic.
+        pictures = self.signatures[:, _PICTURE]
+        self.tree = KDTree(pictures + np.random.default_rng(0).normal(0, 1e-6, pictures.shape))
+        self.ranks = range(1, min(most, len(prints)) + 1)
+
+    def look_alikes(self, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The nearest others, and how far off their pictures, labels and textures are. No texture is NaN."""
+        rows = np.asarray(self.tree.query(self.tree.data[row], self.ranks, eps=0.5)[1])
+        rows = rows[rows != row]
+        offsets = self.signatures[rows] - self.signatures[row]
+        picture, labels = (np.linalg.norm(offsets[:, part], axis=1) for part in (_PICTURE, _LABELS))
+        return rows, picture, labels, self._textures_apart(row, rows)
+
+    def blends_in(self, row: int, supposed_copies: Collection[int]) -> bool:
+        """Whether other pieces with the same labels are as near in texture as its supposed copies are."""
+        rows, _, labels, texture = self.look_alikes(row)
+        inside = np.isin(rows, list(supposed_copies))
+        nearest = texture.min(where=inside, initial=1)
+        return bool((~inside & (labels <= SAME_LABELS) & (_NEARER * texture <= nearest)).sum() >= _RIVALS)
+
+    def _textures_apart(self, row: int, rows: np.ndarray) -> np.ndarray:
+        bits = np.unpackbits(self.textures[row].view(np.uint8)).reshape(TEXTURE_SIDE, TEXTURE_SIDE)
+        flipped = np.array([np.packbits(flip.image(bits)).view(np.uint64) for flip in ALL_FLIPS])
+        differing = np.bitwise_count(self.textures[rows, None] ^ flipped).sum(axis=2).min(axis=1) / bits.size
+        return np.where(self.textured[rows], differing, np.nan)
