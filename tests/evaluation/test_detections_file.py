@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from partsight.errors import DatasetError
 from partsight.evaluation import detections_file
-from partsight.evaluation.detections_file import read_entries
+from partsight.evaluation.detections_file import read_file
 
 NUT = {"label": "écrou", "score": 0.9, "box": [1.0, 2.0, 30.0, 40.5]}
 LINES = [
@@ -14,7 +14,6 @@ LINES = [
     {"image": "螺母.jpg", "detections": []},
     {"image": "c.jpg", "error": "cut short"},
 ]
-TRUTH = {"images": [{"id": 7, "file_name": "a.jpg"}], "categories": [{"id": 0, "name": "nut"}]}
 RESULT = {"image_id": 7, "category_id": 0, "bbox": [1, 2, 10, 20], "score": 0.5}
 
 
@@ -22,6 +21,10 @@ def saved(folder, *values, name="found.jsonl"):
     path = folder / name
     path.write_text("\n".join(one if isinstance(one, str) else json.dumps(one) for one in values), "utf-8")
     return path
+
+
+def read_entries(path):
+    return read_file(path)[0]
 
 
 def with_nut(**changes):
@@ -91,20 +94,6 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
         read_entries(saved(tmp_path, *LINES))
 
 
-def test_coco_results_take_their_names_from_the_annotations(tmp_path):
-    results = [RESULT, RESULT | {"image_id": "7", "category_id": 3}, RESULT | {"image_id": 8}]
-    path = saved(tmp_path, "\ufeff", json.dumps(results, indent=2))
-    known, unknown = read_entries(path, saved(tmp_path, TRUTH, name="truth.json"))
-    assert (known.image, unknown.image) == ("a.jpg", "image_id 8")
-    assert known.found.names == ["nut", "category_id 3"]
-    assert known.found.boxes[0].tolist() == [1, 2, 11, 22]
-
-
-def test_coco_results_without_their_annotation_file_are_refused(tmp_path):
-    with pytest.raises(DatasetError, match="give the COCO annotation file"):
-        read_entries(saved(tmp_path, [RESULT]), tmp_path)
-
-
 def test_a_bad_coco_result_is_named(tmp_path):
     with pytest.raises(DatasetError, match=r"\[1\]\.bbox\[2\] is -4"):
         read_entries(saved(tmp_path, [RESULT, RESULT | {"bbox": [0, 0, -4, 4]}]))
@@ -116,9 +105,10 @@ def test_a_damaged_file_is_read_or_cleanly_refused(tmp_path_factory, value, star
     whole = json.dumps(value).encode()
     (folder / "found").write_bytes(whole[:start] + junk + whole[start + length :])
     try:
-        entries = read_entries(folder / "found", saved(folder, TRUTH))
+        entries, results = read_file(folder / "found")
     except DatasetError as error:
         message = str(error)
         assert str(folder / "found") in message
     else:
         assert all(0 <= confidence <= 1 for entry in entries for confidence in entry.found.scores)
+        assert all(0 <= result.score <= 1 for result in results)

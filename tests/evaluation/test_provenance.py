@@ -65,7 +65,6 @@ def test_new_pieces_in_the_same_fixture_and_under_the_same_names_are_new_and_sep
     new = pieces(tmp_path, 60, seed=1)
     assert counts(provenance_of(trained), new) == [0, 0, 60]
     assert len(set(find_groups(new).photograph)) == 60
-    assert provenance_of(trained).note(new) is None
 
 
 def test_any_number_of_copies_of_a_labelled_photograph_are_one(tmp_path):
@@ -97,10 +96,6 @@ def test_a_file_from_before_textures_still_knows_its_copies(tmp_path):
     )
     assert counts(old, saved_again(dataset, tmp_path / "b")) == [8, 4, 0]
     assert counts(old, scenes(tmp_path / "c", range(20, 32), "{}.jpg")) == [0, 0, 12]
-
-
-def test_the_note_counts_both_roles(trained):
-    assert "Of the 24 images, 20 trained and 4 validated the model" in provenance_of(trained).note(trained)
 
 
 def test_packed_textures_differ_as_the_bits_do_under_the_best_flip(trained):

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -15,12 +15,8 @@ MAX_FILES = 2_000_000
 SYSTEM_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 
 
-def walk(root: Path, pass_over: Collection[str] = ()) -> list[Path]:
-    """Every visible file under a folder, sorted. Linked folders are followed, each folder once.
-
-    `pass_over` has the names of further folders to leave out, in lower case.
-    """
-    unwanted = {*SYSTEM_FOLDERS, *pass_over}
+def walk(root: Path) -> list[Path]:
+    """Every visible file under a folder, sorted. Linked folders are followed, each folder once."""
     files: list[Path] = []
     seen = set()
     waiting = deque([(root, 0)])
@@ -37,7 +33,7 @@ def walk(root: Path, pass_over: Collection[str] = ()) -> list[Path]:
         for entry in _entries(folder):
             if _is_file(entry):
                 files.append(folder / entry.name)
-            elif entry.is_dir() and entry.name.lower() not in unwanted:
+            elif entry.is_dir() and entry.name.lower() not in SYSTEM_FOLDERS:
                 # Links wait, so that a folder is known by its own name where it has two.
                 (waiting.append if entry.is_symlink() else waiting.appendleft)(
                     (folder / entry.name, depth + 1)

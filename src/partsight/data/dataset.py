@@ -30,6 +30,11 @@ class Sample:
     truth: Truth | None = None  # where it is stated; otherwise only rules can judge the boxes
     labelled: bool = True  # false without a label file: its objects are then unknown, rather than absent
 
+    @property
+    def ignored(self) -> np.ndarray:
+        """(N,) bool: regions that say nothing either way, and so are no objects. Each class has a copy."""
+        return self.crowd & self.difficult
+
     def with_objects(self, kept: np.ndarray) -> Self:
         """Only the objects that a mask keeps."""
         fields = ("boxes", "labels", "difficult", "crowd", "areas")
@@ -71,7 +76,9 @@ class Dataset:
 
     def class_counts(self) -> np.ndarray:
         """The number of objects of each class."""
-        labels = np.concatenate([np.zeros(0, np.int64), *(sample.labels for sample in self.samples)])
+        labels = np.concatenate(
+            [np.zeros(0, np.int64), *(each.labels[~each.ignored] for each in self.samples)]
+        )
         return np.bincount(labels, minlength=len(self.classes))
 
 

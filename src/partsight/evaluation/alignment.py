@@ -1,23 +1,34 @@
 """Give each labelled image its entry of a detections file, by file name."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
+import numpy as np
+
 from partsight._utils.folders import common_folder
+from partsight.boxes import iou
 from partsight.data.dataset import Dataset
 from partsight.data.reading.image_matching import ImageIndex, shared_ending
 from partsight.data.reading.layout import absolute
 from partsight.data.split_names import split_named
 from partsight.detections import Detections
 from partsight.errors import DatasetError
-from partsight.evaluation.detections_file import Entry, read_entries, refusal
+from partsight.evaluation.coco_results import as_entries
+from partsight.evaluation.detections_file import Entry, read_file, read_text_folder, refusal
 
 
 def read_detections(
     path: Path, dataset: Dataset, annotations: Path | None
 ) -> tuple[list[Detections], list[str]]:
-    """As `align`, for a file. A COCO results list takes its ids from the COCO file `annotations`."""
-    return align(read_entries(path, annotations), dataset, path)
+    """As `align`, for a file or folder. A COCO results list takes its ids from the file `annotations`."""
+    entries, results = (read_text_folder(path, dataset), []) if path.is_dir() else read_file(path)
+    notes: list[str] = []
+    if results:
+        entries, notes = as_entries(path, results, dataset, annotations, partial(_hits, dataset, path))
+    found, unmatched = align(entries, dataset, path)
+    return found, notes + unmatched
 
 
 def align(entries: Sequence[Entry], dataset: Dataset, source: Path) -> tuple[list[Detections], list[str]]:
@@ -35,6 +46,8 @@ def align(entries: Sequence[Entry], dataset: Dataset, source: Path) -> tuple[lis
     for index, sample in enumerate(dataset.samples):
         entry = owners.get(index)
         found.append(entry.found if entry and entry.found is not None else Detections.empty(()))
+        if entry and entry.in_fractions:
+            found[-1] = replace(found[-1], boxes=found[-1].boxes * np.tile([sample.width, sample.height], 2))
         if entry is None:
             left_out.append(sample.name)
         elif entry.found is None:
@@ -47,8 +60,8 @@ def align(entries: Sequence[Entry], dataset: Dataset, source: Path) -> tuple[lis
     if wrong_sizes:
         raise refusal(source, wrong_sizes, "Give sizes and boxes in pixels of the upright original image.")
 
-    used = {entry.place for entry in owners.values()}
-    unlabelled = [entry.image for entry in entries if entry.place not in used]
+    used = set(map(id, owners.values()))
+    unlabelled = [entry.image for entry in entries if id(entry) not in used]
     notes = [
         sentence.format(f"{len(names)} image{'s' * (len(names) != 1)}") + f" ({_examples(names)})."
         for sentence, names in (
@@ -59,6 +72,21 @@ def align(entries: Sequence[Entry], dataset: Dataset, source: Path) -> tuple[lis
         if names
     ]
     return found, notes
+
+
+def _hits(dataset: Dataset, source: Path, entries: list[Entry]) -> int:
+    """How many labelled objects have a detection of their class on them."""
+    try:
+        owners = _assign(entries, dataset, source)
+    except DatasetError:
+        return 0
+    hits = 0
+    for row, entry in owners.items():
+        if entry.found:
+            sample = dataset.samples[row]
+            same_class = np.array(dataset.classes)[sample.labels, None] == np.array(entry.found.names)
+            hits += int((same_class & (iou(sample.boxes, entry.found.boxes) >= 0.5)).any(axis=1).sum())
+    return hits
 
 
 def _assign(entries: Sequence[Entry], dataset: Dataset, source: Path) -> dict[int, Entry]:

@@ -1,9 +1,8 @@
-"""Read anyone's detections: the JSON Lines of `detect --json`, or a COCO results list."""
+"""Read anyone's detections: the JSON Lines of `detect --json`, a COCO results list, or YOLO text."""
 
 import io
 import json
 import reprlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from partsight._utils.folders import files_in, walk
+from partsight.data.dataset import Dataset
+from partsight.data.formats import yolo
+from partsight.data.formats.class_lists import ClassList, agreed_list, may_list_classes
 from partsight.data.formats.limits import MAX_DOCUMENT_BYTES
-from partsight.data.formats.parsing import class_name, read_json
+from partsight.data.formats.parsing import class_name
 from partsight.detections import Detections
 from partsight.errors import DatasetError
 from partsight.runtime.model_folder import CARD
@@ -31,6 +34,7 @@ class Entry:
     width: int | None
     height: int | None
     found: Detections | None  # None where the detector reported an error
+    in_fractions: bool = False  # of the image's sides, rather than in pixels
 
 
 def _spelled_as_in_labels(name: str) -> str:
@@ -70,11 +74,13 @@ class _Line(_Fields):
     error: Any = None
 
 
-class _CocoResult(_Fields):
+class CocoResult(_Fields):
     image_id: str
     category_id: str
     score: Score
     bbox: tuple[Position, Position, Length, Length]
+    file_name: str | None = None  # Ultralytics adds this
+    category_name: ClassName | None = None  # and SAHI this
 
 
 def is_detections(path: Path) -> bool:
@@ -86,8 +92,8 @@ def _text_folder(folder: Path) -> Path:
     return folder / "labels" if (folder / "labels").is_dir() else folder
 
 
-def read_entries(path: Path, annotations: Path | None = None) -> list[Entry]:
-    """The entries of a detections file. A COCO results list needs the `annotations` that define its ids."""
+def read_file(path: Path) -> tuple[list[Entry], list[CocoResult]]:
+    """The entries of a JSON Lines file, or the rows of a COCO results list. The other list is empty."""
     if (size := path.stat().st_size) > MAX_DOCUMENT_BYTES:
         raise DatasetError(
             f"{path} has {size:,} bytes, past the limit of {MAX_DOCUMENT_BYTES:,}. Drop the lowest scores."
@@ -98,12 +104,36 @@ def read_entries(path: Path, annotations: Path | None = None) -> list[Entry]:
         try:
             with io.TextIOWrapper(file, encoding) as text:
                 if start.decode(encoding, "ignore").lstrip().startswith("["):
-                    return _read_coco_results(path, text.read(), annotations)
-                return _read_lines(path, text)
+                    return [], _read_coco_results(path, text.read())
+                return _read_lines(path, text), []
         except UnicodeError as error:
             raise DatasetError(
                 f"{path} is not UTF-8 text ({error}). Give a model's folder, or detections saved as UTF-8."
             ) from error
+
+
+def read_text_folder(folder: Path, dataset: Dataset) -> list[Entry]:
+    """YOLO rows with confidences. Classes are numbered by the folder's own list, or else by the labels'."""
+    texts = _text_folder(folder)
+    classes = agreed_list(files_in(texts)) or agreed_list(files_in(folder))
+    if classes is None and dataset.format != "YOLO":
+        raise DatasetError(
+            f"{folder} holds YOLO text, which numbers its classes, and the labels are {dataset.format}. "
+            "Put the detector's classes.txt or data.yaml in that folder."
+        )
+    classes = classes or ClassList(Path("the labels"), dict(enumerate(dataset.classes)))
+    files = [path for path in walk(texts) if path.suffix.lower() == ".txt" and not may_list_classes(path)]
+    tracked = yolo.has_track_ids(files)
+    entries, faults = [], []
+    for path in files:
+        record, name = yolo.read(path, classes, tracked), path.relative_to(texts).as_posix()
+        rows = [(shape.name, shape.score, shape.box) for _, shape in record.shapes if shape.score is not None]
+        record.faults += [(at, "it has no confidence.") for at, shape in record.shapes if shape.score is None]
+        faults += [f"{', '.join(filter(None, (name, at)))}: {message}" for at, message in record.faults]
+        entries.append(Entry(name, name[: -len(".txt")], None, None, gathered(rows), in_fractions=True))
+    if faults:
+        raise refusal(folder, faults, f"A YOLO row is: {yolo.ROW}, confidence. Save with save_conf=True.")
+    return entries
 
 
 def refusal(path: Path, faults: Sequence[str], remedy: str) -> DatasetError:
@@ -130,41 +160,22 @@ def _read_lines(path: Path, lines: Iterable[str]) -> list[Entry]:
             if line.detections is None and line.error is None:
                 faults.append(f'{place}: it has neither "detections" nor "error"')
             rows = [(record.label, record.score, record.box) for record in line.detections or ()]
-            found = _gathered(rows) if line.error is None else None
+            found = gathered(rows) if line.error is None else None
             entries.append(Entry(place, line.image, line.width, line.height, found))
     if faults:
         raise refusal(path, faults, f"Each image takes one line, like this:\n  {EXAMPLE}")
     return entries
 
 
-def _read_coco_results(path: Path, text: str, annotations: Path | None) -> list[Entry]:
+def _read_coco_results(path: Path, text: str) -> list[CocoResult]:
     try:
-        results = TypeAdapter(list[_CocoResult]).validate_json(text)
+        return TypeAdapter(list[CocoResult]).validate_json(text)
     except ValidationError as error:
         remedy = f"A list is read as COCO results. Otherwise give each image one line:\n  {EXAMPLE}"
         raise refusal(path, _describe(error), remedy) from error
-    try:
-        truth = read_json(annotations) if annotations and annotations.is_file() else {}
-        images = {str(image["id"]): str(image["file_name"]) for image in truth["images"]}
-        classes = {str(category["id"]): class_name(category["name"]) for category in truth["categories"]}
-    except (DatasetError, KeyError, TypeError) as error:
-        raise DatasetError(
-            f"{path} is a COCO results list, which names images and classes by number. "
-            "As DATA, give the COCO annotation file itself that these numbers come from."
-        ) from error
-
-    rows = defaultdict(list)
-    for result in results:
-        left, top, width, height = result.bbox
-        name = classes.get(result.category_id, f"category_id {result.category_id}")
-        rows[result.image_id].append((name, result.score, (left, top, left + width, top + height)))
-    return [
-        Entry(f"image_id {key}", images.get(key, f"image_id {key}"), None, None, _gathered(rows[key]))
-        for key in rows
-    ]
 
 
-def _gathered(rows: Sequence[tuple[str, float, tuple[float, ...]]]) -> Detections:
+def gathered(rows: Sequence[tuple[str, float, tuple[float, ...]]]) -> Detections:
     numbers: dict[str, int] = {}
     labels = [numbers.setdefault(name, len(numbers)) for name, _, _ in rows]
     return Detections(

@@ -10,7 +10,6 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from partsight._utils.text import counted
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.splitting import TrainingSplit
 from partsight.data.splitting.fingerprints import TEXTURE_BYTES, Fingerprint, originals, same_objects
@@ -63,19 +62,6 @@ class Provenance(BaseModel):
     def knows(self, groups: Groups) -> np.ndarray:
         """Which of the images were trained or tuned on, or are copies of such a photograph."""
         return self._roles(groups) != NEW
-
-    def note(self, dataset: Dataset) -> str | None:
-        """A warning for figures that come from images which the model has met."""
-        trained, validated, _ = self.sort(dataset)
-        met = [
-            f"{len(part)} {verb}" for part, verb in ((trained, "trained"), (validated, "validated")) if part
-        ]
-        if not met:
-            return None
-        return (
-            f"Of the {counted(len(dataset), 'image')}, {' and '.join(met)} the model (copies included), "
-            "so these figures are higher than new pieces will give."
-        )
 
     def _roles(self, groups: Groups) -> np.ndarray:
         role_of = dict.fromkeys(self.validated_on, VALIDATED) | dict.fromkeys(self.trained_on, TRAINED)

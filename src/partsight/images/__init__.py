@@ -44,9 +44,16 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "WEBP": {"quality": 95},
 }
 IMAGE_SUFFIXES = frozenset(_FORMATS)
-VIDEO_SUFFIXES = frozenset(".avi .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv".split())  # noqa: SIM905
+_VIDEOS = (
+    ".264 .265 .3g2 .3gp .asf .avi .cine .dav .divx .dv .f4v .flv .h264 .h265 .hevc .m2t .m2ts .m2v .m4v "
+    ".mjpeg .mjpg .mkv .mov .mp4 .mpe .mpeg .mpg .mts .mxf .ogv .qt .ts .vob .webm .wmv .y4m"
+)
+VIDEO_SUFFIXES = frozenset(_VIDEOS.split())
 # Photographs that cannot be read are listed too, so that they are reported and not overlooked.
-_UNREAD = ".arw .avif .cr2 .cr3 .dib .dng .gif .heic .heif .jp2 .jxl .nef .pbm .pgm .pnm .ppm .raw .tga"
+_UNREAD = (
+    ".apng .arw .avif .cr2 .cr3 .dib .dng .exr .gif .hdr .heic .heif .hif .j2k .jp2 .jps .jxl .mpo .nef .orf "
+    ".pam .pbm .pcx .pef .pfm .pgm .pnm .ppm .psd .raf .raw .rw2 .srw .tga"
+)
 PICTURE_SUFFIXES = IMAGE_SUFFIXES.union(_UNREAD.split())
 PIXELS_DECODED_AT_ONCE = 100_000_000
 

@@ -21,6 +21,7 @@ from partsight.images.flips import exif_flip
 
 MAX_PIXELS = 250_000_000
 MAX_FILE_BYTES = 2_000_000_000
+MAX_PREVIEWS = 32
 
 # Image.open would try every format that Pillow knows, and warn of a bomb well below real cameras' sizes.
 _READERS: dict[tuple[bytes, ...], type[ImageFile]] = {
@@ -31,6 +32,7 @@ _READERS: dict[tuple[bytes, ...], type[ImageFile]] = {
     (b"RIFF",): WebPImageFile,
 }
 _Tag = ExifTags.Base
+_MP_ENTRIES = 0xB002  # the list of pictures in a multi-picture JPEG
 
 
 class Decoded(NamedTuple):
@@ -57,7 +59,7 @@ def decode(file: IO[bytes], name: str, least_side: int | None = None) -> Decoded
     try:
         with _failing_as(name):
             image = _open(whole, name)
-            if getattr(image, "is_animated", False):
+            if getattr(image, "is_animated", False) or "mp" in image.info:
                 _refuse_several_pictures(image, name)
                 image = _open(whole, name)  # at its first page again
             if _has_deep_colour(image):
@@ -171,12 +173,38 @@ def _open(file: IO[bytes], name: str) -> ImageFile:
 
 
 def _refuse_several_pictures(image: ImageFile, name: str) -> None:
-    """Reading the first alone would pass the others unseen. A TIFF's smaller pages are previews."""
-    pixels = image.width * image.height
-    if isinstance(image, TiffImageFile):
-        image.seek(1)
-    if image.width * image.height >= pixels:
+    """Reading the first alone would pass the others unseen."""
+    if isinstance(image, JpegImageFile):
+        several = _has_several_views(image, name)
+    else:
+        several = not (isinstance(image, TiffImageFile) and _has_only_previews(image))
+    if several:
         raise ImageError(f"{name}: it holds several pages or frames. Save each as a file of its own.")
+
+
+def _has_only_previews(image: TiffImageFile) -> bool:
+    """Whether each later page is smaller, and either marked as a preview or at most half the size."""
+    width, height = image.size
+    for page in range(1, MAX_PREVIEWS + 2):
+        try:
+            image.seek(page)
+        except EOFError:
+            return True
+        marked = image.tag_v2.get(_Tag.NewSubfileType, 0) & 1 and image.width * image.height < width * height
+        if not marked and (2 * image.width > width + 1 or 2 * image.height > height + 1):
+            break
+    return False
+
+
+def _has_several_views(image: JpegImageFile, name: str) -> bool:
+    """A phone's JPEG holds previews and depth maps in the same way, and they are no views of their own."""
+    try:
+        entries = (image._getmp() or {})[_MP_ENTRIES]
+    except (SyntaxError, KeyError, TypeError, IndexError, ValueError, struct.error):
+        return False  # an editor has left a stale index behind
+    kinds = [entry["Attribute"]["MPType"] for entry in entries[1:]]
+    is_mpo = name.lower().endswith(".mpo")
+    return any(kind.startswith("Multi-Frame") or (is_mpo and "Thumbnail" not in kind) for kind in kinds)
 
 
 def _load(image: ImageFile, file: _WholeFile) -> None:

@@ -112,7 +112,7 @@ def test_an_image_may_be_called_labels(tmp_path):
         ("0.5 0.5 0.1 0.1 1", "not a class number"),
         ("0 0.5 0.5 0.1", "4 of the five values"),
         ("0 0.5 nan 0.1 0.1", "'nan'"),
-        ("0 0.5 0.5 0.1 0.1 45", "45, is not a confidence"),
+        ("0 0.5 0.5 0.1 0.1 45.5", "45.5, is neither a confidence"),
         ("0 1.5 0.5 0.1 0.1", "far outside"),
         *((" ".join([NUT_ROW.strip()] * count), "run together") for count in (2, 3, 5)),
     ],

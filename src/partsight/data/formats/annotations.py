@@ -1,18 +1,23 @@
 """What label files say, before it is checked against the photographs."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from partsight.data.dataset import Truth
 from partsight.data.formats.limits import MAX_OBJECTS
+from partsight.data.truth_names import truth_named
 from partsight.errors import DatasetError
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 POINTS_DROPPED = "points dropped, as they have no box"
+TAGS_DROPPED = "tags dropped, as they have no box"
+IGNORED = "__ignore__"  # LabelMe's name for a region that says nothing, which its converters keep
+BACKGROUND = ("_background_", "__background__")
 
 
 class Unreadable(DatasetError):
@@ -28,6 +33,8 @@ class Shape:
     area: float | None = None
     enclosing: bool = False  # around a circle or a turned box, which may well reach past the image
     outlined: bool = False  # its file also has an outline, a mask or key points
+    group: str = ""  # that joins it with the other pieces of one object
+    score: float | None = None  # where a detector wrote it
 
 
 @dataclass(eq=False, slots=True)
@@ -39,6 +46,8 @@ class Record:
     listed: bool = False  # one of many images in the file, so the file's own name says nothing
     size: tuple[float, float] | None = None  # width and height, as the file gives them
     in_fractions: bool = False  # of the image's sides, rather than in pixels
+    is_mask: bool = False  # which spans the whole image, whatever its size
+    found: Path | None = None  # the image itself, where the layout has settled it
     split: str | None = None
     truth: Truth | None = None
     labelled: bool = True  # false for an image that no file speaks of
@@ -50,13 +59,34 @@ class Record:
     @property
     def marked(self) -> bool:
         """Whether anything is marked on the image, with a box or without."""
-        return bool(self.shapes) or any(kind == POINTS_DROPPED for _, kind in self.notes)
+        return bool(self.shapes) or any(kind in (POINTS_DROPPED, TAGS_DROPPED) for _, kind in self.notes)
 
     def add(self, place: str, shape: Shape) -> None:
         if len(self.shapes) < MAX_OBJECTS:
             self.shapes.append((place, shape))
         elif not self.faults:
             self.faults.append((place, f"more than {MAX_OBJECTS:,} objects in one image. Cut it into tiles."))
+
+    def tag(self, place: str, name: str) -> None:
+        """A label on the whole image. Unless it says "good", it may well name a defect."""
+        if truth_named(name) != "good":
+            self.notes.append((place, TAGS_DROPPED))
+
+    def join_groups(self) -> None:
+        """Make one object of the outlines of one class and group, and of the box around them, if any."""
+        groups = defaultdict(list)
+        for row, (_, shape) in enumerate(self.shapes):
+            if shape.group:
+                groups[shape.name, shape.group].append(row)
+        joined = set()
+        for rows in groups.values():
+            pieces = [self.shapes[row][1] for row in rows]
+            if len(pieces) > 1 and sum(not (piece.outlined or piece.enclosing) for piece in pieces) < 2:
+                corners = [value for piece in pieces for value in piece.box]
+                whole = replace(pieces[0], box=enclose(corners[::2], corners[1::2]), enclosing=True)
+                self.shapes[rows[0]] = self.shapes[rows[0]][0], whole
+                joined.update(rows[1:])
+        self.shapes = [each for row, each in enumerate(self.shapes) if row not in joined]
 
     @contextmanager
     def reading(self, place: str = "") -> Iterator[None]:

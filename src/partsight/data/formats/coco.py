@@ -6,7 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from partsight.data.dataset import Sample
-from partsight.data.formats.annotations import Box, Labels, Record, Shape, Unreadable, enclose, enclose_turned
+from partsight.data.formats import rle
+from partsight.data.formats.annotations import (
+    BACKGROUND,
+    Box,
+    Labels,
+    Record,
+    Shape,
+    Unreadable,
+    enclose,
+    enclose_turned,
+)
 from partsight.data.formats.parsing import as_dict, as_list, class_name, flag, number, shown, stated_size
 from partsight.data.split_names import split_mentioned
 
@@ -30,14 +40,16 @@ def read(path: Path, document: dict[str, Any]) -> Labels:
             _read_image(as_dict(each, "the image"), entry, by_id)
 
     strays = Record(path, listed=True)
-    for index, each in enumerate(as_list(document["annotations"], "annotations")):
+    annotations = as_list(document["annotations"], "annotations")
+    only_masks = all(isinstance(each, dict) and _is_rle(each) and each.get("iscrowd") for each in annotations)
+    for index, each in enumerate(annotations):
         place = f"annotations[{index}]"
         with strays.reading(place):
             annotation = as_dict(each, "the annotation")
             if (record := by_id.get(key := _key(annotation.get("image_id")))) is None:
                 raise Unreadable(f"no image has the id {key}. Add the image, or remove the annotation.")
             with record.reading(place):
-                record.add(place, _shape(annotation, names, record.size))
+                record.add(place, _shape(annotation, names, record.size, only_masks))
 
     used = {shape.name for record in records for _, shape in record.shapes}
     classes = _classes(categories, used)
@@ -70,7 +82,7 @@ def _classes(categories: list[dict[str, Any]], used: set[str]) -> list[str]:
     parents = {
         str(each.get("supercategory")) for each in categories if each.get("supercategory") != each["name"]
     }
-    placeholders = (parents | {"_background_", "__background__"}) - used
+    placeholders = (parents | set(BACKGROUND)) - used
     by_id = sorted(categories, key=lambda each: _key(each["id"]).zfill(20))
     return [
         class_name(each["name"])
@@ -79,27 +91,39 @@ def _classes(categories: list[dict[str, Any]], used: set[str]) -> list[str]:
     ]
 
 
-def _shape(annotation: dict[str, Any], names: dict[str, str], size: tuple[float, float] | None) -> Shape:
+def _shape(
+    annotation: dict[str, Any], names: dict[str, str], size: tuple[float, float] | None, only_masks: bool
+) -> Shape:
     if (key := _key(annotation.get("category_id"))) not in names:
         raise Unreadable(f"the category_id {key} is not among the categories {shown(list(names))}. Add it.")
     attributes = annotation.get("attributes")  # CVAT's addition
     attributes = attributes if isinstance(attributes, dict) else {}
     degrees = number(attributes.get("rotation") or 0, "rotation")
     area = number(annotation.get("area") or 0, "area")
+    # CVAT and Datumaro, which add attributes, set iscrowd on every painted object just to say "RLE".
+    painted = _is_rle(annotation) and (only_masks or "attributes" in annotation)
+    crowd = attributes.get("is_crowd", attributes.get("iscrowd")) if painted else annotation.get("iscrowd")
     return Shape(
         names[key],
         enclose_turned(_box(annotation, size), degrees),
         difficult=flag(attributes.get("difficult"), "difficult"),
-        crowd=flag(annotation.get("iscrowd"), "iscrowd"),
+        crowd=flag(crowd, "iscrowd"),
         area=area if area > 0 else None,
         enclosing=degrees != 0,
         outlined=bool(annotation.get("segmentation") or annotation.get("keypoints")),
     )
 
 
+def _is_rle(annotation: dict[str, Any]) -> bool:
+    return isinstance(mask := annotation.get("segmentation"), dict) and "counts" in mask
+
+
 def _box(annotation: dict[str, Any], size: tuple[float, float] | None) -> Box:
     bbox, polygons = annotation.get("bbox"), annotation.get("segmentation")
-    if bbox in (None, [], [0, 0, 0, 0]) and polygons and isinstance(polygons, list):
+    missing = bbox in (None, [], [0, 0, 0, 0])
+    if missing and _is_rle(annotation):
+        return rle.box_of(annotation["segmentation"])
+    if missing and polygons and isinstance(polygons, list):
         values = [number(value, "a point") for each in polygons for value in as_list(each, "a polygon")]
         return enclose(values[::2], values[1::2])
     if not isinstance(bbox, list) or len(bbox) != 4:

@@ -34,18 +34,22 @@ def _image(path: Path, image: Element) -> Record:
         path, name, listed=True, size=size, split=split_mentioned(subset) or split_mentioned(path.stem)
     )
     for element in image:
-        _add(record, element, element.get("label"))
+        if element.tag != "tag":
+            _add(record, element, element)
+    record.join_groups()
+    for tag in image.iterfind("tag") if not record.shapes else ():
+        record.tag(f"line {tag.sourceline}", tag.get("label", ""))
     return record
 
 
 def _frames(path: Path, root: Element) -> list[Record]:
     """A record for each frame that a track passes through. CVAT writes interpolated frames out too."""
-    size = stated_size(
-        root.findtext("meta//original_size/width"), root.findtext("meta//original_size/height")
-    )
+    # Each video of a project has its own size. A task's or a job's file has just one.
+    sizes = {task.findtext("id"): _size(task) for task in root.iterfind("meta/project/tasks/task")}
+    only_size = None if len(set(sizes.values())) > 1 else _size(root)
     frames: dict[tuple[str, int], Record] = {}
     for track in root.iterfind("track"):
-        subset = track.get("subset", "")
+        subset, size = track.get("subset", ""), sizes.get(track.get("task_id")) or only_size
         for element in track:
             frame = int(number(element.get("frame"), f"the frame on line {element.sourceline}"))
             if (subset, frame) not in frames:
@@ -53,14 +57,21 @@ def _frames(path: Path, root: Element) -> list[Record]:
                 frames[subset, frame] = Record(
                     path, name, listed=True, size=size, split=split_mentioned(subset)
                 )
-            _add(frames[subset, frame], element, track.get("label"))
+            _add(frames[subset, frame], element, track)
+    for record in frames.values():
+        record.join_groups()
     return list(frames.values())
 
 
-def _add(record: Record, element: Element, label: str | None) -> None:
+def _size(holder: Element) -> tuple[float, float] | None:
+    return stated_size(holder.findtext(".//original_size/width"), holder.findtext(".//original_size/height"))
+
+
+def _add(record: Record, element: Element, owner: Element) -> None:
+    """`owner` has the label and the group: the shape itself, or its track."""
     place = f"line {element.sourceline}"
     with record.reading(place):
-        if element.tag == "tag" or flag(element.get("outside"), "outside"):
+        if flag(element.get("outside"), "outside"):
             return
         if element.tag == "points":
             record.notes.append((place, POINTS_DROPPED))
@@ -70,7 +81,8 @@ def _add(record: Record, element: Element, label: str | None) -> None:
         box = enclose_turned(_box(element, record.size), degrees, ellipse=ellipse)
         difficult = flag(element.findtext("attribute[@name='difficult']"), "difficult")
         enclosing, outlined = ellipse or degrees != 0, element.tag != "box"
-        record.add(place, Shape(class_name(label), box, difficult, enclosing=enclosing, outlined=outlined))
+        name, group = class_name(owner.get("label")), owner.get("group_id", "").lstrip("0")
+        record.add(place, Shape(name, box, difficult, enclosing=enclosing, outlined=outlined, group=group))
 
 
 def _box(element: Element, size: tuple[float, float] | None) -> Box:

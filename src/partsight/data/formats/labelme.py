@@ -7,13 +7,13 @@ import math
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from partsight.data.dataset import Sample
 from partsight.data.formats.annotations import (
+    IGNORED,
     POINTS_DROPPED,
     Labels,
     Record,
@@ -34,13 +34,15 @@ from partsight.data.formats.parsing import (
     stated_size,
 )
 
-OUTLINES = ("rectangle", "polygon", "line", "linestrip", "mask", "rotation", "oriented_rectangle")
+OUTLINES = (
+    *("rectangle", "polygon", "line", "linestrip", "mask", "oriented_rectangle"),
+    *("rotation", "quadrilateral", "cuboid"),  # X-AnyLabeling's
+)
 
 
 def read(path: Path, document: dict[str, Any]) -> Labels:
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
     record = Record(path, str(document.get("imagePath") or ""), size=size)
-    groups: dict[tuple[str, str], int] = {}  # where in record.shapes each group's box is
     for index, each in enumerate(as_list(document["shapes"], "shapes")):
         place = f"shapes[{index}]"
         with record.reading(place):
@@ -49,17 +51,12 @@ def read(path: Path, document: dict[str, Any]) -> Labels:
             if kind in ("point", "points"):
                 record.notes.append((place, POINTS_DROPPED))
                 continue
-            shape = _shape(entry, kind)
-            # Polygons of one class and group are the visible pieces of one object.
-            group = shape.name, str(entry.get("group_id"))
-            if kind != "polygon" or entry.get("group_id") in (None, ""):
-                record.add(place, shape)
-            elif groups.get(group, math.inf) < len(record.shapes):
-                corners = shape.box + record.shapes[groups[group]][1].box
-                record.shapes[groups[group]] = place, replace(shape, box=enclose(corners[::2], corners[1::2]))
-            else:
-                groups[group] = len(record.shapes)
-                record.add(place, shape)
+            record.add(place, _shape(entry, kind))
+    record.join_groups()
+    flags = document.get("flags")
+    for name, is_set in flags.items() if isinstance(flags, dict) and not record.shapes else ():
+        if is_set and name != IGNORED:
+            record.tag("flags", name)
     return Labels("LabelMe", [record])
 
 
@@ -78,7 +75,8 @@ def _shape(entry: dict[str, Any], kind: str) -> Shape:
     flags = entry.get("flags")
     difficult = entry.get("difficult") or (flags.get("difficult") if isinstance(flags, dict) else None)
     name = class_name(entry.get("label"))
-    return Shape(name, box, flag(difficult, "difficult"), enclosing=kind != "rectangle")
+    group = "" if entry.get("group_id") is None else str(entry["group_id"])
+    return Shape(name, box, flag(difficult, "difficult"), enclosing=kind != "rectangle", group=group)
 
 
 def embedded_image(path: Path) -> Path | None:

@@ -1,13 +1,15 @@
 """YOLO: one text file for each image, with a row for each object, in fractions of the image's sides."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from partsight.data.dataset import Sample
 from partsight.data.formats.annotations import Box, Record, Shape, Unreadable, around, enclose
 from partsight.data.formats.class_lists import ClassList
 from partsight.data.formats.parsing import NUMBER, number, read_lines, shown
+from partsight.data.formats.unread import other_rows
 
 ROW = "class, centre x, centre y, width, height"
 MAX_UNNAMED_CLASS = 9999
@@ -22,20 +24,47 @@ def holds_rows(path: Path, least_values: int = 5) -> bool:
         return False
 
 
-def read(path: Path, classes: ClassList | None) -> Record:
+def read(path: Path, classes: ClassList | None, tracked: bool = False) -> Record:
+    """`tracked` says that its set's rows end with track ids, which `has_track_ids` finds out."""
     record = Record(path, in_fractions=True)
+    ids = set()  # which never repeat in one image, as a column of angles would
     with record.reading():
-        for line_number, line in read_lines(path):
+        for line_number, fields in _rows(path):
             place = f"line {line_number}"
             with record.reading(place):
-                if fields := _fields(line.partition("#")[0]):
-                    if _run_together(fields):
-                        raise Unreadable("several rows seem to have run together. Put each on its own line.")
-                    box, scored = _box(fields[1:], classes.keypoint_values if classes else 0)
-                    record.add(place, Shape(_class(fields[0], classes), box, enclosing=len(fields) > 6))
-                    if scored:
-                        record.notes.append((place, "confidence values ignored"))
+                if other := other_rows(fields):
+                    raise Unreadable(other)
+                if _run_together(fields):
+                    raise Unreadable("several rows seem to have run together. Put each on its own line.")
+                box, score, extras = _box(fields[1:], classes.keypoint_values if classes else 0, tracked)
+                enclosing = len(fields) - extras > 5
+                record.add(place, Shape(_class(fields[0], classes), box, enclosing=enclosing, score=score))
+                if extras and fields[-1].isdecimal() and _number(fields[-1], "an id") > 1:
+                    if fields[-1] in ids:
+                        raise Unreadable(
+                            f"{fields[-1]} ends two rows, so it is no track id. A row is: {ROW}."
+                        )
+                    ids.add(fields[-1])
+                if extras:
+                    record.notes.append((place, "confidence values and track ids ignored"))
     return record
+
+
+def has_track_ids(files: Iterable[Path]) -> bool:
+    """Whether the rows end with a confidence and a track id, where one alone might be a polygon's corner."""
+    only_boxes, counts_up = True, False
+    for path in files:
+        with suppress(Unreadable):
+            for fields in (fields for _, fields in _rows(path) if len(fields) % 2):
+                if len(fields) < 7 or not fields[-1].isdecimal():
+                    return False
+                only_boxes &= len(fields) == 7 and not fields[-2].isdecimal()
+                counts_up |= fields[-1] not in ("0", "1")
+    return only_boxes or counts_up
+
+
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    return ((at, fields) for at, line in read_lines(path) if (fields := _fields(line.partition("#")[0])))
 
 
 def _fields(line: str) -> list[str]:
@@ -76,28 +105,40 @@ def _class(text: str, classes: ClassList | None) -> str:
     return classes.names[int(index)]
 
 
-def _box(fields: list[str], keypoint_values: int) -> tuple[Box, bool]:
-    """The box of a row after its class, and whether the row ends with a detector's confidence."""
+def _box(fields: list[str], keypoint_values: int, tracked: bool) -> tuple[Box, float | None, int]:
+    """The box of a row after its class, its confidence, and how many values are that or a track id."""
     if len(fields) < 4:
         raise Unreadable(f"the row has {len(fields) + 1} of the five values that it needs: {ROW}.")
     values = [_number(field, "a value") for field in fields]
     if _is_pose(values[4:], keypoint_values):
-        values = values[:4]
-    scored = len(values) % 2 == 1
-    if scored and not 0 <= values.pop() <= 1:
-        raise Unreadable(f"the last value, {fields[-1]}, is not a confidence. A row is: {ROW}.")
+        score = values[4 + keypoint_values] if len(values) > 4 + keypoint_values > 4 else None
+        values, extras = values[:4], 0
+    else:
+        score, extras = _trailing(values, fields[-1], tracked)
+        values = values[: len(values) - extras]
     if (largest := max(values)) >= 2:
         raise Unreadable(
             f"{largest:g} looks like pixels, but YOLO takes fractions from 0 to 1. "
             "Divide by the image's width and height."
         )
-    return around(*values) if len(values) == 4 else enclose(values[::2], values[1::2]), scored
+    return around(*values) if len(values) == 4 else enclose(values[::2], values[1::2]), score, extras
+
+
+def _trailing(values: list[float], last: str, tracked: bool) -> tuple[float | None, int]:
+    """After a box or polygon, a tracker writes a confidence, a whole-numbered id, or both in that order."""
+    is_id = last.isdecimal()
+    if len(values) % 2 == 0:
+        both = len(values) > 4 and is_id and (tracked or max(values[:-1]) < 2 <= values[-1])
+        return (values[-2], 2) if both else (None, 0)
+    if not is_id and not 0 <= values[-1] <= 1:
+        raise Unreadable(f"the last value, {last}, is neither a confidence nor a track id. A row is: {ROW}.")
+    return values[-1] if values[-1] <= 1 else None, 1
 
 
 def _is_pose(rest: list[float], keypoint_values: int) -> bool:
     """Whether what follows the first four values is key points, and not more of a polygon."""
     if keypoint_values:
-        return len(rest) - keypoint_values in (0, 1)
+        return len(rest) - keypoint_values in (0, 1, 2)
     visibility = set(rest[2::3])
     # A polygon along the image's edge has values of 0 and 1 too, but never a 2 or an odd count.
     return len(rest) % 3 == 0 and visibility <= {0, 1, 2} and (2 in visibility or len(rest) % 2 == 1)

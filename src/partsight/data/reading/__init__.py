@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from partsight.data.dataset import Dataset, Note
-from partsight.data.formats.annotations import Labels, Record
+from partsight.data.formats.annotations import BACKGROUND, IGNORED, Labels, Record
 from partsight.data.formats.labelme import embedded_image
 from partsight.data.reading.assembly import assemble
 from partsight.data.reading.declared_splits import stated_splits
-from partsight.data.reading.discovery import every_record, find_labels
+from partsight.data.reading.discovery import every_record, find_labels, unread_files
 from partsight.data.reading.image_matching import ImageIndex, image_outside, pair
 from partsight.data.reading.layout import Layout, lay_out
 from partsight.data.reading.pieces import read_pieces
@@ -17,7 +18,8 @@ from partsight.data.reading.several_sets import several_sets
 from partsight.data.reading.subsample import Allowance
 from partsight.errors import DatasetError
 
-MISSING_IMAGE = "its image is missing, or is not JPEG, PNG, BMP, TIFF or WebP. Add it, or remove its labels."
+MISSING_IMAGE = "its image is missing. Add it, or remove its labels."
+UNREAD_IMAGE = "{} is not JPEG, PNG, BMP, TIFF or WebP. Convert such images to PNG."
 
 __all__ = ["read_dataset", "read_pieces"]
 
@@ -32,7 +34,7 @@ def read_dataset(
     seconds: float | None = None,
     limit: int | None = None,
 ) -> Dataset:
-    """Read a folder or annotation file of VOC, YOLO, COCO, LabelMe or CVAT labels.
+    """Read a folder or annotation file of VOC, YOLO, COCO, LabelMe or CVAT labels, or of masks.
 
     What has one sensible reading is repaired and noted. All that has none is named in one
     `DatasetError` or, with `skip_bad`, left out and noted. Nothing is written into the set.
@@ -42,10 +44,13 @@ def read_dataset(
     layout = lay_out(Path(source), None if images is None else Path(images))
     index = ImageIndex(layout.images, layout.image_root, layout.root)
     labels = find_labels(layout, index)
+    classes = _settle_classes(labels)
     labelled = _with_images(labels, layout, index, search_outside=images is None)
     paired = set(labelled.values())
     imageless = [record for record in labels.records if record.faults and record not in paired]
     unlabelled = _unlabelled(layout, labelled)
+    labelled |= _in_unread_formats(unlabelled, layout, labels)
+    unlabelled = [image for image in unlabelled if image not in labelled]
 
     splits = stated_splits(layout, index, {**dict.fromkeys(unlabelled), **labelled})
     wanted = splits.chosen(split, layout.source) if split else splits.of.keys() - splits.unlisted
@@ -59,6 +64,7 @@ def read_dataset(
 
     notes = noted("images in two splits kept in the later of train, val and test", splits.contested & wanted)
     notes += noted("labelled images left out, as no split lists them", () if split else splits.unlisted)
+    notes += noted("images left out, as their format is not read", layout.unread_images)
     notes += [
         Note("entries of split lists that match no image of the set", place) for place in splits.missing
     ]
@@ -77,8 +83,7 @@ def read_dataset(
 
     for image, record in records.items():
         record.split = splits.of[image]
-    used = sorted({shape.name for record in labels.records for _, shape in record.shapes})
-    empty = Dataset(tuple(dict.fromkeys([*labels.classes, *used])), (), labels.format, notes=tuple(notes))
+    empty = Dataset(classes, (), labels.format, notes=tuple(notes))
     return assemble(layout, empty, records, imageless, skip_bad, Allowance(seconds, limit))
 
 
@@ -93,10 +98,38 @@ def read_good_parts(
     return read_pieces([folder], classes=classes, skip_bad=skip_bad, seconds=seconds, to_train=to_train)
 
 
+def _settle_classes(labels: Labels) -> tuple[str, ...]:
+    """The classes. An ignore region becomes a difficult crowd of each, which no metric or loss counts."""
+    used = sorted({shape.name for record in labels.records for _, shape in record.shapes})
+    classes = tuple(
+        name for name in dict.fromkeys([*labels.classes, *used]) if name not in (IGNORED, *BACKGROUND)
+    )
+    for record in labels.records if not {IGNORED, *BACKGROUND}.isdisjoint(used) else ():
+        ignored = [(place, shape) for place, shape in record.shapes if shape.name == IGNORED]
+        record.shapes = [
+            (place, shape) for place, shape in record.shapes if shape.name not in (IGNORED, *BACKGROUND)
+        ]
+        for place, shape in ignored:
+            record.notes.append((place, "ignore regions kept out of training and scoring"))
+            for name in classes:
+                record.add(place, replace(shape, name=name, crowd=True, difficult=True))
+    return classes
+
+
+def _in_unread_formats(images: list[Path], layout: Layout, labels: Labels) -> dict[Path, Record]:
+    """A faulty record for each image that has no labels but a file of its own in another format."""
+    stems = {image.stem: image for image in images}
+    chosen = {record.file for record in labels.records}
+    others = (path for path in layout.label_files if path.stem in stems and path not in chosen)
+    return {stems[path.stem]: Record(path, faults=[("", problem)]) for path, problem in unread_files(others)}
+
+
 def _labelled_elsewhere(images: list[Path], layout: Layout, index: ImageIndex, labels: Labels) -> set[Path]:
     """The images that the label files which were not chosen speak of, or might if they could be read."""
     chosen = {record.file for record in labels.records}
     others = every_record([path for path in layout.context if path not in chosen], index) if images else []
+    if images and any(unread_files(path for path in layout.context if path not in chosen)):
+        return set(images)
     kinds = {(path.parent, path.suffix) for path in chosen}
     for record in others:
         unknown = record.faults and not record.image and not index.shares_stem(record.file)
@@ -123,6 +156,9 @@ def _with_images(
                 missing.append(record)
             else:
                 claims.setdefault(image, []).append(record)
+    unread = {path.stem: layout.shown(path) for path in layout.unread_images}
+    if missing and not claims and unread:
+        raise DatasetError(f"In {layout.image_root}, {UNREAD_IMAGE.format(min(unread.values()))}")
     if missing and not claims:
         raise DatasetError(
             f"None of the images that {layout.source} labels, such as "
@@ -130,7 +166,8 @@ def _with_images(
             "Name their folder with --images."
         )
     for record in missing:
-        record.faults.append(("", MISSING_IMAGE))
+        other = unread.get(Path(record.image).stem if record.listed else record.file.stem)
+        record.faults.append(("", UNREAD_IMAGE.format(other) if other else MISSING_IMAGE))
     _refuse_rivals(layout, labels, claims)
     return {image: claims[image][0] for image in sorted(claims, key=lambda path: path.parts)}
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,9 +11,11 @@ from partsight._utils.folders import files_in
 from partsight.data.formats import coco, cvat, labelme, voc, yolo
 from partsight.data.formats.annotations import Labels, Record, Unreadable
 from partsight.data.formats.class_lists import YAML_SUFFIXES, ClassList, agreed_list, may_list_classes
-from partsight.data.formats.parsing import read_json, read_text, read_xml
+from partsight.data.formats.parsing import read_json, read_lines, read_text, read_xml
+from partsight.data.formats.unread import ARCHIVES, unread_format
 from partsight.data.reading.image_matching import ImageIndex
 from partsight.data.reading.layout import IMAGE_FOLDERS, LABEL_FOLDERS, Layout
+from partsight.data.reading.mask_sets import add_painted_objects, read_masks
 from partsight.data.reading.several_sets import several_sets
 from partsight.data.split_names import split_named
 from partsight.errors import DatasetError
@@ -27,25 +29,58 @@ def find_labels(layout: Layout, index: ImageIndex) -> Labels:
     found, damaged, foreign = _read_documents([] if layout.chosen_list else layout.label_files, index)
     sets = {name: {each.file for each in found[name].records} for name in found if found[name].records}
     sets = {name: files for name, files in sets.items() if layout.source in files} or sets
-    if texts := _yolo_files(layout, index, alone=not sets and not damaged):
+    if texts := _yolo_files(layout, index, alone=not (sets or damaged or layout.masks)):
         sets["YOLO"] = set(texts)
     if len(sets) > 1:
         raise several_sets(layout, sets)
     if texts:
         return _read_yolo(layout, texts)
+    if not sets and layout.masks:
+        return read_masks(layout, index)
     if not sets and not damaged and not foreign:
-        raise DatasetError(
-            f"{layout.source} holds no labels in a format that can be read: VOC or CVAT XML, COCO or "
-            "LabelMe JSON, or YOLO text. Give the folder that holds both the images and their labels."
-        )
+        raise _no_labels(layout)
     if not sets:
         return Labels("unknown", damaged + foreign)
     labels = found[next(iter(sets))]
     if labels.format in ("VOC", "LabelMe"):
         damaged = [_good_if_empty(record, index) for record in damaged] + foreign
     labels.records += [record for record in damaged if record.file.suffix.lower() == SUFFIXES[labels.format]]
+    if labels.format == "VOC":
+        add_painted_objects(layout, labels)
+        _add_voc_tags(layout, labels)
     _refuse_several_years(layout, labels)
     return labels
+
+
+def _no_labels(layout: Layout) -> DatasetError:
+    if unread := next(unread_files(layout.context), None):
+        return DatasetError(": ".join(map(str, unread)))
+    if archives := [path for path in layout.context if path.suffix.lower() in ARCHIVES]:
+        return DatasetError(
+            f"{layout.source} holds no labels, but it holds {archives[0].name}. Unpack it first."
+        )
+    return DatasetError(
+        f"{layout.source} holds no labels in a format that can be read: VOC or CVAT XML, COCO or LabelMe "
+        "JSON, YOLO text, or masks. Give the folder that holds both the images and their labels, or give "
+        "pieces without labels as --good or --bad."
+    )
+
+
+def unread_files(files: Iterable[Path]) -> Iterator[tuple[Path, str]]:
+    """The files that hold labels in a format that is not read, each with what to say of it."""
+    return ((path, problem) for path in files if (problem := unread_format(path)))
+
+
+def _add_voc_tags(layout: Layout, labels: Labels) -> None:
+    """ImageSets/Main/CLASS_SPLIT.txt has "a 1" where image a shows the class, and is where CVAT puts tags."""
+    empty = {record.file.stem: record for record in labels.records if not record.shapes}
+    for path in layout.context if empty else ():
+        if path.parent.name == "Main" and "_" in path.stem and path.suffix == ".txt":
+            with suppress(Unreadable):
+                for stem, _, shown in (line.rpartition(" ") for _, line in read_lines(path)):
+                    name = path.stem.rpartition("_")[0]
+                    if shown == "1" and stem.strip() in empty and name != "background":
+                        empty[stem.strip()].tag(layout.shown(path), name)
 
 
 def every_record(files: list[Path], index: ImageIndex) -> list[Record]:
@@ -72,7 +107,7 @@ def _read_documents(
                 whole.records += labels.records
                 whole.classes += labels.classes
             elif index.shares_stem(path):
-                foreign.append(Record(path, faults=[("", FOREIGN)]))
+                foreign.append(Record(path, faults=[("", unread_format(path) or FOREIGN)]))
         except Unreadable as fault:
             damaged.append(Record(path, faults=[("", str(fault))]))
     return found, damaged, foreign
@@ -116,7 +151,9 @@ def _yolo_files(layout: Layout, index: ImageIndex, *, alone: bool) -> list[Path]
         if may_list_classes(path):  # unless it is for an image that is called classes.jpg
             return index.shares_stem(path) and (yolo.holds_rows(path) or not path.stat().st_size)
         in_image_sets = "imagesets" in (path.parent.name.lower(), path.parent.parent.name.lower())
-        return not in_image_sets and (index.shares_stem(path) or yolo.holds_rows(path))
+        return not in_image_sets and (
+            index.shares_stem(path) or (yolo.holds_rows(path) and not unread_format(path))
+        )
 
     labels = [path for path in layout.label_files if path.suffix.lower() == ".txt" and is_label_file(path)]
     paired = list(filter(index.shares_stem, labels))
@@ -155,7 +192,8 @@ def _read_yolo(layout: Layout, files: list[Path]) -> Labels:
 
     chosen = agreed_list([layout.chosen_list]) if layout.chosen_list else None
     lists = [chosen or list_for(path.parent) for path in files]
-    records = [yolo.read(path, classes) for path, classes in zip(files, lists, strict=True)]
+    tracked = yolo.has_track_ids(files)
+    records = [yolo.read(path, classes, tracked) for path, classes in zip(files, lists, strict=True)]
     classes = [name for each in dict.fromkeys(lists) if each for name in each.names.values()]
     if not classes:
         numbers = {int(shape.name) for record in records for _, shape in record.shapes}

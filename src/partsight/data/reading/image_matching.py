@@ -24,8 +24,11 @@ from partsight.images import IMAGE_SUFFIXES
 Folders = tuple[str, ...]
 
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's, before the original name
+UPLOADED = "/uploaded/"  # stands before a name as Label Studio changes it
 ROOT = "/"  # stands before the folders, so that the whole of them differs from a tail
-ROLE = "|".join(sorted(LABEL_FOLDERS | IMAGE_FOLDERS, key=len, reverse=True))
+ROLE = "|".join(
+    sorted({*LABEL_FOLDERS, *IMAGE_FOLDERS, "mask", "masks", "ground_truth"}, key=len, reverse=True)
+)
 ROLE_AT_AN_END = re.compile(rf"^({ROLE})[-_. ]?|[-_. ]?({ROLE})$")
 
 
@@ -70,7 +73,10 @@ class ImageIndex:
         # By each tail of the folders too, which keeps a thousand folders that each hold 001.jpg quick.
         self._images: dict[tuple[str, Folders], list[Path]] = defaultdict(list)
         for path, folders in self._folders.items():
-            for name in (fold(path.stem), fold(path.name)):  # some tools write a.jpg.xml
+            names = {fold(path.stem), fold(path.name)}  # some tools write a.jpg.xml
+            if (uploaded := _as_uploaded(path.stem)) != fold(path.stem):
+                names.add(UPLOADED + uploaded)
+            for name in names:
                 for tail in _tails((ROOT, *_lot(folders))):
                     self._images[name, tail].append(path)
 
@@ -144,10 +150,11 @@ class ImageIndex:
 
 def pair(records: Sequence[Record], index: ImageIndex) -> dict[Path, list[Record]]:
     """Each image with the records that claim it."""
+    records = [record for record in records if record.found or not (record.is_mask and record.faults)]
     references = [index.reference(record) for record in records]
     labelled_lots = frozenset(reference.lot for reference in references)
     matches = {
-        record: index.best(reference, labelled_lots)
+        record: [record.found] if record.found else index.best(reference, labelled_lots)
         for record, reference in zip(records, references, strict=True)
     }
 
@@ -155,11 +162,15 @@ def pair(records: Sequence[Record], index: ImageIndex) -> dict[Path, list[Record
         return [image for image in matches[record] if image.parent == record.file.parent]
 
     # Where label files lie beside their images, one that does not has lost its own.
-    side_by_side = {record.file.parent for record in records if not record.listed and beside(record)}
+    side_by_side = {
+        record.file.parent for record in records if not (record.listed or record.found) and beside(record)
+    }
     claims = defaultdict(list)
     for record in records:
         images = (
-            beside(record) if record.file.parent in side_by_side and not record.listed else matches[record]
+            beside(record)
+            if record.file.parent in side_by_side and not (record.listed or record.found)
+            else matches[record]
         )
         if len(images) > 1:
             named = " or ".join(map(str, images[:3]))
@@ -197,6 +208,12 @@ def _spellings(*names: str) -> Iterator[str]:
     plain = [stated_path(unquote(name)).name for name in names]
     yield from map(fold, plain)
     yield from (fold(UPLOAD_PREFIX.sub("", name)) for name in plain)
+    yield from (UPLOADED + fold(UPLOAD_PREFIX.sub("", name)) for name in plain)
+
+
+def _as_uploaded(name: str) -> str:
+    """Django's storage turns spaces into underscores, and drops brackets and the like."""
+    return re.sub(r"[^-\w.]", "", fold(name).strip().replace(" ", "_"))
 
 
 def _below(root: Path, path: Path) -> Folders:

@@ -30,6 +30,7 @@ class Mismatch:
     stated: Size | None
     actual: tuple[int, int]  # upright
     quarter_turned: bool  # by EXIF
+    is_mask: bool
 
 
 def tolerance(size: Size) -> np.ndarray:
@@ -47,6 +48,12 @@ def decide_space(mismatch: Mismatch, records: Sequence[Record]) -> LabelSpace:
     boxes = np.array([shape.box for each in records for _, shape in each.shapes]).reshape(-1, 2, 2)
     if not len(boxes) or (stated and np.abs(np.subtract(stated, actual)).max() <= 2):
         return LabelSpace.WRONG_TAG
+
+    if mismatch.is_mask and stated:
+        if mismatch.quarter_turned and stated == actual[::-1]:
+            return LabelSpace.UNROTATED
+        same_shape = np.isclose(actual[0] / stated[0], actual[1] / stated[1], rtol=0.01)
+        return LabelSpace.RESIZED if same_shape else LabelSpace.UNKNOWN
 
     def fitting(size: Size) -> int:
         return int((boxes <= size + overhang_allowed(size)).all(axis=(1, 2)).sum())

@@ -9,14 +9,16 @@ from partsight._utils import folders
 from partsight.data.formats.annotations import Unreadable
 from partsight.data.formats.class_lists import YAML_SUFFIXES, may_list_classes
 from partsight.data.formats.parsing import ascii_head, read_yaml
+from partsight.data.formats.unread import unread_format
+from partsight.data.reading.mask_files import MASK_FOLDER, masks_among
 from partsight.data.split_names import split_named
 from partsight.errors import DatasetError
-from partsight.images import IMAGE_SUFFIXES
+from partsight.images import IMAGE_SUFFIXES, PICTURE_SUFFIXES
 
 LABEL_FOLDERS = {"labels", "label", "annotations", "annotation", "ann", "anns", "xml", "xmls", "json", "txt"}
 IMAGE_FOLDERS = {"images", "image", "jpegimages", "img", "imgs", "photos", "pictures"}
 LABEL_SUFFIXES = (".xml", ".json", ".txt")
-MASK_FOLDERS = {"segmentationclass", "segmentationobject"}  # VOC's; these are not photographs
+ULTRALYTICS_RUNS = re.compile(r"(^|/)runs/(detect|segment|obb|pose|classify|track|train|val|predict)[^/]*/")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Layout:
     label_files: list[Path]  # all that may hold labels
     context: list[Path]  # all that may list classes or splits
     images: list[Path]
+    masks: list[Path]
+    unread_images: list[Path]  # in formats such as HEIC
     chosen_list: Path | None = None  # the data.yaml or class list that the user named
     partial: bool = False  # the source is only some of the root's labels, so other images may have theirs
 
@@ -48,6 +52,8 @@ def lay_out(source: Path, images: Path | None) -> Layout:
 
     chosen_list = source if source.is_file() and _describes_a_set(source) else None
     labels_at = _described_folder(source) if chosen_list else source
+    if source.is_file() and (problem := unread_format(source)):
+        raise DatasetError(f"{source}: {problem}")
     if labels_at.is_file() and labels_at.suffix.lower() not in LABEL_SUFFIXES:
         raise DatasetError(
             f"{source} is not an annotation file (.json, .xml or data.yaml). "
@@ -60,23 +66,42 @@ def lay_out(source: Path, images: Path | None) -> Layout:
 
     if not label_files and images is None and (twin := _labels_of_images(root)):
         return lay_out(twin, images=root)
+    if images is None and source.is_dir() and (twin := _images_of_masks(root)):
+        return lay_out(root, images=twin)
     if not _with_suffix(files, IMAGE_SUFFIXES) and (whole := _set_of_labels(root)):
         root = whole
         files = _walk(root) if images is None else sorted({*files, *_lists_in(root)})
 
     image_root = root if images is None else absolute(images)
-    found = _with_suffix(files if images is None else _walk(image_root), IMAGE_SUFFIXES)
+    beside_images = files if images is None else _walk(image_root)
+    found = _with_suffix(beside_images, IMAGE_SUFFIXES)
+    # A folder that is given with its images elsewhere may itself be the masks' folder.
+    pictures = sorted({*found, *_with_suffix(files, IMAGE_SUFFIXES)})
+    masks = masks_among(pictures, root if image_root.is_relative_to(root) else root.parent)
+    found = sorted(set(found) - set(masks), key=lambda path: path.parts)
+    unread = _with_suffix(beside_images, PICTURE_SUFFIXES - IMAGE_SUFFIXES)
     if labels_at.is_file() and any(labels_at.stem in (image.stem, image.name) for image in found):
         # One image's label file stands for its kind, which tells apart two formats in one folder.
         label_files = _with_suffix(folders.files_in(labels_at.parent), (labels_at.suffix.lower(),))
-    return Layout(source, root, image_root, label_files, files, found, chosen_list, partial=root != labels_at)
+    return Layout(
+        source,
+        root,
+        image_root,
+        label_files,
+        files,
+        found,
+        masks,
+        unread,
+        chosen_list,
+        partial=root != labels_at,
+    )
 
 
 def places_of(source: Path, images: Path | None) -> list[Path]:
     """The files and folders of the data set that `source` and `images` would read, for `guard_outputs`."""
     layout = lay_out(source, images)
     places = [layout.source, *([] if images is None else [images])]
-    places += {path.parent for path in layout.images}  # which links may put anywhere
+    places += {path.parent for path in (*layout.images, *layout.masks)}  # which links may put anywhere
     # An annotation file may lie in any folder, and so may a folder that happens to be called "labels".
     alone = layout.label_files == [layout.source] and layout.source.parent == layout.root
     if not alone:
@@ -90,21 +115,17 @@ def places_of(source: Path, images: Path | None) -> list[Path]:
     return places
 
 
-def refuse_inside(target: Path, source: Path, images: Path | None) -> None:
-    real, places = target.resolve(), places_of(source, images)
-    if any(real.is_relative_to(place.resolve()) for place in places):
-        raise DatasetError(
-            f"{target} is inside the data set, which is never written to. Choose a place outside it."
-        )
-
-
 def absolute(path: Path) -> Path:
     """Without "..", yet with links left as they are: a link's name is the one that the user sees."""
     return Path(os.path.normpath(path.absolute()))
 
 
 def _walk(root: Path) -> list[Path]:
-    return folders.walk(root, pass_over=MASK_FOLDERS)
+    """Without the predictions and drawn copies that Ultralytics leaves in the folder where it ran."""
+    files = folders.walk(root)
+    parents = {path.parent for path in files}
+    runs = {each for each in parents if ULTRALYTICS_RUNS.search(f"{each.relative_to(root).as_posix()}/")}
+    return [path for path in files if path.parent not in runs]
 
 
 def _may_hold_labels(path: Path) -> bool:
@@ -143,12 +164,25 @@ def _set_of_labels(folder: Path) -> Path | None:
 
 
 def _labels_of_images(folder: Path) -> Path | None:
-    """The labels' folder, given a set's JPEGImages, images or images/train."""
+    """The labels' folder, given a set's JPEGImages, images or images/train, or the test of MVTec AD."""
+    if split_named(folder.name) and (truth := folder.parent / "ground_truth").is_dir():
+        return truth if any((folder / kind.name).is_dir() for kind in truth.iterdir()) else None
     for each in (folder, folder.parent):
         if each.name.lower() in IMAGE_FOLDERS:
-            twins = (each.parent / name / folder.relative_to(each) for name in ("labels", "Annotations"))
+            twins = (
+                each.parent / name / folder.relative_to(each) for name in ("labels", "Annotations", "masks")
+            )
             return next((twin for twin in twins if twin.is_dir()), None)
     return None
+
+
+def _images_of_masks(folder: Path) -> Path | None:
+    twin = folder.parent / "images"
+    return (
+        twin
+        if "mask" in folder.name.lower() and MASK_FOLDER.fullmatch(folder.name) and twin.is_dir()
+        else None
+    )
 
 
 def _lists_in(root: Path) -> list[Path]:

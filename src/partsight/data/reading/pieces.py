@@ -14,6 +14,7 @@ from partsight.data.reading.declared_splits import stated_splits
 from partsight.data.reading.discovery import every_record
 from partsight.data.reading.image_matching import ImageIndex
 from partsight.data.reading.layout import IMAGE_FOLDERS, Layout, absolute, lay_out
+from partsight.data.reading.mask_sets import read_masks
 from partsight.data.reading.subsample import Allowance
 from partsight.data.split_names import split_named
 from partsight.data.truth_names import truth_named
@@ -44,7 +45,11 @@ def read_pieces(
     records: dict[Path, Record] = {}
     seen: set[Path] = set()
     for layout in sorted(layouts, key=lambda layout: -len(layout.root.resolve().parts)):
-        own = {image: real for image in layout.images if (real := _real(image)) not in seen}
+        own = {
+            image: real
+            for image in (*layout.images, *layout.unread_images)
+            if (real := _real(image)) not in seen
+        }
         seen.update(own.values())
         records |= _records(layout, list(own), truths[layout.root], to_train)
     whole = layouts[0] if len(layouts) == 1 else replace(layouts[0], root=common_folder(list(records)))
@@ -72,7 +77,7 @@ def _real(image: Path) -> Path:
 
 def _lay_out(folder: Path, truth: Truth) -> Layout:
     layout = lay_out(folder, images=folder) if folder.is_dir() else None
-    if layout is None or not layout.images:
+    if layout is None or not (layout.images or layout.unread_images):
         raise DatasetError(f"{folder} is not a folder with images in it. Give a folder of {truth} pieces.")
     return layout
 
@@ -86,6 +91,10 @@ def _records(layout: Layout, images: list[Path], truth: Truth, to_train: bool) -
                 f"{folder} is given as {OPTIONS[truth]}, but holds a folder named {other!r}. "
                 "Give the folders inside it one by one, with --good or --bad."
             )
+    if truth == "good" and layout.masks and (marked := _first_marked(layout, index)):
+        raise DatasetError(
+            f"{marked} marks a defect, but {folder} is for good pieces. Give the folder as DATA."
+        )
     for record in every_record(layout.label_files, index) if truth == "good" else ():
         if record.marked or record.faults:
             verb = "marks" if record.marked else "may mark"
@@ -93,7 +102,7 @@ def _records(layout: Layout, images: list[Path], truth: Truth, to_train: bool) -
                 f"{record.file} {verb} objects, but {folder} is for good pieces without labels. "
                 "Move it out, or give the folder as DATA."
             )
-    splits = stated_splits(layout, index, dict.fromkeys(layout.images)).of
+    splits = stated_splits(layout, index, dict.fromkeys([*layout.images, *layout.unread_images])).of
     if to_train and (_lies_in_test(folder) or set(splits.values()) == {"test"}):
         raise DatasetError(
             f"{folder} is in a test split, which is kept for the final score. Give other {truth} pieces to "
@@ -109,6 +118,10 @@ def _records(layout: Layout, images: list[Path], truth: Truth, to_train: bool) -
         )
         for image in images
     }
+
+
+def _first_marked(layout: Layout, index: ImageIndex) -> Path | None:
+    return next((record.file for record in read_masks(layout, index).records if record.shapes), None)
 
 
 def _lies_in_test(folder: Path) -> bool:

@@ -57,7 +57,9 @@ def decide_spaces(photographs: Mapping[Record, Photograph]) -> dict[Record, Labe
     alike = defaultdict(list)
     for record, photograph in photographs.items():
         if record.size != photograph.size and not record.in_fractions:
-            alike[Mismatch(record.size, photograph.size, photograph.sides_swapped)].append(record)
+            alike[Mismatch(record.size, photograph.size, photograph.sides_swapped, record.is_mask)].append(
+                record
+            )
     for mismatch, records in alike.items():
         space = decide_space(mismatch, records)
         spaces |= {record: space if record.shapes else LabelSpace.WRONG_TAG for record in records}

@@ -44,7 +44,9 @@ def open_images(records: Mapping[Path, Record], needed: Collection[Path], allowa
             return None
 
     optional = [path for path in records if path not in needed]
-    kinds = [{shape.name for _, shape in records[path].shapes} or {records[path].truth} for path in optional]
+    kinds = [
+        {shape.name for _, shape in records[path].shapes} or {str(records[path].truth)} for path in optional
+    ]
     optional = [optional[index] for index in varied_order(kinds)]
     start = perf_counter()
     with ThreadPoolExecutor(THREADS) as pool:

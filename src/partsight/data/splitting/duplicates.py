@@ -70,7 +70,7 @@ def _near_duplicates(descriptors: Sequence[Descriptor], known: Sequence[int]) ->
     faultless = [not len(descriptor.boxes) for descriptor in descriptors]
     crowd = {kind: _crowd_size(count) for kind, count in Counter(faultless).items()}
     prints = FingerprintIndex([fingerprint(each) for each in descriptors])
-    pairs = []
+    pairs: list[tuple[int, int]] = []
     for images in joined.subsets():
         few = [index for index in images if 1 < len(images) <= crowd[faultless[index]]]
         pairs += pairwise(index for index in few if not prints.blends_in(index, images))
