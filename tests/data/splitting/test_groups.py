@@ -189,3 +189,12 @@ def test_a_useless_pattern_is_refused(annotated, pattern, cause):
     annotated.add_photograph("a.jpg", 0)
     with pytest.raises(DatasetError, match=cause):
         find_groups(annotated.dataset(), pattern=pattern)
+
+
+def test_stills_of_a_surface_whose_brightness_drifts_are_no_video(annotated):
+    rng = np.random.default_rng(0)
+    for number in range(40):
+        grain = cv2.resize(rng.normal(0, 12, (HEIGHT // 3, WIDTH // 3)), (WIDTH, HEIGHT))
+        picture = (50 + 40 * (number // 10) + grain).clip(0, 255).astype(np.uint8)
+        annotated.add(f"pitted_{number}.jpg", picture, [1, 1, WIDTH - 1, HEIGHT - 1])
+    assert find_groups(annotated.dataset()).videos == []

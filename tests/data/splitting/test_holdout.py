@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -84,3 +85,20 @@ def test_short_clips_are_held_out_whole():
     chosen = held_from(groups_of([[0]] * 400, videos=[range(it, it + 10) for it in range(0, 400, 10)]))
     assert len(chosen.val) == 10 * len({index // 10 for index in chosen.val}) == 50
     assert chosen.at_cuts == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_defects_get_their_share_beside_a_long_sequence_of_good_pieces_that_repeats_itself(seed):
+    photograph = [index if index < 100 or index % 7 else 100 for index in range(400)]
+    groups = groups_of([[0]] * 100 + [[]] * 300, photograph, videos=[photograph[100:]])
+    chosen = held_from(groups, seed)
+    assert sum(index < 100 for index in chosen.val) == 20
+    assert 20 <= sum(index >= 100 for index in chosen.val) <= 75
+
+
+def test_faulty_pieces_without_boxes_get_their_share():
+    groups = groups_of([[]] * 400)
+    samples = [
+        replace(each, truth="faulty" if row < 40 else "good") for row, each in enumerate(groups.samples)
+    ]
+    assert sum(index < 40 for index in held_from(replace(groups, samples=samples)).val) == 10

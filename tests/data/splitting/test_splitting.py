@@ -180,3 +180,11 @@ def test_a_test_split_alone_is_refused(annotated):
         split_for_training(test.with_samples(replace(it, split=None) for it in test.samples), val=test)
     with pytest.raises(DatasetError, match="no images"):
         split_for_training(test.with_samples([]))
+
+
+def test_the_split_says_which_images_belong_together(tmp_path):
+    photos = AnnotatedWriter(tmp_path)
+    for number, seed in enumerate([0, 0, 1, 2, 3]):
+        photos.add_photograph(f"lot{min(number, 3)}_{number}.jpg", seed)
+    numbers = split_for_training(photos.dataset(), group=r"lot\d").groups
+    assert [numbers[sample.path] for sample in photos.samples] == [0, 0, 1, 2, 2]

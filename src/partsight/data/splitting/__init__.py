@@ -10,7 +10,7 @@ from partsight._utils.text import counted, listed
 from partsight.data.dataset import Dataset
 from partsight.data.splitting.fingerprints import Fingerprint
 from partsight.data.splitting.groups import Groups, find_groups
-from partsight.data.splitting.holdout import MOST_IMAGES, hold_out
+from partsight.data.splitting.holdout import MOST_IMAGES, hold_out, units_of
 from partsight.errors import DatasetError
 
 
@@ -21,6 +21,9 @@ class TrainingSplit:
     account: list[str]  # plain sentences on what was done, for the printed plan
     independent: bool = True  # false where validation shows what training saw, so its figures flatter
     signatures: dict[Path, Fingerprint] = field(default_factory=dict)
+    groups: dict[Path, int] = field(
+        default_factory=dict
+    )  # equal for copies, a lot, a clip or a run of frames
 
 
 def split_for_training(
@@ -65,7 +68,9 @@ def split_for_training(
     training = dataset.with_samples(groups.samples[index] for index in train)
     validation = (dataset if val is None else val).with_samples(groups.samples[index] for index in held)
     account += _one_sided_classes(training, validation)
-    return TrainingSplit(training, validation, account, independent, groups.signatures_by_path())
+    units = units_of(groups, sorted({*train, *held}))[0]
+    numbers = {groups.samples[index].path: number for number, unit in enumerate(units) for index in unit}
+    return TrainingSplit(training, validation, account, independent, groups.signatures_by_path(), numbers)
 
 
 def _refuse_if_only_test(dataset: Dataset, verb: str) -> None:
