@@ -54,7 +54,7 @@ def test_one_long_video_is_cut_with_a_gap(annotated):
     split = split_for_training(annotated.dataset())
     trained, held = ([int(name[:-4]) for name in names(side)] for side in (split.train, split.val))
     assert min(abs(one - other) for one in trained for other in held) == 3
-    assert len(trained) >= 38
+    assert len(trained) >= 36
     assert "1 video" in said(split)
 
 

@@ -27,6 +27,7 @@ _CROWD = 8  # the look-alike at this rank is taken for another piece
 _SAVED_AGAIN, _RESIZED, _RETOUCHED = 0.004, 0.01, 0.05
 # Shares of the bits that differ: between plain copies, at most, and between pieces where no crowd shows it.
 _SAME_TEXTURE, _ALIKE_TEXTURE, _USUAL_TEXTURE = 0.03, 0.12, 0.2
+_NOISE = 0.8  # grey levels
 _NEARER, _FAR_NEARER = 0.8, 0.3  # of the crowd's distance in texture
 
 
@@ -81,15 +82,28 @@ def originals(prints: Sequence[Fingerprint], known: Sequence[Fingerprint]) -> li
     return found
 
 
-def twins(prints: Sequence[Fingerprint]) -> Iterator[tuple[int, int]]:
-    """Pairs with the very same labels, picture and texture, which are copies however many there are."""
-    labelled = [row for row, each in enumerate(prints) if each.signature[_LABELS].any()]
-    if len(labelled) > 1:
-        index = FingerprintIndex([prints[row] for row in labelled], most=4 * _CROWD)
-        for row, first in enumerate(labelled):
-            rows, picture, labels, texture = index.look_alikes(row)
-            same = (picture <= _SAVED_AGAIN) & (labels <= 1e-4) & (texture <= _SAME_TEXTURE)
-            yield from ((first, labelled[other]) for other in rows[same].tolist())
+def twins(descriptors: Sequence[Descriptor]) -> Iterator[tuple[int, int]]:
+    """Pairs with the very same labels and picture, which are copies however many there are."""
+    labelled = [row for row, each in enumerate(descriptors) if len(each.boxes)]
+    if len(labelled) < 2:
+        return
+    index = FingerprintIndex([fingerprint(descriptors[row]) for row in labelled], most=4 * _CROWD)
+    for row, first in enumerate(labelled):
+        rows, picture, labels, texture = index.look_alikes(row)
+        alike = (picture <= _SAVED_AGAIN) & (labels <= 1e-4)
+        yield from ((first, labelled[other]) for other in rows[alike & (texture <= _SAME_TEXTURE)])
+        # A picture without grain gets its texture from JPEG, anew at each saving.
+        for other in np.sort(rows[alike & (rows < row) & (texture > _SAME_TEXTURE)])[:1]:
+            if _closer_than_noise(descriptors[first], descriptors[labelled[other]]):
+                yield first, labelled[other]
+
+
+def _closer_than_noise(first: Descriptor, second: Descriptor) -> bool:
+    """Whether the pixels differ by less than those of two exposures would."""
+    if cv2.absdiff(first.thumbnail, second.thumbnail).mean() > _NOISE / 2:
+        return False
+    one, other = (each.grey(max(each.sample.width, each.sample.height)) for each in (first, second))
+    return one.shape == other.shape and bool(cv2.absdiff(one, other).mean() <= _NOISE)
 
 
 def same_objects(signature: np.ndarray, others: np.ndarray) -> np.ndarray:

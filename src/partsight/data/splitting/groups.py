@@ -58,8 +58,7 @@ def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
     lots = _lots(samples, pattern)
     descriptors = describe(samples, [dataset.bit_depth for dataset in datasets for _ in dataset.samples])
     copies = DisjointSet(range(len(samples)))
-    fingerprints = [fingerprint(each) for each in descriptors]
-    for pair in (*_roboflow_variants(descriptors), *twins(fingerprints)):
+    for pair in (*_roboflow_variants(descriptors), *twins(descriptors)):
         copies.merge(*pair)
     for pair in find_duplicates(descriptors, known=copies):
         copies.merge(*pair)
@@ -70,7 +69,7 @@ def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
     for images in indices_by(_collection(sample.path) for sample in samples).values():
         in_order = sorted(images, key=lambda index: _natural(samples[index].path.name))
         videos += find_videos(descriptors, in_order, photograph)
-    return Groups(samples, photograph, lots, videos, fingerprints)
+    return Groups(samples, photograph, lots, videos, list(map(fingerprint, descriptors)))
 
 
 def indices_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
