@@ -40,10 +40,10 @@ def boards(data: Path, keep: Path, minutes: float) -> None:
 
 def frames(data: Path, keep: Path) -> None:
     tests = {name: find_images(data / name / "test") for name in SETS}
-    row("Set", "Ordinary test images uninspected", "Spoilt frames inspected", "Other scenes inspected")
+    row("Set", "Ordinary test images uninspected", "Spoilt frames inspected", "Other scenes passed")
     for name, paths in tests.items():
         inspector = load_inspector(keep / name, write_rules(keep / name))
-        refused = sum(bool(inspector.complaint(read_rgb(path))) for path in paths)
+        refused = sum(inspector.inspect(path).verdict == "uninspected" for path in paths)
         some = paths[:: len(paths) // 5][:5]
         with tempfile.TemporaryDirectory() as scratch:
             spoilt = [each for path in some for each in spoil(path, Path(scratch))]
@@ -53,7 +53,7 @@ def frames(data: Path, keep: Path) -> None:
             path for other, own in tests.items() if other != name for path in own[:: len(own) // 5][:5]
         ]
         foreign += find_images(data / "voc100" / "images")[-20:]
-        let_in = sum(not inspector.complaint(cv2.resize(read_rgb(path), size)) for path in foreign)
+        let_in = sum(inspector.inspect(cv2.resize(read_rgb(path), size)).passed for path in foreign)
         row(
             name,
             f"{refused} of {len(paths)}",

@@ -1,5 +1,6 @@
 """The record of a verdict: a line of JSON, the body of an HTTP answer, a row of a CSV file or the history."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any, Literal, NotRequired, TypedDict, get_args
 
@@ -36,6 +37,7 @@ class Record(TypedDict):
     frame: NotRequired[int]
     time: NotRequired[float]
     dropped: NotRequired[int]
+    written_at: NotRequired[str]
     verdict: Verdict
     reasons: list[str]
     width: NotRequired[int]
@@ -45,8 +47,17 @@ class Record(TypedDict):
     inspected_at: str
     model_sha256: NotRequired[str]
     rules_sha256: NotRequired[str]
+    score: NotRequired[float]
+    cause: int
+    causes: list[str]
+    reference: NotRequired[str]
+    pose: NotRequired[dict[str, float]]
+    engine: NotRequired[str]
+    reference_sha256: NotRequired[str]
+    calibration_sha256: NotRequired[str]
 
 
+# New ones go at the end, so that an older log's header is the beginning of this one.
 COLUMNS = (
     "image",
     "verdict",
@@ -57,10 +68,22 @@ COLUMNS = (
     "dropped",
     "model_sha256",
     "rules_sha256",
+    "score",
+    "cause",
+    "reference",
+    "engine",
+    "reference_sha256",
+    "calibration_sha256",
+    "written_at",
 )
 
 
 def csv_row(record: Record) -> dict[str, str]:
     """The text of each of `COLUMNS`."""
-    cells: dict[str, object] = {**record, "reasons": " ".join(record["reasons"])}
+    cells: dict[str, object] = {**record, "reasons": sentences(record["reasons"])}
     return {name: str(cells.get(name, "")) for name in COLUMNS}
+
+
+def sentences(reasons: Iterable[str]) -> str:
+    """Reasons as running text."""
+    return " ".join(reason if reason.endswith(".") else f"{reason}." for reason in reasons)

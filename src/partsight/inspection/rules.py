@@ -1,87 +1,278 @@
-"""Rules: how many objects of which classes a good piece has, and where."""
+"""The kinds of rule: how many objects a good piece has and where, how large they are, and how far apart."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
-from partsight.boxes import centres
 from partsight.detections import Detections
-from partsight.inspection.observation import Observation
+from partsight.inspection.objects import Objects, Side, Unit
+from partsight.inspection.regions import Region
+
+WEAKEST = 0.1  # the least strength of a box that still bears on a piece's score
+MOST_SCORE = 1e6
 
 Count = Annotated[int, Field(ge=0)]
+Length = Annotated[float, Field(gt=0)]
+Names = Annotated[
+    list[str],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    Field(min_length=1),
+]
+GivenRegion = Annotated[Region, PlainValidator(Region.parse)]
 
 
-class Rule(BaseModel):
+@dataclass(frozen=True, eq=False)
+class Check:
+    """What one rule made of one piece."""
+
+    rule: "Rule"
+    holds: bool
+    finding: str
+    nearness: float  # to breaking the rule, where 1 is the limit
+    objects: Detections  # that it counted or measured
+    culprits: np.ndarray  # a mask over all objects: those that broke it, which a missing one cannot be
+
+    @property
+    def score(self) -> float:
+        """The nearness to four decimals, under 1 exactly if the rule holds."""
+        rounded = round(min(self.nearness, MOST_SCORE), 4)
+        return min(rounded, 0.9999) if self.holds else max(rounded, 1.0)
+
+    def __str__(self) -> str:
+        return f"{self.rule.title}: {self.finding}"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The least and most of a length."""
+
+    least: float | None
+    most: float | None
+    unit: Unit
+
+    def __str__(self) -> str:
+        return f"{_range(self.least, self.most)} {self.unit}"
+
+    def allow(self, lengths: np.ndarray) -> np.ndarray:
+        return (lengths >= (self.least or 0)) & (lengths <= (self.most or math.inf))
+
+    def nearness(self, lengths: np.ndarray) -> np.ndarray:
+        if self.least and self.most:
+            return abs(2 * lengths - self.least - self.most) / (self.most - self.least)
+        return lengths / self.most if self.most else (self.least or 0) / lengths.clip(min=1e-9)
+
+    def show(self, length: float) -> str:
+        """With enough digits that a length just past a limit does not read as the limit itself."""
+        digits = 1 if self.unit == "px" else 2
+        while digits < 6 and self.allow(np.array(round(length, digits))) != self.allow(np.array(length)):
+            digits += 1
+        return f"{round(length, digits):.10g} {self.unit}"
+
+
+class Table(BaseModel):
+    """One table of a rules file."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
     name: str | None = None
-    label: list[str] = Field(min_length=1)  # counted together
+    reference: Names | None = None  # the designs that it is for; without it, all
+
+    def is_for(self, reference: str | None) -> bool:
+        return self.reference is None or reference in self.reference
+
+    def _limits(self, what: str) -> Limits:
+        """From the keys min_WHAT_px, max_WHAT_px, min_WHAT_mm and max_WHAT_mm."""
+        both = (
+            Limits(getattr(self, f"min_{what}_{unit}"), getattr(self, f"max_{what}_{unit}"), unit)
+            for unit in get_args(Unit)
+        )
+        given = [limits for limits in both if limits.least or limits.most]
+        if len(given) != 1:
+            raise ValueError(f"give min_{what}_px, max_{what}_px or both, or else the same in _mm")
+        if (limits := given[0]).least and limits.most and limits.least >= limits.most:
+            raise ValueError(f"the least {what}, {limits.least:g}, must be under the most, {limits.most:g}")
+        return limits
+
+
+class Ignore(Table):
+    """An area in which nothing counts, or nothing of some classes."""
+
+    region: GivenRegion
+    label: Names | None = None
+
+
+class ObjectRule(Table):
+    """On the objects of some classes, anywhere or in a region."""
+
+    label: Names  # taken together
+    region: GivenRegion | None = None
+    side: Side = "longer"  # of a box, which is its size
+
+    @property
+    def title(self) -> str:
+        *others, last = self.label
+        classes = f"{', '.join(others)} or {last}" if others else last
+        return self.name or (f"{classes} in {self.region}" if self.region else classes)
+
+    def covers(self, objects: Objects) -> np.ndarray:
+        named = objects.named(*self.label)
+        return named & objects.inside(self.region) if self.region else named
+
+
+class CountRule(ObjectRule):
     count: Count | None = None
     min: Count | None = None
     max: Count | None = None
-    region: list[float] | None = Field(default=None, min_length=4, max_length=4)
-
-    @field_validator("label", mode="before")
-    @classmethod
-    def _one_or_several(cls, label: Any) -> Any:
-        return [label] if isinstance(label, str) else label
+    over_px: Length | None = None  # only larger objects are counted
+    over_mm: Length | None = None
 
     @model_validator(mode="after")
     def _can_pass_and_can_fail(self) -> Self:
         if self.count is not None and (self.min is not None or self.max is not None):
             raise ValueError("give count, or min and max, but not both")
-        if self.count is None and not self.min and self.max is None:
+        if not self.least and self.most is None:
             raise ValueError("no piece could fail it. Give count, max, or a min above 0")
-        if self.min and self.max is not None and self.min > self.max:
+        if self.most is not None and self.least > self.most:
             raise ValueError(f"min {self.min} is above max {self.max}")
-        if self.region:
-            left, top, right, bottom = self.region
-            if right <= max(left, 1) or bottom <= max(top, 1):
-                raise ValueError(f"region {self.region} must be [left, top, right, bottom] in pixels")
+        if self.over_px and self.over_mm:
+            raise ValueError("give over_px or over_mm, but not both")
         return self
 
-    def check(self, seen: Observation) -> "Check":
-        found = seen.detections
-        counted = np.isin(
-            found.labels, [label for label, name in enumerate(found.classes) if name in self.label]
-        )
-        if self.region:
-            middle = centres(found.boxes)
-            counted &= ((middle >= self.region[:2]) & (middle <= self.region[2:])).all(axis=1)
-        return Check(self, found[counted])
-
-    def allows(self, count: int) -> bool:
-        if self.count is not None:
-            return count == self.count
-        return count >= (self.min or 0) and (self.max is None or count <= self.max)
+    @property
+    def least(self) -> int:
+        return self.count or self.min or 0
 
     @property
-    def wanted(self) -> str:
-        if self.count is not None or self.max == 0:
-            return f"expected {self.count or 'none'}"
-        if self.max is None:
-            return f"expected at least {self.min}"
-        return f"expected {self.min} to {self.max}" if self.min else f"expected at most {self.max}"
-
-    def lies_outside(self, width: int, height: int) -> bool:
-        """Whether its region misses a frame, which then cannot show that the rule holds."""
-        return bool(self.region and (self.region[0] >= width or self.region[1] >= height))
-
-
-@dataclass(frozen=True)
-class Check:
-    rule: Rule
-    objects: Detections  # that the rule counts
+    def most(self) -> int | None:
+        return self.max if self.count is None else self.count
 
     @property
-    def holds(self) -> bool:
-        return self.rule.allows(len(self.objects))
+    def unit(self) -> Unit:
+        return "mm" if self.over_mm else "px"
 
-    def __str__(self) -> str:
-        rule = self.rule
-        found = " and ".join(f"{count} {name}" for name, count in self.objects.counts().items())
-        found = found or f"no {' or '.join(rule.label)}"
-        where = f" in [{', '.join(f'{side:g}' for side in rule.region)}]" if rule.region else ""
-        return f"{f'{rule.name}: found' if rule.name else 'Found'} {found}{where}; {rule.wanted}."
+    @property
+    def requires(self) -> bool:
+        """Whether a piece without its objects breaks it."""
+        return self.least > 0
+
+    @property
+    def forbids(self) -> bool:
+        """Whether one more object can break it."""
+        return self.most is not None
+
+    def picks(self, objects: Objects) -> np.ndarray:
+        picked, over = self.covers(objects), self.over_px or self.over_mm
+        return picked & (objects.sizes(self.unit, self.side) > over) if over else picked
+
+    def check(self, objects: Objects) -> Check:
+        picked = self.picks(objects)
+        counted = picked & objects.reported
+        count, strengths = int(counted.sum()), np.sort(objects.strengths[picked])[::-1]
+        too_many = self.most is not None and count > self.most
+        # It comes down to two objects: the last that is required, and the first that is too many.
+        nearness = 0.0
+        if self.least:
+            nearness = 1 / (strengths[self.least - 1] if len(strengths) >= self.least else WEAKEST)
+        if self.most is not None and len(strengths) > self.most:
+            nearness = max(nearness, strengths[self.most])
+        over = f" over {size:g} {self.unit}" if (size := self.over_px or self.over_mm) else ""
+        found = objects.found[counted]
+        kinds = self._kinds(found.counts().most_common())
+        finding = f"found {count}{over}{kinds}, expected {_range(self.least, self.most)}"
+        holds = count >= self.least and not too_many
+        return Check(self, holds, finding, float(nearness), found, counted & too_many)
+
+    def _kinds(self, counts: Sequence[tuple[str, int]]) -> str:
+        """Which classes were found, unless the title says so."""
+        if not counts or (len(self.label) == 1 and self.label[0] in self.title):
+            return ""
+        return f" ({counts[0][0] if len(counts) == 1 else ', '.join(f'{n} {name}' for name, n in counts)})"
+
+
+class SizeRule(ObjectRule):
+    """Every object is within the limits. With a least size, there must be one to measure."""
+
+    min_size_px: Length | None = None
+    max_size_px: Length | None = None
+    min_size_mm: Length | None = None
+    max_size_mm: Length | None = None
+
+    def model_post_init(self, _: Any) -> None:
+        self._limits("size")
+
+    @property
+    def unit(self) -> Unit:
+        return self._limits("size").unit
+
+    @property
+    def requires(self) -> bool:
+        return bool(self._limits("size").least)
+
+    @property
+    def forbids(self) -> bool:
+        return True
+
+    def check(self, objects: Objects) -> Check:
+        limits, picked = self._limits("size"), self.covers(objects)
+        counted, sizes = picked & objects.reported, objects.sizes(limits.unit, self.side)
+        culprits, by_size = counted & ~limits.allow(sizes), limits.nearness(sizes)
+        # An object breaks the rule when it is both sure enough and of the wrong size.
+        nearness = float(np.minimum(by_size, objects.strengths).max(where=picked, initial=0))
+        if counted.any():
+            worst = limits.show(float(sizes[counted][by_size[counted].argmax()]))
+            more = f" and {culprits.sum() - 1} more out of limits" if culprits.sum() > 1 else ""
+            holds, finding = not culprits.any(), f"measured {worst}{more}, expected {limits}"
+        elif self.requires:
+            holds, finding, nearness = False, f"found none to measure, expected {limits}", 1 / WEAKEST
+        else:
+            holds, finding = True, f"found 0, expected none over {limits.most:.10g} {limits.unit}"
+        return Check(self, holds, finding, nearness, objects.found[counted], culprits)
+
+
+class DistanceRule(Table):
+    """Between the centres of two objects, each of which another rule counts in its region."""
+
+    between: tuple[CountRule, CountRule]  # by their names, in the file
+    min_distance_px: Length | None = None
+    max_distance_px: Length | None = None
+    min_distance_mm: Length | None = None
+    max_distance_mm: Length | None = None
+
+    def model_post_init(self, _: Any) -> None:
+        self._limits("distance")
+
+    @property
+    def title(self) -> str:
+        return self.name or " to ".join(end.title for end in self.between)
+
+    @property
+    def unit(self) -> Unit:
+        return self._limits("distance").unit
+
+    def check(self, objects: Objects) -> Check:
+        limits = self._limits("distance")
+        first, second = (end.picks(objects) & objects.reported for end in self.between)
+        both = first | second
+        if (first.sum(), second.sum(), both.sum()) != (1, 1, 2):
+            finding = f"needs one object of its own at each end, found {first.sum()} and {second.sum()}"
+            return Check(self, False, finding, 1, objects.found[:0], np.zeros_like(both))
+        ends = objects[both]
+        distance = np.array(math.dist(*ends.centres(limits.unit)))
+        holds = bool(limits.allow(distance))
+        finding = f"measured {limits.show(float(distance))}, expected {limits}"
+        return Check(self, holds, finding, float(limits.nearness(distance)), ends.found, both & (not holds))
+
+
+Rule = CountRule | SizeRule | DistanceRule
+
+
+def _range(least: float | None, most: float | None) -> str:
+    if most is None:
+        return f"at least {least:.10g}"
+    if least == most:
+        return f"{most:.10g}" if most else "none"
+    return f"{least:.10g} to {most:.10g}" if least else f"at most {most:.10g}"

@@ -1,0 +1,72 @@
+"""Whether named regions follow the piece: which screws of the `panel` set are called missing.
+
+    python benchmarks/regions.py PANEL --keep DIR [--steps 600]
+
+It trains on PANEL/labelled, which shows no empty hole, unless DIR has the model.
+"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from commands import partsight, row
+
+from partsight import Inspection, load_inspector
+from partsight.boxes import centres, sides
+from partsight.data.reading import read_dataset
+from partsight.images import find_images, read_rgb
+
+# In the order of the digits of a file's name, where 0 is a missing screw.
+NAMES = ("top left screw", "top right screw", "bottom left screw", "bottom right screw")
+
+
+def write_rules(boxes: np.ndarray, file: Path) -> Path:
+    """A region around each labelled screw, half as wide again as its box."""
+    middles, reach = centres(boxes), 0.75 * sides(boxes)
+    is_right, is_low = (middles > middles.mean(axis=0)).T
+    regions = np.hstack([middles - reach, middles + reach]).round()[np.argsort(2 * is_low + is_right)]
+    file.write_text(
+        "".join(
+            f'[[rule]]\nname = "{name}"\nlabel = "screw"\ncount = 1\nregion = {region}\n\n'
+            for name, region in zip(NAMES, regions.tolist(), strict=True)
+        )
+    )
+    return file
+
+
+def outcome(path: Path, result: Inspection) -> str:
+    missing = {name for name, digit in zip(NAMES, path.stem[-4:], strict=True) if digit == "0"}
+    if not missing:
+        return "good passed" if result.passed else "good held"
+    if result.verdict == "uninspected":
+        return "uninspected"
+    return "exact" if set(result.causes) & set(NAMES) == missing else "wrong"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("panel", type=Path)
+    parser.add_argument("--keep", type=Path, required=True)
+    parser.add_argument("--steps", type=int, help="in the place of the default five minutes")
+    parser.add_argument("--reference", type=int, default=0, help="which labelled photograph")
+    options = parser.parse_args()
+    labelled, model = options.panel / "labelled", options.keep / "panel"
+    if not model.exists():
+        partsight("train", labelled, "--out", model, *(["--steps", options.steps] if options.steps else []))
+    reference = read_dataset(labelled).samples[options.reference]
+    rules = write_rules(reference.boxes, options.keep / "panel.toml")
+    inspector = load_inspector(model, rules, reference=reference.path)
+
+    row("Turned by", "Named exactly", "Uninspected", "Named wrongly, or passed", "Good blocks passed")
+    for turns in 0, 1, 2:
+        counts = Counter(
+            outcome(path, inspector.inspect(np.rot90(read_rgb(path), turns)))
+            for path in find_images(options.panel / "test")
+        )
+        good = f"{counts['good passed']} of {counts['good passed'] + counts['good held']}"
+        row(90 * turns, counts["exact"], counts["uninspected"], counts["wrong"], good)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""The objects of one photograph as rules see them: how sure, where on the piece, and how large."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from partsight.boxes import centres, sides
+from partsight.detections import Detections
+from partsight.geometry.calibration import Calibration
+from partsight.geometry.fit import Fit
+from partsight.geometry.polygons import area, clipped
+from partsight.inspection.regions import Region
+from partsight.runtime.anomaly_map import ANOMALY
+from partsight.runtime.detector import LEAST_SCORE
+
+Unit = Literal["px", "mm"]
+Side = Literal["longer", "shorter", "width", "height"]
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """N boxes, among them those that came near to being reported."""
+
+    found: Detections
+    strengths: np.ndarray  # (N,) the odds of each score over the odds of its threshold; reported from 1 up
+    places: np.ndarray  # (N, 2) the centres, in the pixels that regions are given in
+    fit: Fit | None
+    calibration: Calibration | None
+
+    @classmethod
+    def of(
+        cls,
+        found: Detections,
+        strengths: np.ndarray | None = None,
+        fit: Fit | None = None,
+        calibration: Calibration | None = None,
+    ) -> Self:
+        """Without `strengths`, every object is certain, as a label is."""
+        middles = centres(found.boxes)
+        strengths = np.full(len(found), np.inf) if strengths is None else strengths
+        return cls(found, strengths, fit.to_reference(middles) if fit else middles, fit, calibration)
+
+    def __getitem__(self, mask: np.ndarray) -> Self:
+        return replace(self, found=self.found[mask], strengths=self.strengths[mask], places=self.places[mask])
+
+    @property
+    def reported(self) -> np.ndarray:
+        return self.strengths >= 1
+
+    def named(self, *names: str) -> np.ndarray:
+        return np.array([name in names for name in self.found.classes], bool)[self.found.labels]
+
+    def inside(self, region: Region) -> np.ndarray:
+        """An object is where its centre is. An anomaly is wherever it reaches."""
+        inside = region.contains(self.places)
+        for row in np.flatnonzero(self.named(ANOMALY) & ~inside):
+            inside[row] = area(clipped(in_photograph(region, self.fit), self.found.boxes[row])) > 0
+        return inside
+
+    def sizes(self, unit: Unit, side: Side) -> np.ndarray:
+        both = sides(self.found.boxes) if unit == "px" else self._measured()[0]
+        if side in ("width", "height"):
+            return both[:, int(side == "height")]
+        return both.max(axis=1) if side == "longer" else both.min(axis=1)
+
+    def centres(self, unit: Unit) -> np.ndarray:
+        return centres(self.found.boxes) if unit == "px" else self._measured()[1]
+
+    def _measured(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.calibration, "a rule in mm is refused without a calibration"
+        return self.calibration.measure(self.found.boxes)
+
+
+def in_photograph(region: Region, fit: Fit | None) -> np.ndarray:
+    """A region's outline where the piece lies."""
+    return fit.to_photo(region.within(fit.reference.size)) if fit else region.outline
+
+
+def strengths_of(found: Detections, thresholds: Mapping[str, float]) -> np.ndarray:
+    least = np.array([thresholds[name] for name in found.classes])[found.labels]
+    ratios = odds(found.scores) / odds(least)
+    # Rounding must not move a box across its threshold.
+    return np.where(found.scores >= least, ratios.clip(min=1), ratios.clip(max=1 - LEAST_SCORE))
+
+
+def odds(scores: np.ndarray) -> np.ndarray:
+    scores = scores.clip(LEAST_SCORE, 1 - LEAST_SCORE)
+    return scores / (1 - scores)

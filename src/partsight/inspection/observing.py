@@ -1,0 +1,51 @@
+"""From what a model makes of one photograph to an observation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partsight.detections import Detections
+from partsight.errors import ModelError
+from partsight.geometry.fit import Fit
+from partsight.inspection.observation import Doubt, Observation
+from partsight.inspection.record import Cause
+from partsight.inspection.rule_set import RuleSet
+from partsight.runtime.anomaly_map import ANOMALY
+from partsight.runtime.detector import Detector, Examination
+
+
+def against_training(rgb: np.ndarray, detector: Detector, rules: RuleSet, min_score: float) -> Observation:
+    """What a good piece looks like is known from the training images."""
+    size = (rgb.shape[1], rgb.shape[0])
+    examined = detector.examine(rgb, min_score=min_score, anomalies=rules.anomalies)
+    observation = observation_of(examined, size, None, rules, min_score)
+    if reason := detector.size_doubt(*size):
+        return replace(observation, doubt=Doubt(reason, Cause.WRONG_SIZE))
+    if reason := rules.out_of_frame(size):
+        return replace(observation, doubt=Doubt(reason, Cause.OUT_OF_VIEW))
+    return observation
+
+
+def observation_of(
+    examined: Examination, size: tuple[int, int], fit: Fit | None, rules: RuleSet, min_score: float
+) -> Observation:
+    doubt = Doubt(examined.doubt, Cause.STRANGE_FRAME) if examined.doubt else None
+    observation = Observation(examined.detections, size, doubt, examined.strange, fit=fit)
+    if examined.anomalies is None:
+        return observation
+    if not np.isfinite(examined.anomalies.heat).all():  # which would reach no limit
+        raise ModelError("The anomaly map holds values that are not numbers. Train the model again.")
+    anomalies = examined.anomalies.without(rules.ignored_for_anomalies(fit))
+    found = _joined(examined.detections, anomalies.detections(min_score))
+    return replace(observation, detections=found, heat=anomalies.heat, cell=float(anomalies.cell.max()))
+
+
+def _joined(found: Detections, anomalies: Detections) -> Detections:
+    classes = tuple(dict.fromkeys((*found.classes, ANOMALY)))
+    both = Detections(
+        np.concatenate([found.boxes, anomalies.boxes]),
+        np.concatenate([found.scores, anomalies.scores]),
+        np.concatenate([found.labels, np.full(len(anomalies), classes.index(ANOMALY))]),
+        classes,
+    )
+    return both[np.argsort(-both.scores, kind="stable")]

@@ -1,0 +1,134 @@
+"""All the rules of a job, and how anomalies and labelled objects bear on each other under them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from partsight.boxes import areas, centres, intersections, sides
+from partsight.geometry.fit import Fit
+from partsight.inspection.objects import Objects, in_photograph
+from partsight.inspection.rules import Check, CountRule, DistanceRule, Ignore, Rule, SizeRule
+from partsight.runtime.anomaly_map import ANOMALY
+
+NO_ANOMALY = CountRule(label=[ANOMALY], max=0)
+LEAST_IN_FRAME = 0.5  # of a region, which may be drawn generously past the edge of a fixed view
+LEAST_IN_VIEW = 0.95  # of what a rule covers on a located piece
+LEAST_AROUND_PARTS = 0.75  # if it asks for parts, whose own places must be in view as well
+BLUR_CELLS = 4  # by which an anomaly's box may be longer than the object that raised it
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    rules: tuple[Rule, ...] = ()  # numbered from 1
+    ignores: tuple[Ignore, ...] = ()
+    anomalies: bool = True  # whether they are looked for
+    sha256: str | None = None  # of the file
+
+    @property
+    def object_rules(self) -> list[CountRule | SizeRule]:
+        return [rule for rule in self.rules if not isinstance(rule, DistanceRule)]
+
+    def numbered(self, design: str | None) -> dict[int, Rule]:
+        """The rules for one design."""
+        return {number: rule for number, rule in enumerate(self.rules, start=1) if rule.is_for(design)}
+
+    def number_of(self, rule: Rule) -> int:
+        return 0 if rule is NO_ANOMALY else self.rules.index(rule) + 1
+
+    def ignored_for_anomalies(self, fit: Fit | None) -> list[np.ndarray]:
+        """Outlines in the photograph. They are cut out of the map itself, before it gives boxes."""
+        return [
+            in_photograph(ignore.region, fit)
+            for ignore in self.ignores
+            if ignore.is_for(design_of(fit)) and ANOMALY in (ignore.label or [ANOMALY])
+        ]
+
+    def out_of_frame(self, size: tuple[int, int]) -> str | None:
+        """Why a frame of this size cannot show that the rules hold, if it cannot."""
+        for number, rule in self._with_objects(None).items():
+            if rule.region and (share := rule.region.share_within(size)) < LEAST_IN_FRAME:
+                frame = f"this frame of {size[0]}x{size[1]}"
+                return f"Only {int(100 * share)}% of the region of rule {number} lies in {frame}."
+        return None
+
+    def out_of_view(self, fit: Fit, least_of_piece: float) -> str | None:
+        """The same for a located piece. A rule goes by number, since a reason names only broken ones."""
+        for number, rule in (self._with_objects(design_of(fit)) or {0: NO_ANOMALY}).items():
+            if rule.region:
+                what, least = f"the region of rule {number}", LEAST_IN_VIEW
+                share = fit.share_in_view(rule.region.within(fit.reference.size))
+            else:
+                what, least, share = "the piece", least_of_piece, fit.share_in_view()
+            if share < (min(least, LEAST_AROUND_PARTS) if rule.requires else least):
+                return f"Only {int(100 * share)}% of {what} is in view."
+        return None
+
+    def required(self, objects: Objects) -> np.ndarray:
+        """A mask of the labelled objects that some rule asks for: the piece's parts."""
+        return self._covered(objects, requires=True)
+
+    def apply(self, objects: Objects, cell: float = 0) -> tuple[Objects, dict[int, Check]]:
+        """The objects that count, and each rule's check by its number. Number 0 is that against any anomaly.
+
+        `cell` is how coarse the boxes of anomalies are.
+        """
+        design = design_of(objects.fit)
+        rules = self.numbered(design)
+        if self.anomalies and not any(ANOMALY in rule.label for rule in self._with_objects(design).values()):
+            rules[0] = NO_ANOMALY
+        objects = objects[~self._ignored(objects)]
+        if objects.named(ANOMALY).any():
+            blemishes = self._covered(objects, requires=False) & ~self.required(objects) & objects.reported
+            objects = objects[~_explained(objects, blemishes, cell)]
+        checks = {number: rule.check(objects) for number, rule in rules.items()}
+        faults = objects.named(ANOMALY) & np.any([check.culprits for check in checks.values()], axis=0)
+        if faults.any() and (impostors := _impostors(objects, self.required(objects), faults)).any():
+            objects = objects[~impostors]
+            checks = {number: rule.check(objects) for number, rule in rules.items()}
+        return objects, checks
+
+    def _with_objects(self, design: str | None) -> dict[int, CountRule | SizeRule]:
+        return {n: rule for n, rule in self.numbered(design).items() if not isinstance(rule, DistanceRule)}
+
+    def _ignored(self, objects: Objects) -> np.ndarray:
+        ignored = np.zeros(len(objects.found), bool)
+        for ignore in self.ignores:
+            if ignore.is_for(design_of(objects.fit)):
+                named = objects.named(*(ignore.label or objects.found.classes)) & ~objects.named(ANOMALY)
+                ignored |= named & ignore.region.contains(objects.places)
+        return ignored
+
+    def _covered(self, objects: Objects, *, requires: bool) -> np.ndarray:
+        rules = self._with_objects(design_of(objects.fit)).values()
+        covered = np.any([rule.covers(objects) for rule in rules if rule.requires == requires], axis=0)
+        return covered & ~objects.named(ANOMALY)
+
+
+def design_of(fit: Fit | None) -> str | None:
+    return fit.reference.name if fit else None
+
+
+def _explained(objects: Objects, blemishes: np.ndarray, cell: float) -> np.ndarray:
+    """The anomalies that are no more than a labelled blemish, on which its own rule decides."""
+    anomalies = objects.named(ANOMALY)
+    found, known = objects.found.boxes[anomalies], objects.found.boxes[blemishes]
+    offsets = abs(centres(found)[:, None] - centres(known))
+    reach = offsets + sides(found)[:, None] / 2
+    explained = np.zeros_like(anomalies)
+    explained[anomalies] = (reach <= (sides(known) + BLUR_CELLS * cell) / 2).all(axis=2).any(axis=1)
+    return explained
+
+
+def _impostors(objects: Objects, required: np.ndarray, faults: np.ndarray) -> np.ndarray:
+    """The required objects that are themselves an anomaly, such as an empty hole that was taken for a screw.
+
+    The piece fails either way. Leaving them out makes the reason name the place.
+    """
+    parts, odd = objects.found.boxes[required], objects.found.boxes[faults]
+    shared = intersections(parts, odd)
+    # A wide anomaly, such as a cover, says nothing of one part under it. A narrow one is a flaw on the part.
+    centred = (abs(centres(parts)[:, None] - centres(odd)) <= sides(parts)[:, None] / 2).all(axis=2)
+    its_own = (shared >= 0.1 * areas(odd)) | (centred & (shared >= 0.04 * areas(odd)))
+    impostors = np.zeros_like(required)
+    impostors[required] = (its_own & (shared >= 0.25 * areas(parts)[:, None])).any(axis=1)
+    return impostors

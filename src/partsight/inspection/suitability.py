@@ -1,0 +1,96 @@
+"""Whether a model, its references and its calibration can do what the rules ask."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from partsight._utils.text import listed
+from partsight.evaluation.metrics.intervals import rate
+from partsight.geometry.references import Reference
+from partsight.inspection.regions import Region
+from partsight.inspection.rule_set import LEAST_IN_FRAME, RuleSet
+from partsight.inspection.rules import DistanceRule, Ignore, Rule
+from partsight.runtime.anomaly_map import ANOMALY
+from partsight.runtime.card import ModelCard
+
+# A model cannot find a class if it found under a quarter of it, among enough objects to show that it
+# finds under half. Six misses of six show that; fewer objects show nothing.
+LEAST_RECALL, LEAST_BOUND = 25, 50  # percent
+
+
+def unfindable_classes(card: ModelCard) -> dict[str, str]:
+    """The classes that validation shows the model cannot find, each with the evidence."""
+    rows = card.validation.get("classes", []) if card.has_classes else []
+    by_name = {row["name"]: row for row in rows}
+    unfindable = {}
+    for label, name in enumerate(card.classes):
+        # A class that was renamed in the card keeps its place.
+        renamed = label < len(rows) and rows[label]["name"] not in card.classes
+        row = by_name.get(name, rows[label] if renamed else None)
+        if row and _finds_too_few([row]) and not _lowered_since(row, card.thresholds[name]):
+            unfindable[name] = f"{row['hits']} of {row['objects']}"
+        elif row and not row["hits"] and _finds_too_few(rows) and not any(each["hits"] for each in rows):
+            unfindable[name] = f"0 of {sum(each['objects'] for each in rows)} objects of any class"
+    return unfindable
+
+
+def _finds_too_few(rows: Sequence[Mapping[str, Any]]) -> bool:
+    found = rate(sum(row["hits"] for row in rows), sum(row["objects"] for row in rows))
+    return found.rate is not None and found.rate < LEAST_RECALL and found.high < LEAST_BOUND
+
+
+def _lowered_since(row: Mapping[str, Any], threshold: float) -> bool:
+    """Whether the objects were there under the threshold of that time, and it has since come down."""
+    return bool(threshold < (row["threshold"] or 0) and row["ap50"] >= LEAST_RECALL)
+
+
+def faults_of(
+    rules: RuleSet, card: ModelCard, classes: Sequence[str], references: Sequence[Reference], calibrated: bool
+) -> Iterator[str]:
+    """What is wrong with these rules for this job. `classes` are all that can be found, anomalies too."""
+    tables: dict[str, Rule | Ignore] = {f"rule {n}": rule for n, rule in enumerate(rules.rules, start=1)}
+    tables |= {f"ignore {n}": ignore for n, ignore in enumerate(rules.ignores, start=1)}
+    designs = [reference.name for reference in references]
+    for what, table in tables.items():
+        if unknown := [name for name in table.reference or [] if name not in designs]:
+            there = f"The references are {listed(designs)}" if designs else "Give --reference"
+            yield f"{what} is for the reference {listed(unknown)}, which is not there. {there}"
+        if not isinstance(table, Ignore) and table.unit == "mm" and not calibrated:
+            yield f"{what} is in millimetres. Give --calibration, a file from `partsight calibrate`"
+        if isinstance(table, DistanceRule):
+            if any(table.is_for(name) and not end.is_for(name) for name in designs for end in table.between):
+                yield f"{what} is for a reference that one of its ends is not for. Give it their `reference`"
+            continue
+        if unknown := [name for name in table.label or [] if name not in classes]:
+            yield f"{what} names {listed(unknown)}, {_why_unknown(unknown, rules, classes)}"
+        if table.region and not isinstance(table, Ignore):
+            own = [reference for reference in references if table.is_for(reference.name)]
+            if place := _missed_picture(table.region, card, own):
+                yield f"the region of {what}, {table.region}, lies mostly outside {place}"
+    if not (rules.anomalies and ANOMALY in classes):
+        every: Sequence[str | None] = designs or (None,)
+        for design in every:
+            if not rules.numbered(design):
+                which = f" for {design!r}" if design else ""
+                yield f"it has no rules{which}, so every piece would pass. Add a [[rule]]"
+    if not card.has_classes and not rules.anomalies:
+        yield "it turns anomalies off, and this model finds nothing else. Remove that line"
+
+
+def _why_unknown(unknown: Sequence[str], rules: RuleSet, classes: Sequence[str]) -> str:
+    if list(unknown) == [ANOMALY]:
+        if not rules.anomalies:
+            return "but the file turns anomalies off. Remove one or the other"
+        return "which this model has not learnt to find. Train it again, or give --reference"
+    return f"which the model does not know. Its classes are {listed(classes, most=50)}"
+
+
+def _missed_picture(region: Region, card: ModelCard, references: Sequence[Reference]) -> str | None:
+    for reference in references:
+        if region.share_within(reference.size) < LEAST_IN_FRAME:
+            width, height = reference.size
+            return f"{reference.name}, of {width}x{height}. Give it in pixels of that reference"
+    if not references and card.familiar:
+        width, height = card.familiar.widths[1], card.familiar.heights[1]
+        if region.share_within((width, height)) < LEAST_IN_FRAME:
+            return f"the model's frames of up to {width}x{height}. Give it in pixels of the photographs"
+    return None

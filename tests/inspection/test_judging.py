@@ -1,0 +1,169 @@
+"""Scores, anomalies, and what keeps a piece from passing although it keeps every rule."""
+
+import json
+
+import numpy as np
+import pytest
+
+import partsight
+from partsight.errors import RulesError
+from partsight.inspection import inspector as inspector_module
+from partsight.inspection.overlay import draw_objects, draw_overlay, overlay_of
+from partsight.inspection.record import COLUMNS, Cause, Record
+from partsight.runtime.anomaly_map import AnomalyMap
+from partsight.runtime.detector import load
+from tests.inspection import pieces
+from tests.inspection.pieces import GOOD, RULES, STRAY_BOLT, KnowsBlue, edit_card, inspector_for, stained
+from tests.runtime.fake_model import picture
+
+pytestmark = pytest.mark.usefixtures("workplace")
+NO_BOLT = '[[rule]]\nlabel = "bolt"\nmax = 0\n'
+SMALL, LARGE = (100, 60, 108, 68), (100, 48, 140, 80)
+
+
+@pytest.fixture
+def blue(monkeypatch):
+    monkeypatch.setattr(inspector_module, "load", lambda *model, **options: KnowsBlue(**vars(load(*model))))
+
+
+@pytest.mark.parametrize(
+    ("green", "score"), [(0, 0), (51, 0.25), (127, 127 / 128), (128, 128 / 127), (204, 4)]
+)
+def test_the_score_is_the_odds_over_those_of_the_threshold(green, score):
+    result = inspector_for(NO_BOLT).inspect(picture({(1, 1): (255, 0), (5, 2): (0, green)}))
+    assert (result.score, result.passed) == (pytest.approx(score, abs=1e-3), score < 1)
+    assert len(result.detections) == 1 + (score >= 1)
+
+
+def test_one_observation_is_judged_as_a_model_with_those_thresholds_would():
+    rgb, inspector = picture({(1, 1): (255, 0), (5, 2): (0, 10), (7, 2): (0, 150)}), inspector_for(NO_BOLT)
+    observation = inspector.observe(rgb, min_score=0.01).without_heat()
+    for threshold, bolts in (0.03, 2), (0.5, 1), (0.9, 0):
+        edit_card(thresholds={"nut": 0.5, "bolt": threshold})
+        swept, stored = inspector.judge(observation, {"bolt": threshold}), inspector_for(NO_BOLT).inspect(rgb)
+        assert (swept.verdict, swept.reasons, swept.score) == (stored.verdict, stored.reasons, stored.score)
+        assert swept.detections.counts()["bolt"] == bolts
+
+
+def test_the_record_says_what_judged_and_why():
+    record = inspector_for(RULES).inspect(STRAY_BOLT).to_json()
+    assert (record["cause"], record["causes"], record["engine"]) == (2, ["bolt"], "model.onnx on CPU")
+    assert {*record, *COLUMNS} <= Record.__annotations__.keys()
+    assert json.loads(json.dumps(record, allow_nan=False)) == record
+
+
+def validated(*hits_of_objects, names=("nut", "bolt"), ap50=0):
+    rows = zip(names, hits_of_objects, strict=True)
+    classes = [
+        {"name": n, "hits": hits, "objects": of, "threshold": 0.5, "ap50": ap50} for n, (hits, of) in rows
+    ]
+    return {"classes": classes}
+
+
+@pytest.mark.parametrize(
+    ("validation", "verdict"),
+    [
+        (validated((30, 30), (0, 20)), "uninspected"),
+        (validated((30, 30), (9, 100)), "uninspected"),
+        (validated((30, 30), (0, 20), names=("old", "names")), "uninspected"),
+        (validated((0, 9), (0, 1)), "uninspected"),  # it finds nothing at all
+        (validated((30, 30), (0, 3)), "pass"),  # too rare to validate
+        (validated((30, 30), (0, 0)), "pass"),
+        (validated((30, 30), (8, 20)), "pass"),
+        (validated((0, 30), (20, 20)), "pass"),  # nuts are not forbidden
+    ],
+)
+def test_nothing_passes_for_lack_of_a_class_that_the_model_cannot_find(validation, verdict):
+    edit_card(validation=validation)
+    inspector = inspector_for(NO_BOLT)
+    result = inspector.inspect(GOOD)
+    assert (result.verdict, inspector.inspect(STRAY_BOLT).verdict) == (verdict, "fail")
+    assert result.passed or (result.cause == Cause.UNFIT_MODEL and "'bolt'" in result.reasons[0])
+
+
+def test_a_lower_threshold_can_make_a_class_findable():
+    edit_card(validation=validated((30, 30), (0, 20), ap50=90), thresholds={"nut": 0.5, "bolt": 0.2})
+    assert inspector_for(NO_BOLT).inspect(GOOD).passed
+
+
+def test_a_region_that_this_frame_mostly_lacks_shows_nothing():
+    card = json.loads(load("m").card.model_dump_json())
+    edit_card(familiar=card["familiar"] | {"widths": [160, 320]})
+    inspector = inspector_for(NO_BOLT + "region = [150, 0, 320, 96]")
+    assert inspector.inspect(picture({(1, 1): (255, 0)}, width=320)).passed
+    assert inspector.inspect(GOOD).reasons == (
+        "Only 5% of the region of rule 1 lies in this frame of 160x96.",
+    )
+
+
+ANOMALY_RULE = '[[rule]]\nlabel = "anomaly"\n'
+
+
+@pytest.mark.usefixtures("blue")
+@pytest.mark.parametrize(
+    ("rules", "stains", "cause"),
+    [
+        (RULES, [], Cause.NONE),
+        (RULES, [SMALL], Cause.ANOMALY),
+        ("anomalies = false\n" + RULES, [LARGE], Cause.NONE),
+        (RULES + "[[ignore]]\nregion = [96, 56, 112, 72]", [SMALL], Cause.NONE),
+        (RULES + "[[ignore]]\nregion = [104, 52, 136, 76]", [LARGE], Cause.ANOMALY),  # a ring is left
+        (RULES + "[[ignore]]\nregion = [[80, 56], [130, 56], [105, 90]]", [SMALL], Cause.NONE),
+        (RULES + '[[ignore]]\nlabel = "bolt"\nregion = [96, 56, 112, 72]', [SMALL], Cause.ANOMALY),
+        (RULES + ANOMALY_RULE + "max_size_px = 10", [SMALL], Cause.NONE),
+        (RULES + ANOMALY_RULE + "max_size_px = 10", [LARGE], 3),
+        (RULES + ANOMALY_RULE + "max = 0\nover_px = 10", [SMALL], Cause.NONE),
+        (RULES + ANOMALY_RULE + "max = 0\nregion = [0, 0, 90, 96]", [LARGE], Cause.NONE),
+        (RULES + ANOMALY_RULE + "max = 0\nregion = [0, 0, 108, 96]", [LARGE], 3),  # its centre is outside
+    ],
+)
+def test_an_anomaly_fails_a_piece_unless_the_rules_allow_it(rules, stains, cause):
+    result = inspector_for(rules).inspect(stained(GOOD, *stains))
+    assert (result.verdict, result.cause) == ("fail" if cause else "pass", cause)
+
+
+@pytest.mark.usefixtures("blue")
+def test_an_anomaly_is_a_box_with_a_score_and_is_drawn():
+    rgb = stained(GOOD, LARGE)
+    result = inspector_for(RULES).inspect(rgb)
+    assert (result.reasons, result.score) == (("anomaly: found 1, expected none",), 2)
+    assert result.detections[result.culprits].boxes.tolist() == [list(LARGE)]
+    drawn = draw_objects(rgb, result)
+    assert drawn[70, 120, 0] > 50  # red heat, where the picture is pure blue
+    assert np.array_equal(draw_overlay(rgb, json.loads(json.dumps(overlay_of(result)))), drawn)
+
+
+@pytest.mark.usefixtures("blue")
+def test_a_strange_frame_fails_only_by_a_broken_rule_and_a_spoilt_one_never():
+    inspector, everywhere = inspector_for(RULES), (0, 0, 160, 96)
+    assert inspector.inspect(stained(GOOD, everywhere)).cause == Cause.STRANGE_FRAME
+    failed = inspector.inspect(stained(STRAY_BOLT, everywhere))
+    assert (failed.verdict, failed.causes) == ("fail", ["bolt"])
+    assert inspector.inspect(picture({})).verdict == "uninspected"
+
+
+@pytest.mark.usefixtures("blue")
+def test_an_allowed_blemish_does_not_come_back_as_an_anomaly():
+    inspector = inspector_for('[[rule]]\nlabel = "bolt"\nmax = 1')
+    assert inspector.inspect(stained(STRAY_BOLT, (124, 12, 148, 36))).passed
+    assert inspector.inspect(stained(STRAY_BOLT, (110, 0, 160, 50))).cause == Cause.ANOMALY
+
+
+@pytest.mark.usefixtures("blue")
+def test_a_part_that_is_an_anomaly_does_not_count():
+    result = inspector_for(RULES).inspect(stained(GOOD, (16, 16, 32, 32)))
+    assert result.reasons == (
+        "two nuts on the flange: found 1, expected 2",
+        "anomaly: found 1, expected none",
+    )
+
+
+@pytest.mark.usefixtures("blue")
+def test_a_map_that_is_not_numbers_passes_nothing(monkeypatch):
+    monkeypatch.setattr(pieces, "AnomalyMap", lambda heat, size: AnomalyMap(heat * np.nan, size))
+    assert "not numbers" in inspector_for(RULES).inspect(GOOD).reasons[0]
+
+
+def test_a_model_with_classes_needs_rules():
+    with pytest.raises(RulesError, match="--rules"):
+        partsight.load_inspector("m")

@@ -1,0 +1,183 @@
+"""Rules that follow the piece, and rules in millimetres."""
+
+import hashlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from partsight.detections import Detections
+from partsight.errors import RulesError
+from partsight.geometry.calibration import Calibration
+from partsight.images import save_image
+from partsight.inspection.overlay import COLOURS, draw_objects
+from partsight.inspection.record import Cause
+from tests.inspection.pieces import GOOD, inspector_for
+from tests.runtime.fake_model import CELL
+
+pytestmark = pytest.mark.usefixtures("workplace")
+LEFT, RIGHT = (3, 3), (16, 11)  # cells, which a half turn swaps
+RULES = """
+[[rule]]
+name = "left nut"
+label = "nut"
+count = 1
+region = [32, 32, 80, 80]
+
+[[rule]]
+name = "right nut"
+label = "nut"
+count = 1
+region = [[264, 150], [298, 184], [264, 218], [230, 184]]
+"""
+
+
+def board(*nuts, seed=0, symmetric=False, red=230):
+    """320x240, with a pattern that is too faint in red and green for the fake model."""
+    noise = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(240, 320)), (0, 0), 3)
+    noise = noise + noise[::-1, ::-1] if symmetric else noise
+    rgb = (cv2.GaussianBlur((noise > 0) * 1.0, (0, 0), 0.8)[..., None] * [40, 55, 200] + 10).astype(np.uint8)
+    for column, row in nuts:
+        rgb[row * CELL : (row + 1) * CELL, column * CELL : (column + 1) * CELL] = red, 0, 20
+    return rgb
+
+
+def placed(rgb, turns=0):
+    return np.pad(np.rot90(rgb, turns), [(32, 16), (48, 16), (0, 0)], constant_values=30)
+
+
+def against(reference, rules=RULES):
+    save_image(Path("designs/a.png"), reference)
+    return inspector_for(rules, reference="designs")
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_regions_follow_the_piece_in_a_frame_of_any_size(turns):
+    inspector = against(board(LEFT, RIGHT))
+    record = inspector.inspect(placed(board(LEFT, RIGHT), turns)).to_json()
+    assert (record["verdict"], record["reference"]) == ("pass", "a.png")
+    assert (record["pose"]["degrees"] + 90 * turns + 45) % 360 == pytest.approx(45, abs=0.2)
+    assert record["reference_sha256"] == hashlib.sha256(Path("designs/a.png").read_bytes()).hexdigest()
+    result = inspector.inspect(placed(board(LEFT), turns))
+    assert (result.reasons[0], result.cause) == ("right nut: found 0, expected 1", 2)
+
+
+def test_regions_are_drawn_where_the_piece_lies():
+    rgb = placed(board(RIGHT), 2)
+    drawn = draw_objects(rgb, against(board(LEFT, RIGHT), "anomalies = false" + RULES).inspect(rgb))
+    assert tuple(drawn[32 + 240 - 56, 48 + 320 - 32]) == COLOURS["fail"]
+
+
+def test_labels_are_judged_where_the_piece_lies():
+    inspector, rgb = against(board(LEFT, RIGHT)), placed(board(LEFT, RIGHT), 1)
+    observation, labels = inspector.observe(rgb), inspector.detector.detect(rgb)
+    assert inspector.allows(labels, observation)
+    assert not inspector.allows(labels[0], observation)
+    assert not inspector.allows(Detections.empty(labels.classes), observation)
+
+
+def test_a_large_difference_is_an_anomaly_unless_it_is_ignored():
+    damaged = board(LEFT, RIGHT)
+    damaged[90:150, 130:190] = 0, 0, 255
+    result = against(board(LEFT, RIGHT)).inspect(placed(damaged, 1))
+    assert (result.verdict, result.cause) == ("fail", Cause.ANOMALY)
+    ignoring = RULES + "[[ignore]]\nregion = [100, 60, 220, 180]"
+    assert against(board(LEFT, RIGHT), ignoring).inspect(placed(damaged, 1)).passed
+
+
+@pytest.mark.parametrize(
+    ("rules", "rgb", "cause"),
+    [
+        (RULES, placed(board(LEFT, RIGHT, seed=1)), Cause.NO_MATCH),
+        (RULES, placed(board(LEFT, RIGHT)) * 0, Cause.NO_MATCH),
+        (RULES, board(LEFT, RIGHT)[:, :256], Cause.OUT_OF_VIEW),
+        (RULES, board(LEFT, RIGHT)[16:, 16:], Cause.NONE),
+        ('[[rule]]\nlabel = "bolt"\nmax = 0', board(LEFT, RIGHT)[:, 32:], Cause.OUT_OF_VIEW),
+        ('[[rule]]\nlabel = "nut"\ncount = 2', board(LEFT, RIGHT)[:, 32:], Cause.NONE),
+        ('[[rule]]\nlabel = "nut"\ncount = 2', board(LEFT, RIGHT)[:, :256], Cause.OUT_OF_VIEW),
+    ],
+    ids=range(7),
+)
+def test_what_the_rules_cover_must_be_seen(rules, rgb, cause):
+    result = against(board(LEFT, RIGHT), rules).inspect(rgb)
+    assert (result.verdict, result.cause) == ("uninspected" if cause else "pass", cause)
+
+
+def test_a_symmetric_piece_is_judged_under_each_fit():
+    both, one = board(LEFT, RIGHT, symmetric=True), placed(board(LEFT, symmetric=True))
+    assert against(both).inspect(placed(both)).passed
+    failed = against(both, "anomalies = false" + RULES).inspect(one)
+    assert (failed.verdict, failed.causes) == ("fail", ["ambiguous"])
+    assert "nut" not in " ".join(failed.reasons)
+    only_left = "anomalies = false" + RULES[: RULES.rindex("[[rule]]")]
+    result = against(both, only_left).inspect(one)
+    assert (result.verdict, result.cause, result.score) == ("uninspected", Cause.AMBIGUOUS, None)
+
+
+def test_each_design_has_its_own_rules():
+    save_image(Path("designs/b.png"), board(LEFT, seed=1))
+    rules = "".join(
+        f'[[rule]]\nreference = "{name}"\nlabel = "nut"\ncount = {count}\n'
+        for name, count in [("a.png", 2), ("b.png", 1)]
+    )
+    inspector = against(board(LEFT, RIGHT), rules)
+    assert inspector.inspect(placed(board(LEFT, seed=1))).reasons[0] == "nut: found 1, expected 1"
+    assert inspector.inspect(placed(board(LEFT))).reasons[0] == "nut: found 1, expected 2"
+    with pytest.raises(RulesError, match=r"no rules for 'b\.png'"):
+        against(board(LEFT, RIGHT), "anomalies = false\n" + rules[: rules.rindex("[[rule]]")])
+
+
+def test_a_part_that_differs_and_leaves_the_detector_less_sure_is_missing():
+    impostor = board(LEFT)
+    impostor[176:192, 256:272] = 140, 0, 250
+    result = against(board(LEFT, RIGHT)).inspect(placed(impostor))
+    assert result.reasons[0] == "right nut: found 0, expected 1"
+    assert against(board(LEFT, RIGHT)).inspect(placed(board(LEFT, RIGHT, red=195))).passed
+
+
+MEASURED = """
+[[rule]]
+name = "a"
+label = "nut"
+count = 1
+region = [0, 0, 40, 40]
+
+[[rule]]
+name = "b"
+label = "nut"
+count = 1
+region = [40, 40, 80, 96]
+
+[[rule]]
+label = "nut"
+min_size_mm = 7.5
+max_size_mm = 8.5
+
+[[rule]]
+between = ["a", "b"]
+max_distance_mm = 28.8
+"""
+
+
+def calibrated(size):
+    homography = (0.5, 0, 0), (0, 0.5, 0), (0, 0, 1)
+    facts = {"square_mm": 5, "corners": 20, "board_share": 1, "error_mm": 0, "worst_mm": 0}
+    Calibration(frame_size=size, homography=homography, **facts).save("table.json")
+    return inspector_for(MEASURED, calibration="table.json")
+
+
+def test_sizes_and_distances_are_in_millimetres():
+    record = calibrated((160, 96)).inspect(GOOD).to_json()
+    assert record["reasons"] == ["a to b: measured 28.84 mm, expected at most 28.8 mm"]
+    assert {"size_mm": [8, 8], "centre_mm": [12, 12]}.items() <= min(
+        record["detections"], key=lambda each: each["box"]
+    ).items()
+    assert record["calibration_sha256"] == hashlib.sha256(Path("table.json").read_bytes()).hexdigest()
+
+
+def test_a_calibration_for_another_frame_size_measures_nothing():
+    record = calibrated((320, 192)).inspect(GOOD).to_json()
+    assert (record["verdict"], record["cause"]) == ("uninspected", Cause.WRONG_SIZE)
+    assert "calibration_sha256" in record
+    assert "size_mm" not in record["detections"][0]
