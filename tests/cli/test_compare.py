@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -9,9 +10,11 @@ from partsight.analysis.compare.side_by_side import chosen_images, side_by_side,
 from partsight.drawing.boxes import class_colour
 from partsight.errors import PartsightError
 from partsight.evaluation import evaluating, truth
+from partsight.evaluation.provenance import Provenance, digest
 from partsight.images import save_image
+from partsight.runtime.model_folder import PHOTOGRAPHS, write_model
 from tests.data.label_sets import coco, write
-from tests.runtime.fake_model import picture, write_fake_model
+from tests.runtime.fake_model import fake_card, fake_parts, picture, write_fake_model
 
 NUT, BOLT = ("nut", [0, 0, 16, 16]), ("bolt", [96, 32, 112, 48])
 
@@ -61,6 +64,16 @@ def test_the_figures_are_those_of_evaluate_from_one_reading(cli, monkeypatch):
     unlike = {"name": None, "fps": None}
     assert [each | unlike for each in subjects] == [each | unlike for each in alone]
     assert len(readings) == 1
+
+
+def test_a_model_that_has_seen_the_images_is_shown_up(cli):
+    assert "seen in training" not in cli(*COMMAND).out
+    samples = truth.read_truth("data/labels.json").dataset.samples
+    provenance = Provenance(trained_on=[digest(samples[0])]).model_dump_json().encode()
+    write_model(Path("leaky"), fake_card(), fake_parts() | {PHOTOGRAPHS: provenance}, overwrite=False)
+    out = cli("compare", "leaky", *COMMAND[2:]).out
+    assert "images seen in training 1 0 -" in " ".join(out.split())
+    assert "leaky: Of the 2 images, 1 trained the model" in out
 
 
 def test_the_folder_holds_curves_pictures_and_json_without_torch(tmp_path):

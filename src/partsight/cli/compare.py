@@ -67,8 +67,8 @@ def compare(
     """
     from partsight.analysis.compare import comparison as comparing
     from partsight.data.reading.layout import places_of
-    from partsight.evaluation.evaluating import read_truth
-    from partsight.runtime.model_folder import FILES
+    from partsight.evaluation.truth import read_truth
+    from partsight.runtime.model_folder import CARD, FILES
 
     inputs = places_of(data, images) + [path for path in subjects if not path.is_dir()]
     inputs += [folder / name for folder in subjects for name in FILES]
@@ -82,7 +82,11 @@ def compare(
         from partsight.analysis.compare.loss_curves import read_curves
         from partsight.analysis.compare.side_by_side import write_comparison
 
-        runs = {name: read_curves(path) for name, path in zip(opened, subjects, strict=True) if path.is_dir()}
+        runs = {
+            name: read_curves(path)
+            for name, path in zip(opened, subjects, strict=True)
+            if (path / CARD).is_file()
+        }
 
     truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
     comparison = comparing.compare(
@@ -104,17 +108,22 @@ def _print(comparison: "Comparison", metric: Metric, console: Console) -> None:
     by_name = [{row.name: getattr(row, of_class) for row in result.classes} for result in results]
     figures = table(
         ["class", *(candidate.name for candidate in comparison.candidates)],
-        [(name, *(figure(aps[name]) for aps in by_name)) for name in comparison.truth.dataset.classes],
+        [(name, *(figure(aps.get(name)) for aps in by_name)) for name in comparison.truth.dataset.classes],
     )
     figures.add_section()
     figures.add_row("mAP", *(figure(getattr(result, mean)) for result in results), style="bold")
     for title, field in ALSO.items():
         if field != mean:
             figures.add_row(title, *(figure(getattr(result, field)) for result in results))
+    if any(result.known_images for result in results):
+        known = ("-" if result.known_images is None else str(result.known_images) for result in results)
+        figures.add_row("images seen in training", *known, style="yellow")
     console.print(figures)
     console.print(f"Classes and mAP: {description}, on {counted(results[0].images, 'image')}.")
     for note in comparison.truth.notes:
         console.print(note)
     for candidate in comparison.candidates:
+        if candidate.dataset.classes != comparison.truth.dataset.classes:
+            console.print(f"{candidate.name}: It has no classes, so every object counts as an anomaly.")
         for note in candidate.scores.notes:
             console.print(f"{candidate.name}: {note}")

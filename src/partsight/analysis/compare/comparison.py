@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from partsight.data.dataset import Dataset
 from partsight.detections import Detections
 from partsight.errors import DatasetError, ModelError, PartsightError
-from partsight.evaluation.evaluating import Evaluation, Track, Truth, assess, open_subject, require_score
+from partsight.evaluation.evaluating import Evaluation, Track, assess, open_subject, require_score
 from partsight.evaluation.metrics.matching import require_shared_class
+from partsight.evaluation.truth import Truth, as_anomalies
 from partsight.runtime.detector import Detector
 
 # A file made for scoring goes down to 0.001 or so, and drawn whole would bury the photograph.
@@ -23,6 +25,7 @@ FILE_MIN_SCORE = 0.25
 class Candidate:
     name: str
     scores: Evaluation
+    dataset: Dataset  # as it was scored: to a model without classes, every object is an anomaly
     shown: list[Detections]  # for each image, those that a picture shows
     shown_from: float | None  # the least score among them; None for a model's own thresholds
 
@@ -68,17 +71,21 @@ def compare(
     require_score(min_score)
     files = {name: subject for name, subject in subjects.items() if isinstance(subject, Path)}
     models = {name: subject for name, subject in subjects.items() if isinstance(subject, Detector)}
+    truths = {
+        name: truth if model.card.has_classes else as_anomalies(truth) for name, model in models.items()
+    }
 
     # Whatever can be refused is refused before the first model spends minutes on the images.
     for name, model in models.items():
         with _blaming(name):
-            require_shared_class(truth.dataset.classes, model.classes)
+            require_shared_class(truths[name].dataset.classes, model.classes)
     candidates = {}
     for name, subject in (files | models).items():
         with _blaming(name):
             scores, found = assess(subject, truth, min_score, track(name))
         least = FILE_MIN_SCORE if min_score is None and name in files else min_score
-        candidates[name] = Candidate(name, scores, [_shown(each, subject, least) for each in found], least)
+        shown = [_shown(each, subject, least) for each in found]
+        candidates[name] = Candidate(name, scores, truths.get(name, truth).dataset, shown, least)
     return Comparison(truth, tuple(candidates[name] for name in subjects))
 
 
@@ -95,5 +102,5 @@ def _shown(found: Detections, subject: Detector | Path, min_score: float | None)
     if min_score is not None:
         return found[found.scores >= min_score]
     assert isinstance(subject, Detector)
-    thresholds = np.array([subject.card.thresholds[name] for name in found.classes])
+    thresholds = np.array([subject.thresholds[name] for name in found.classes])
     return found[found.scores >= thresholds[found.labels]]

@@ -10,7 +10,6 @@ from partsight._utils.guard import NEW_FOLDER, guard_outputs
 from partsight._utils.text import counted
 from partsight.analysis.compare.comparison import Candidate, Comparison
 from partsight.analysis.compare.loss_curves import Curves, draw_curves
-from partsight.data.dataset import Dataset
 from partsight.detections import Detections
 from partsight.drawing.sheets import Panel, boxed, columns_for, sheet
 from partsight.evaluation.metrics.scoring import score
@@ -59,14 +58,12 @@ def side_by_side(comparison: Comparison, index: int) -> np.ndarray:
         found = candidate.shown[index]
         numbers = np.array([classes.index(name) for name in found.names], np.int64)
         found = Detections(found.boxes, found.scores, numbers, classes)
-        panels.append(
-            Panel(boxed(rgb, found), candidate.name, _tally(candidate, dataset.with_samples([sample]), found))
-        )
+        panels.append(Panel(boxed(rgb, found), candidate.name, _tally(candidate, index, found)))
     remark = "An object is found by a box of its class that overlaps it by an IoU of 0.5 or more."
     return sheet(sample.name, remark, panels, columns_for(len(panels)))
 
 
-def _tally(candidate: Candidate, one_image: Dataset, found: Detections) -> str:
-    scores = score(one_image, [found])
+def _tally(candidate: Candidate, index: int, found: Detections) -> str:
+    scores = score(candidate.dataset.with_samples([candidate.dataset.samples[index]]), [found])
     cut = "its own thresholds" if candidate.shown_from is None else f"scores from {candidate.shown_from:g}"
     return f"{scores.hits} of {scores.objects} found, {counted(scores.false_alarms, 'false alarm')}, at {cut}"
