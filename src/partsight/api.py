@@ -17,15 +17,21 @@ PathLike = str | os.PathLike[str]
 
 
 def train(
-    data: PathLike | Sequence[PathLike], out: PathLike, *, listener: Listener | None = None, **options: Any
+    data: PathLike | Sequence[PathLike] | None = None,
+    out: PathLike | None = None,
+    *,
+    listener: Listener | None = None,
+    **options: Any,
 ) -> "Detector":
-    """Train on one or more labelled sets, write the model folder `out`, and return its detector.
+    """Train on labelled sets, `good` pieces or both, write the model folder `out`, and return its detector.
 
     The options are those of `partsight train`, with `start_from` for `--from`. With neither `minutes`
     nor `steps`, the default model takes five minutes in all, and a paper's model follows its paper's
     schedule. The call prints nothing; a `listener` hears the plan and the progress.
     """
     started = time.monotonic()
+    if out is None:
+        raise TypeError("train() needs `out`, the model folder to write.")
     options.update(data=data, out=out)
     checked = Options(**options)
     require_training()

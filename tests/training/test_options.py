@@ -17,7 +17,9 @@ def test_python_and_the_command_line_show_every_option(cli, monkeypatch):
 def test_paths_and_scales_may_be_text():
     options = Options(data="a", out="m", val="v", anchor_scales="32, 64")
     assert (options.data, options.out, options.val) == ((Path("a"),), Path("m"), Path("v"))
-    assert options.anchor_scales == Options(out="m", anchor_scales=[32, 64]).anchor_scales == (32, 64)
+    assert (
+        options.anchor_scales == Options(data="a", out="m", anchor_scales=[32, 64]).anchor_scales == (32, 64)
+    )
 
 
 def test_a_misspelt_option_is_refused():

@@ -18,8 +18,10 @@ import partsight
 from partsight.errors import ModelError, PartsightError, TrainingError
 from partsight.evaluation.provenance import read_provenance
 from partsight.models.anchor_free.network import AnchorFreeDetector
+from partsight.models.layers.backbone import find_weights
+from partsight.training import fitting, run
 from partsight.training.batches import hard_negatives
-from partsight.training.engine import checkpoint, loop, prefetch
+from partsight.training.engine import checkpoint, hardware, loop, prefetch
 from partsight.training.export import finalise
 from partsight.training.listener import Listener
 from tests.runtime.fake_model import write_fake_model
@@ -87,7 +89,7 @@ app.main()
     assert subprocess.run(
         [sys.executable, "-c", dies_after_step_four, *arguments], capture_output=True
     ).returncode
-    assert [path.name for path in tmp_path.iterdir()] == ["m.checkpoint"]
+    assert [path.name for path in tmp_path.glob("m*")] == ["m.checkpoint"]
 
     refused = cli(*arguments)
     assert (refused.status, "--resume" in refused.err) == (2, True)
@@ -104,8 +106,9 @@ def test_ctrl_c_leaves_a_usable_model_and_a_run_that_can_go_on(train, unbroken, 
     assert (early.card.training["steps"], early.card.training["finished"]) == (2, False)
     assert len(early.detect(np.zeros((50, 70, 3), np.uint8), min_score=0))
     assert signal.getsignal(signal.SIGINT) is usual
-    train(resume=True)
+    resumed, whole = train(resume=True).card, partsight.load(unbroken).card
     assert weights(tmp_path / "m") == weights(unbroken)
+    assert resumed.familiar == whole.familiar
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(train, unbroken, tmp_path, monkeypatch):
@@ -189,6 +192,59 @@ def test_a_run_stopped_early_never_replaces_a_finished_model(train, unbroken, tm
     assert weights(tmp_path / "m") == weights(unbroken)
 
 
+def test_a_second_run_into_one_folder_is_refused_and_costs_the_first_nothing(train, unbroken, tmp_path):
+    def second():
+        for options in ({}, {"resume": True}, {"overwrite": True}):
+            with pytest.raises(TrainingError, match="Another run is training into"):
+                train(**options)
+
+    train(listener=Witness(2, second))
+    assert weights(tmp_path / "m") == weights(unbroken)
+
+
+def test_a_resumed_run_reads_the_images_that_the_clock_allowed_the_first(train, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "reading_seconds", lambda options: 1e-9)
+        stopped = train(listener=ctrl_c_at(2)).card
+    resumed = train(resume=True).card
+    assert resumed.training["images"] == stopped.training["images"] < 10
+
+
+def test_a_gpu_that_torch_has_no_kernels_for_leaves_the_work_to_the_cpu(monkeypatch):
+    def too_old(*size, device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", too_old)
+    device, remark = hardware.choose_device(None)
+    assert (device.type, "no kernel image" in remark) == ("cpu", True)
+    assert hardware.choose_device("cpu") == (device, None)
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_model_that_has_learnt_nothing_says_so_of_every_class_however_short_the_time(
+    train, tmp_path, monkeypatch, stopped
+):
+    monkeypatch.setattr(fitting, "LEAST_FINAL_SECONDS", 0)
+    monkeypatch.setattr(fitting, "INTERRUPTED_SECONDS", 0)
+    options = {"listener": ctrl_c_at(1)} if stopped else {"minutes": 1e-9}
+    card = train(val=write_shapes(tmp_path / "val", seed=2), **options).card
+    assert card.validation["images"] < 16
+    for row in card.validation["classes"]:
+        assert row["objects"] >= finalise.LEAST_OBJECTS
+        assert row["hits"] < row["objects"] / 4
+
+
+def test_weights_are_found_by_their_contents_in_a_folder_or_among_several(random_weights, tmp_path):
+    wanted, other = (
+        shutil.copy(random_weights(name), tmp_path / f"{n}.safetensors")
+        for n, name in enumerate(("test_resnet", "test_byobnet"))
+    )
+    assert find_weights("test_resnet", [tmp_path]) == find_weights("test_resnet", [other, wanted]) == wanted
+    with pytest.raises(ModelError, match="fits resnet18"):
+        find_weights("resnet18", [tmp_path])
+
+
 def test_the_working_folder_is_refused_before_training(train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(PartsightError, match="working folder"):
@@ -261,6 +317,10 @@ def test_bit_depth_and_ace_are_stored_with_the_model(train, shapes, tmp_path):
         ({"backbone": "resnet18"}, "cannot be read as weights for resnet18"),
         ({"backbone_weights": "missing.safetensors"}, "missing.safetensors does not exist"),
         ({"size": 50_000}, "past the limit"),
+        ({"device": "gpu"}, "--device takes cpu"),
+        ({"device": "cuda:99"}, "torch cannot use --device cuda:99"),
+        ({"data": None}, "no use for --batch"),
+        ({"data": None, "batch": None}, "nothing to train on"),
         ({"tile": 300}, "default does not take --tile"),
     ],
 )

@@ -28,7 +28,7 @@ SHARED = {
 
 
 def train(out: Path, **options: Any) -> None:
-    """Train a detector, choose its thresholds and export it."""
+    """Train on labelled sets, on good pieces or on both; choose thresholds and export."""
     from partsight.cli.display.progress import TrainingDisplay
 
     with TrainingDisplay() as display:
@@ -62,14 +62,12 @@ def _for_typer(option: inspect.Parameter) -> inspect.Parameter:
     if name in SHARED:
         return option.replace(annotation=SHARED[name])
     kind, (text, metavar) = KINDS[name], HELP[name]
-    if name == "data":
-        return option.replace(
-            annotation=Annotated[list[Path], Argument(metavar=metavar, help=text)], default=option.empty
-        )
     if kind == MANY_PATHS:
         kind, option = list[Path] | None, option.replace(default=None)
     elif name == "anchor_scales":
         kind = str | None
+    if name == "data":
+        return option.replace(annotation=Annotated[kind, Argument(metavar=metavar, help=text)])
     spelling = f"{flag(name)}/--no-{name}" if option.default is True else flag(name)
     return option.replace(annotation=Annotated[kind, Option(spelling, metavar=metavar, help=text)])
 

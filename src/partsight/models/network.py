@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 PADDING = -1  # a label that fills a row which has no object
 IGNORED = -2  # a label for a region that is neither an object to learn nor background
+UNLABELLED = -3  # less a class's number: a region that may hold that class, and is background for the others
 
 
 class Targets(NamedTuple):

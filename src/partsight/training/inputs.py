@@ -1,29 +1,76 @@
 """Gather the images to train on and to validate on."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import filterfalse
 
 import numpy as np
 
+from partsight._utils.text import counted
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.merging import merge, with_classes
-from partsight.data.reading import read_dataset, read_good_parts
+from partsight.data.reading import read_dataset, read_pieces
 from partsight.data.splitting import TrainingSplit, split_for_training
 from partsight.errors import DatasetError
 from partsight.evaluation.provenance import Provenance
 from partsight.training.options import Options
 
+ASIDE_SHARE = 0.25  # of the time for DATA, once more for the pieces and for --val
 
-def gather(
-    options: Options, earlier: Provenance | None = None, seconds: float | None = None
-) -> TrainingSplit:
-    """The two sides, read in about `seconds` at most. `earlier` is of the model that training starts from."""
-    data, val = _read(options, seconds)
-    both = merge([data, val]) if val else data
-    data, val = with_classes(data, both.classes), val and with_classes(val, both.classes)
-    if not data.class_counts().any():
-        raise DatasetError(f"{options.data[0]} has no labelled objects to learn. Label some first.")
+
+@dataclass(frozen=True)
+class Sets:
+    data: Dataset
+    val: Dataset | None
+    limits: list[int | None]  # with which the same images are read again
+
+
+def read_sets(options: Options, seconds: float | None = None, limits: Sequence[int | None] = ()) -> Sets:
+    """Read for about `seconds` at most or, given the `limits` of an earlier reading, what that one read."""
+    if not (options.data or options.good):
+        raise DatasetError(
+            "There is nothing to train on. Give labelled DATA, good pieces with --good, or both."
+        )
+    read = partial(read_dataset, skip_bad=options.skip_bad, unlabelled_good=options.unlabelled_good)
+    # Each read, with its share of the time.
+    reads: list[tuple[Callable[..., Dataset], float]] = [
+        (partial(read, source, images=options.images, split=options.split), 1 / len(options.data))
+        for source in options.data
+    ]
+    if options.good or options.bad:
+        pieces = partial(read_pieces, options.good, options.bad, skip_bad=options.skip_bad)
+        reads.append((pieces, ASIDE_SHARE if options.data else 1))
+    if options.val:
+        reads.append((partial(read, options.val, images=options.val_images), ASIDE_SHARE))
+    parts = [
+        job(limit=limits[index]) if index < len(limits) else job(seconds=seconds and share * seconds)
+        for index, (job, share) in enumerate(reads)
+    ]
+    used = [part.limit for part in parts]
+    val = parts.pop() if options.val else None
+    if options.split:  # a split asked for by name, such as VOC's trainval, is all there to learn from
+        parts = [
+            part.with_samples(replace(s, split=None) if s.split == "val" else s for s in part.samples)
+            for part in parts
+        ]
+    return Sets(merge(parts), val, used)
+
+
+def gather(options: Options, earlier: Provenance | None = None, sets: Sets | None = None) -> TrainingSplit:
+    """The two sides. `earlier` is of the model that training starts from.
+
+    Where there are good pieces and no boxes to learn, the training side has no classes.
+    """
+    sets = sets or read_sets(options)
+    both = merge([sets.data, sets.val]) if sets.val else sets.data
+    data, val = with_classes(sets.data, both.classes), sets.val and with_classes(sets.val, both.classes)
+    usable = [sample for sample in data.samples if sample.split != "test"]
+    good_alone = not any(len(s.labels) for s in usable) and any(s.truth == "good" for s in usable)
+    if not (good_alone or data.class_counts().any()):
+        raise DatasetError(
+            f"{options.data[0]} has no labelled objects to learn. Label some, or give --good pieces."
+        )
 
     split_up = partial(split_for_training, group=options.group, seed=options.seed)
 
@@ -40,7 +87,7 @@ def gather(
         held = [sample for sample in validated if sample.split != "test"] + share_of(new)
     elif options.good and stated and all(len(sample.labels) for sample in stated):
         # Thresholds chosen without a single good part would know nothing of false alarms on them.
-        held = share_of([sample for sample in data.samples if not len(sample.labels)])
+        held = share_of([s for s in data.samples if not len(s.labels) and s.truth != "faulty"])
     if val:
         tag = "val" if any(sample.split == "val" for sample in val.samples) else None
         val = val.with_samples([*val.samples, *(replace(sample, split=tag) for sample in held)])
@@ -49,34 +96,34 @@ def gather(
 
     split = split_up(data, val=val)
     account = [*both.in_words(), *split.account]
+    split = _without_unmarked_faults(split, account)
     if earlier and (known := earlier.sort(split.val)[0]):
         split = _without_known(split, known, account)
-    train = _with_seen_classes(split.train, options, account)
+    train = (
+        replace(split.train, classes=()) if good_alone else _with_seen_classes(split.train, options, account)
+    )
     return replace(split, train=replace(train, bit_depth=both.bit_depth), account=account)
 
 
-def _read(options: Options, seconds: float | None) -> tuple[Dataset, Dataset | None]:
-    read = partial(read_dataset, skip_bad=options.skip_bad, unlabelled_good=options.unlabelled_good)
-    each, aside = (seconds / len(options.data), seconds / 4) if seconds else (None, None)
-    parts = [
-        read(source, images=options.images, split=options.split, seconds=each) for source in options.data
-    ]
-    if options.split:  # a split asked for by name, such as VOC's trainval, is all there to learn from
-        parts = [
-            part.with_samples(replace(s, split=None) if s.split == "val" else s for s in part.samples)
-            for part in parts
-        ]
-    if options.good:
-        parts.append(
-            read_good_parts(options.good, parts[0].classes, skip_bad=options.skip_bad, seconds=aside)
-        )
-    return merge(parts), read(options.val, images=options.val_images, seconds=aside) if options.val else None
+def is_unmarked_fault(sample: Sample) -> bool:
+    return sample.truth == "faulty" and not len(sample.labels)
+
+
+def _without_unmarked_faults(split: TrainingSplit, account: list[str]) -> TrainingSplit:
+    """Its fault could be anywhere, so no part of a faulty piece without boxes is background."""
+    if not (faulty := list(filter(is_unmarked_fault, split.train.samples))):
+        return split
+    account.append(
+        f"Moved to validation, as nothing marks their faults: {counted(len(faulty), 'faulty piece')}."
+    )
+    train = split.train.with_samples(filterfalse(is_unmarked_fault, split.train.samples))
+    return replace(split, train=train, val=split.val.with_samples([*split.val.samples, *faulty]))
 
 
 def _without_known(split: TrainingSplit, known: list[Sample], account: list[str]) -> TrainingSplit:
     seen = set(known)
     unseen = split.val.with_samples(sample for sample in split.val.samples if sample not in seen)
-    if unseen.class_counts().any():
+    if unseen.class_counts().any() or (len(unseen) and not split.val.class_counts().any()):
         account.append(f"Left out of validation, as the earlier model was trained on them: {len(known)}.")
         return replace(split, val=unseen)
     account.append(

@@ -5,6 +5,7 @@
 
 import math
 import os
+import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -12,6 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from partsight.errors import TrainingError
 
 DEFAULT_MINUTES = 5.0
+FOR_LABELS = "model", "images", "split", "tile", "batch", "upsample", "anchor_scales", "alternating"
 
 
 class Help(NamedTuple):
@@ -24,7 +26,7 @@ class Help(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Options:
     data: Annotated[
-        tuple[Path, ...], Help("Labelled sets: VOC, YOLO, COCO, LabelMe or CVAT.", "DATA...")
+        tuple[Path, ...], Help("Labelled sets: VOC, YOLO, COCO, LabelMe or CVAT.", "[DATA]...")
     ] = ()
     out: Annotated[Path, Help("The model folder to write.", "MODEL")]
     minutes: Annotated[float | None, Help("Time for the whole command; 5 for the default model.", "M")] = None
@@ -33,7 +35,8 @@ class Options:
     model: Annotated[
         str | None, Help("default, fast, ssd300, fpef-ssd300, faster-rcnn or ace-faster-rcnn.", "NAME")
     ] = None
-    good: Annotated[Path | None, Help("Photographs with no objects in them.", "DIR")] = None
+    good: Annotated[tuple[Path, ...], Help("Good pieces, without label files. May be repeated.", "DIR")] = ()
+    bad: Annotated[tuple[Path, ...], Help("Faulty pieces, without label files. May be repeated.", "DIR")] = ()
     val: Annotated[Path | None, Help("Validate on this set.", "DATA")] = None
     val_images: Annotated[Path | None, Help("Like --images, for that set.", "DIR")] = None
     images: Path | None = None
@@ -48,8 +51,9 @@ class Options:
     ace: Annotated[bool, Help("Even out the light with ACE, now and at run time.")] = False
     backbone: Annotated[str | None, Help("Another backbone from timm.", "NAME")] = None
     backbone_weights: Annotated[
-        Path | None, Help("The backbone's weights, in place of a download.", "FILE")
-    ] = None
+        tuple[Path, ...],
+        Help("Weights in place of a download: a file, or a folder of them. May be repeated.", "PATH"),
+    ] = ()
     batch: Annotated[int | None, Help("Crops or images in a step.", "N")] = None
     augment: Annotated[bool, Help("Vary the training images.")] = True
     upsample: Annotated[str | None, Help("FPEF-SSD: nearest, bilinear or learned.", "HOW")] = None
@@ -58,6 +62,9 @@ class Options:
         Help("Faster R-CNN: sizes such as 32,64,128, or auto to fit the labels.", "LIST"),
     ] = None
     alternating: Annotated[bool, Help("Faster R-CNN: train in four stages.")] = False
+    device: Annotated[str | None, Help("cpu, cuda, cuda:N or mps. By default, a GPU that works.", "NAME")] = (
+        None
+    )
     start_from: Annotated[Path | None, Help("Start from an earlier model.", "MODEL")] = None
     resume: Annotated[bool, Help("Go on with a run that was broken off.")] = False
     overwrite: Annotated[bool, Help("Replace the model at --out.")] = False
@@ -75,6 +82,10 @@ class Options:
                 raise TrainingError(f"{flag(name)} must be a number above 0, not {value}.")
         if not 0 <= self.seed < 2**63:
             raise TrainingError(f"--seed must be a whole number from 0 to 2^63 - 1, not {self.seed}.")
+        if self.device and not re.fullmatch(r"cpu|mps|cuda(:\d+)?", self.device):
+            raise TrainingError(f"--device takes cpu, cuda, cuda:N or mps, not {self.device!r}.")
+        if not self.data and (given := self.given(*FOR_LABELS)):
+            raise TrainingError(f"Without labelled DATA there is no use for {given}. Leave that out.")
         if self.start_from and (
             given := self.given("backbone", "backbone_weights", "upsample", "anchor_scales")
         ):
@@ -89,7 +100,7 @@ class Options:
         return {
             flag(name): getattr(self, name)
             for name, kind in KINDS.items()
-            if kind not in (*ONE_PATH, MANY_PATHS) and name not in ("resume", "overwrite")
+            if kind not in (*ONE_PATH, MANY_PATHS) and name not in ("device", "resume", "overwrite")
         }
 
 

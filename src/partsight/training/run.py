@@ -1,246 +1,87 @@
-"""One training run, from the labels to the model folder."""
+"""One training run, from the options to the model folder."""
 
-import contextlib
-import math
-import threading
-import time
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from contextlib import ExitStack
 
-import numpy as np
 import torch
 
-from partsight._utils.signals import catching_interrupt
-from partsight.data.dataset import varied_first
-from partsight.data.splitting import TrainingSplit
-from partsight.errors import PartsightError, TrainingError
-from partsight.evaluation.metrics.scoring import score
-from partsight.evaluation.provenance import Provenance, read_provenance
+from partsight.errors import TrainingError
+from partsight.evaluation.provenance import read_provenance
 from partsight.runtime.card import ModelCard
-from partsight.runtime.detector import Detector, start
-from partsight.runtime.model_folder import SCENE_GRAPH, WEIGHTS
+from partsight.runtime.detector import Detector, load
+from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, read_part
+from partsight.runtime.session import open_graph
 from partsight.training.destination import Destination, claim
-from partsight.training.engine import hardware, validation
-from partsight.training.engine.budget import Budget
-from partsight.training.engine.checkpoint import remove_checkpoint, to_bytes, write_checkpoint
+from partsight.training.engine import hardware
+from partsight.training.engine.checkpoint import Checkpoint, read_checkpoint
 from partsight.training.engine.distributed import DistributedContext
-from partsight.training.engine.history import History
-from partsight.training.engine.loop import fit
-from partsight.training.engine.trainer import NotFiniteError, Trainer
-from partsight.training.export.finalise import Finaliser
-from partsight.training.export.frame_limits import survey
-from partsight.training.export.package import Fitted, Packager
-from partsight.training.export.to_onnx import torch_graph
-from partsight.training.inputs import gather
+from partsight.training.export.package import Packager
+from partsight.training.fitting import fit_detector
+from partsight.training.inputs import Sets, gather, read_sets
 from partsight.training.listener import Listener
-from partsight.training.options import DEFAULT_MINUTES, Options
-from partsight.training.plans.input_scale import Objects
-from partsight.training.setup import Start, prepare, reading_seconds
-
-INTERIM_SHARE = 0.005  # of the time, for each validation pass on the way
-STEPS_PER_INTERIM_IMAGE = 25  # the same limit, for a run that must not depend on the clock
-INTERIM_PIXELS = 2_000_000  # of each frame
-LEAST_TRAINING_SHARE = 0.3
-FINAL_SHARE = 0.1  # at most, for the validation pass that chooses the thresholds
-LEAST_FINAL_SECONDS = 5.0
-INTERRUPTED_SECONDS = 10.0  # at most, for that pass after Ctrl-C; a launcher waits 30 s for everything
-EXIT_SECONDS = 3.0  # to write the report and the folder, and for Python to start and stop
-
-Delivery = tuple[ModelCard, dict[str, bytes]]  # a model's card and graphs
+from partsight.training.options import Options
+from partsight.training.setup import prepare, reading_seconds, resume
 
 
 def train(options: Options, listener: Listener, started: float) -> Detector:
     """`started` is the `time.monotonic()` from which the minutes count."""
-    distributed = DistributedContext()
+    device, remark = hardware.choose_device(options.device)
+    distributed = DistributedContext(device)
     listener = listener if distributed.is_main else Listener()
-    destination = distributed.on_main(lambda: claim(options))
-    earlier = read_provenance(options.start_from)
-    split = gather(options, earlier if options.start_from else None, reading_seconds(options))
-    for sentence in split.account:
-        listener.say(sentence)
-    with hardware.repeatable(options.seed), hardware.keeping_freed_memory():
-        start_point = prepare(split, options, listener)
-        _require_one_task(distributed, start_point)
-        run = Run(split, start_point, options, listener, distributed, destination, earlier)
-        budget = run.budget(started + start_point.download_seconds)
+    if remark:
+        listener.say(remark)
+    with ExitStack() as stack:
+        destination = distributed.on_main(lambda: stack.enter_context(claim(options)))
         try:
-            with catching_interrupt() as interrupted:
-                finished = run.fit(budget, interrupted)
-                card, graphs = distributed.on_main(lambda: run.deliver(finished=finished))
-        except NotFiniteError as error:
-            raise TrainingError(f"{error} {distributed.on_main(run.rescue)}") from error
+            card = _train(options, listener, distributed, destination, started)
         except torch.OutOfMemoryError as error:
             raise TrainingError(
-                "The GPU ran out of memory. Give a smaller --batch or --size, "
-                'or train on the CPU by setting CUDA_VISIBLE_DEVICES="".'
+                "The GPU ran out of memory. Give a smaller --batch or --size, or --device cpu."
             ) from error
     listener.finish(card)
-    return replace(start(card, graphs.__getitem__), folder=options.out.absolute())
+    if distributed.size == 1:
+        return load(options.out)
+    # Only the main process's machine has the folder.
+    name = INT8_GRAPH if card.int8 else GRAPH
+    graph = distributed.on_main(lambda: read_part(options.out, card, name))
+    return load(options.out) if distributed.is_main else Detector(card, open_graph(graph))
 
 
-def _require_one_task(distributed: DistributedContext, start: Start) -> None:
-    tasks = distributed.everyones(start.state.model_dump())
-    if any(task != tasks[0] for task in tasks):
-        raise TrainingError(
-            "The processes differ in their data, options or checkpoint. Give every machine the same "
-            "command and images and, to resume, the same checkpoint."
-        )
+def _train(
+    options: Options,
+    listener: Listener,
+    distributed: DistributedContext,
+    destination: Destination,
+    started: float,
+) -> ModelCard:
+    resumed = options.resume and destination.checkpoint.exists()
+    checkpoint = read_checkpoint(destination.checkpoint) if resumed else None
+    earlier, sets = read_provenance(options.start_from), _read(options, distributed, checkpoint)
+    split = gather(options, earlier if options.start_from else None, sets)
+    for sentence in split.account:
+        listener.say(sentence)
+    packager = Packager(split, options, destination, earlier)
+    with hardware.repeatable(options.seed), hardware.keeping_freed_memory():
+        if not split.train.classes:
+            raise TrainingError("There are no labelled objects to learn. Give labelled DATA too.")
+        if checkpoint:
+            start = resume(split, options, listener, checkpoint)
+        else:
+            start = prepare(split, options, listener, sets.limits)
+        return fit_detector(split, start, options, listener, distributed, packager, started)
 
 
-class Run:
-    def __init__(
-        self,
-        split: TrainingSplit,
-        start: Start,
-        options: Options,
-        listener: Listener,
-        distributed: DistributedContext,
-        destination: Destination,
-        earlier: Provenance,
-    ) -> None:
-        self.split, self.options, self.listener, self.distributed = split, options, listener, distributed
-        self.destination, self.val = destination, varied_first(split.val)
-        self.plan, self.state, self.history = start.plan, start.state, History(list(start.state.history))
-        self.minutes, self.steps = options.minutes, options.steps
-        if not (self.minutes or self.steps):
-            self.steps = self.plan.paper_steps
-            self.minutes = None if self.steps else DEFAULT_MINUTES
-        self.card = ModelCard(
-            model=self.state.model,
-            architecture=start.network.architecture,
-            classes=split.train.classes,
-            preprocessing=self.plan.preprocessing,
-            suppression=self.plan.SUPPRESSION,
-            evaluation_caps=self.plan.CAPS,
-            thresholds=dict.fromkeys(split.train.classes, 0.5),
-            longest_object=math.ceil(Objects(split.train, self.plan.preprocessing).longest),
-        )
-        recipe = self.plan.recipe(split.train, options.seed)
-        self.trainer = Trainer(start.network, recipe, distributed, options.seed)
-        if start.tensors:
-            self.trainer.restore(start.tensors)
-        for sentence in (*self.plan.in_words(split.train), *recipe.remarks, *self._remarks()):
-            listener.say(sentence)
-        if distributed.is_main:
-            self.packager = Packager(split, options, destination, earlier)
-            self.frame_check = survey(
-                split, self.plan.preprocessing, start.network.backbone, self.plan.least_gain
-            )
-            if self.plan.BRIGHTENS and not self.plan.preprocessing.ace_slope:
-                self.card = self.card.model_copy(update={"light": self.frame_check.light})
-        self.finaliser = Finaliser(self.card, self.val, self._calibration if self.plan.QUANTISED else None)
+def _read(options: Options, distributed: DistributedContext, checkpoint: Checkpoint | None) -> Sets:
+    """Only one reading goes by the clock. A resumed run, and the other processes, take the same images."""
+    if checkpoint:
+        return read_sets(options, limits=checkpoint.state.limits)
+    seconds = reading_seconds(options)
+    if seconds is None or distributed.size == 1:
+        return read_sets(options, seconds)
+    timed: list[Sets] = []
 
-    def _remarks(self) -> Iterator[str]:
-        if (depth := self.plan.preprocessing.bit_depth) > 8:
-            yield f"Pixel values are read as {depth}-bit, now and at run time."
-        if self.plan.preprocessing.ace_slope:
-            yield "ACE evens out the light first, now and at run time."
-        length = f"{self.steps:,} steps" if self.steps else f"{self.minutes:g} min in all"
-        yield f"Training for {length}, on {self.distributed.describe()}."
+    def read_on_the_clock() -> list[int | None]:
+        timed.append(read_sets(options, seconds))
+        return timed[0].limits
 
-    def budget(self, started: float) -> Budget:
-        """Only the main process's has a clock. The others follow it."""
-        finalising = self.distributed.on_main(
-            lambda: self.finaliser.dry_run(self.trainer.result(), self._final_seconds)
-        )
-        seconds = None
-        if self.minutes and self.distributed.is_main:
-            preparing = time.monotonic() - started
-            seconds = 60 * self.minutes - preparing - finalising - EXIT_SECONDS
-            if seconds < LEAST_TRAINING_SHARE * 60 * self.minutes:
-                self.listener.say(f"Preparing took {preparing:.0f} s, which leaves little time to train.")
-                # Where nobody asked for a limit, a useless model is the worse fault.
-                if not self.options.minutes:
-                    seconds = 60 * self.minutes
-                    self.listener.say(f"Training gets {self.minutes:g} min from now.")
-        return Budget(seconds=seconds, steps=self.steps, spent=self.state.progress)
-
-    def fit(self, budget: Budget, interrupted: threading.Event) -> bool:
-        with contextlib.closing(self.trainer.loader):
-            return fit(
-                self.trainer,
-                budget,
-                self.history,
-                self.listener,
-                interrupted,
-                validate=self._validate,
-                save=self._save,
-            )
-
-    @property
-    def _final_seconds(self) -> float:
-        # Without a clock it is complete, so that the thresholds repeat as the weights do.
-        return max(LEAST_FINAL_SECONDS, FINAL_SHARE * 60 * self.minutes) if self.minutes else math.inf
-
-    def _validate(self) -> None:
-        detector = Detector(self.card, torch_graph(self.trainer.result()))
-        val, seconds = self.val, INTERIM_SHARE * 60 * (self.minutes or math.inf)
-        if not self.minutes:
-            val = val.with_samples(val.samples[: 1 + self.trainer.steps // STEPS_PER_INTERIM_IMAGE])
-        with self.distributed.accelerator.autocast():
-            seen, found = validation.validate(detector, val, seconds, INTERIM_PIXELS)
-        scores = score(seen, found)
-        self.history.add_validation(self.trainer.steps, len(seen), scores.ap, scores.ap50)
-
-    def _calibration(self) -> list[np.ndarray]:
-        """Crops as training drew them, so that the range of light that it taught is not clipped."""
-        contexts = (self.trainer.loader.context(step, 1) for step in range(4))
-        return [
-            crop
-            for at in contexts
-            for batch in self.trainer.recipe.passes(at)
-            for crop in batch.images.numpy()
-        ]
-
-    def _save(self, progress: float) -> None:
-        state = self.state.model_copy(update={"progress": progress, "history": self.history.rows})
-        write_checkpoint(self.destination.checkpoint, state, self.trainer.state())
-
-    def rescue(self) -> str:
-        """Keep the last good weights after a loss that is not finite, and say where they are."""
-        if self.trainer.steps == 0:
-            return "Check those images and the starting weights."
-        self._save(self.trainer.progress)
-        kept = self.destination.checkpoint
-        with contextlib.suppress(PartsightError):  # weights on their way to infinity may not export
-            self.deliver(finished=False)
-            kept = self.destination.folder
-        return f"The last good weights are in {kept}. Check those images' labels, or try another --seed."
-
-    def deliver(self, *, finished: bool) -> Delivery:
-        """Export, verify, choose thresholds through the export, and write the folder."""
-        if not finished and (self.destination.holds_finished_model or not self.trainer.usable):
-            why = "the finished model there is kept" if self.trainer.usable else "there is no whole model yet"
-            raise TrainingError(
-                f"Stopped early, and {self.destination.folder} was not written: {why}. "
-                "The same command with --resume goes on."
-            )
-        self.listener.say("Exporting to ONNX, checking the export and choosing thresholds.")
-        seconds = self._final_seconds if finished else min(self._final_seconds, INTERRUPTED_SECONDS)
-        result = self.finaliser.finalise(self.trainer.result(), seconds)
-        for sentence in result.remarks:
-            self.listener.say(sentence)
-        scores = score(result.seen, result.found)
-        self.history.add_validation(self.trainer.steps, len(result.seen), scores.ap, scores.ap50)
-
-        update = {"familiar": self.frame_check.familiar, "training": self._record(finished)}
-        parts = result.graphs | {
-            SCENE_GRAPH: self.frame_check.graph,
-            WEIGHTS: to_bytes(self.trainer.result().state_dict()),
-        }
-        card = result.detector.card.model_copy(update=update)
-        card = self.packager.write(Fitted(card, parts, result.seen, result.found, self.history.rows))
-        if finished:
-            remove_checkpoint(self.destination.checkpoint)
-        return card, result.graphs
-
-    def _record(self, finished: bool) -> dict[str, Any]:
-        return {
-            "finished": finished,
-            "steps": self.trainer.steps,
-            "processes": self.distributed.size,
-            "minutes": self.minutes,
-            "plan": self.plan.model_dump(exclude={"preprocessing", "architecture"}, by_alias=True),
-            "hardware": self.distributed.describe(),
-        }
+    limits = distributed.on_main(read_on_the_clock)
+    return timed[0] if timed else read_sets(options, limits=limits)

@@ -7,15 +7,22 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from torch import Tensor
 
+from partsight.data.dataset import Dataset
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import ImageError, TrainingError
-from partsight.models import build_model
-from partsight.models.layers.backbone import fetch_weights
+from partsight.models.layers.backbone import find_weights
 from partsight.models.network import Network
 from partsight.models.restoring import inherit
 from partsight.runtime.card import ModelCard
 from partsight.runtime.model_folder import read_card
-from partsight.training.engine.checkpoint import RunState, checkpoint_path, fingerprint, read_checkpoint
+from partsight.training.engine.checkpoint import (
+    Checkpoint,
+    RunState,
+    checkpoint_path,
+    fingerprint,
+    require_same_run,
+)
+from partsight.training.good_pieces import held_classes
 from partsight.training.listener import Listener
 from partsight.training.options import DEFAULT_MINUTES, Options
 from partsight.training.plans import PLANS
@@ -36,23 +43,26 @@ class Start:
 
 def reading_seconds(options: Options) -> float | None:
     """How long opening the images may take. A run without a clock reads them all."""
-    plan = PLANS[_model_name(options, read_card(options.start_from) if options.start_from else None)]
-    minutes = options.minutes or (None if options.steps or plan.OWN_SCHEDULE else DEFAULT_MINUTES)
+    scheduled = options.data and PLANS[_model_name(options, _earlier(options))].OWN_SCHEDULE
+    minutes = options.minutes or (None if options.steps or scheduled else DEFAULT_MINUTES)
     return minutes and max(LEAST_READING_SECONDS, READING_SHARE * 60 * minutes)
 
 
-def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start:
-    classes, request, checkpoint = split.train.classes, _request(split, options), checkpoint_path(options.out)
-    if options.resume and checkpoint.exists():
-        state, tensors = read_checkpoint(checkpoint, request)
-        listener.say(f"Resuming at step {int(tensors['steps'])}, {state.progress:.0%} of the way.")
-        plan = PLANS[state.model].model_validate(state.plan)
-        network = build_model(state.model, len(classes), pretrained=False, **plan.architecture)
-        return Start(network, plan, state, tensors)
-    if options.resume:
-        listener.say(f"There is no {checkpoint.name} to resume, so training starts from the beginning.")
+def resume(split: TrainingSplit, options: Options, listener: Listener, checkpoint: Checkpoint) -> Start:
+    state, tensors = checkpoint
+    require_same_run(checkpoint_path(options.out), state, _request(split, options))
+    listener.say(f"Resuming at step {int(tensors['steps'])}, {state.progress:.0%} of the way.")
+    plan = PLANS[state.model].model_validate(state.plan)
+    # The frame check is made from the starting weights, so a resumed run needs them too.
+    network, waited = _first_network(state.model, plan, split.train, options)
+    return Start(network, plan, state, tensors, waited)
 
-    earlier = read_card(options.start_from) if options.start_from else None
+
+def prepare(split: TrainingSplit, options: Options, listener: Listener, limits: list[int | None]) -> Start:
+    if options.resume:
+        listener.say("There is no checkpoint to resume, so training starts from the beginning.")
+
+    classes, earlier = split.train.classes, _earlier(options)
     model = _model_name(options, earlier)
     plan = PLANS[model].make(PlanInputs(model, split.train, options, earlier))
     for sample in (*split.train.samples, *split.val.samples):
@@ -60,7 +70,6 @@ def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start
             plan.preprocessing.require_room(sample.width, sample.height)
         except ImageError as error:
             raise ImageError(f"{sample.path}: {error} Or give a smaller --size.") from error
-    state = RunState(request=request, model=model, plan=plan.stored())
 
     if options.start_from and earlier:
         listener.say(f"Starting from {options.start_from}.")
@@ -68,15 +77,32 @@ def prepare(split: TrainingSplit, options: Options, listener: Listener) -> Start
             listener.say(f"  New classes: {', '.join(added)}.")
         if dropped := [name for name in earlier.classes if name not in classes]:
             listener.say(f"  Dropped, as they would be forgotten without examples: {', '.join(dropped)}.")
-        return Start(inherit(options.start_from, earlier, classes), plan, state)
 
+    network, waited = _first_network(model, plan, split.train, options)
+    plan.held_by_good = list(held_classes(split.train, plan.preprocessing, network.backbone))
+    state = RunState(request=_request(split, options), model=model, plan=plan.stored(), limits=limits)
+    return Start(network, plan, state, None, waited)
+
+
+def _first_network(model: str, plan: Plan, train: Dataset, options: Options) -> tuple[Network, float]:
+    """The network before the first step, and the seconds spent waiting for its weights."""
+    if options.start_from:
+        return inherit(options.start_from, read_card(options.start_from), train.classes), 0.0
     began = time.monotonic()
-    weights = options.backbone_weights or fetch_weights(plan.architecture["backbone"])
+    weights = find_weights(plan.architecture["backbone"], options.backbone_weights)
     waited = time.monotonic() - began
-    return Start(plan.first_network(model, split.train, weights), plan, state, None, waited)
+    return plan.first_network(model, train, weights), waited
+
+
+def _earlier(options: Options) -> ModelCard | None:
+    return read_card(options.start_from) if options.start_from else None
 
 
 def _model_name(options: Options, earlier: ModelCard | None) -> str:
+    if earlier and not earlier.has_classes:
+        raise TrainingError(
+            f"{options.start_from} learnt no classes, so it has none to go on from. Leave out --from."
+        )
     name = options.model or (earlier.model if earlier else "default")
     if name not in PLANS:
         raise TrainingError(f"There is no model named {name!r}. Choose from: {', '.join(PLANS)}.")
@@ -92,6 +118,6 @@ def _request(split: TrainingSplit, options: Options) -> dict[str, Any]:
         "training images or labels": fingerprint(split.train),
         "validation images or labels": fingerprint(split.val),
         "--from": options.start_from and read_card(options.start_from).sha256,
-        "--backbone-weights": options.backbone_weights and options.backbone_weights.name,
+        "--backbone-weights": ", ".join(path.name for path in options.backbone_weights) or None,
         **to_jsonable_python(options.settings()),
     }

@@ -11,7 +11,6 @@ from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches import cache, image_store, working_set
 from partsight.training.batches.crops import CropSampler, cut
 from partsight.training.batches.examples import Example, collate
-from partsight.training.batches.flips import safe_flips
 from partsight.training.batches.image_store import ImageStore
 from tests.training.plans.plans import step_context
 from tests.training.shapes import draw_shapes
@@ -111,16 +110,3 @@ def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(
         assert len(pool.images) <= 2 + 5
         assert all(map(len, pool.objects_by_class))
     assert len(names) == 31
-
-
-def test_no_flip_turns_one_class_into_another(tmp_path):
-    arrows = ImageStore(draw_shapes(tmp_path, classes=("left", "right", "ring")), Preprocessing())
-    flips = safe_flips(arrows)
-    assert not [flip for flip in flips if flip.horizontal and not flip.transpose]
-    assert ALL_FLIPS[2] in flips  # upside down, an arrow still points the same way
-
-
-def test_classes_that_differ_otherwise_are_turned_every_way(tmp_path):
-    assert (
-        safe_flips(ImageStore(draw_shapes(tmp_path, classes=("left", "block")), Preprocessing())) == ALL_FLIPS
-    )

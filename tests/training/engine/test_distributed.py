@@ -16,11 +16,11 @@ TRAIN_AND_TELL = """
 import json, os, sys
 from safetensors.torch import save_file
 from partsight.cli.app import main
-from partsight.training.engine import trainer
 from partsight.training.engine import prefetch
-from partsight.training import run
+from partsight.training import fitting, run
+from partsight.training.export import package
 
-rank, fit, load, names = os.environ["RANK"], run.Run.fit, prefetch.Loader.load, []
+rank, fit, load, names = os.environ["RANK"], fitting.Run.fit, prefetch.Loader.load, []
 
 def telling_load(self, *at):
     seed, batches = load(self, *at)
@@ -39,10 +39,10 @@ def differing_prepare(*arguments, prepare=run.prepare):
     return start
 
 run.prepare = differing_prepare
-run.Run.fit, prefetch.Loader.load = telling_fit, telling_load
-run.LEAST_TRAINING_SHARE, run.DEFAULT_MINUTES = 1, 0.02  # the clock alone decides, after any preparing
+fitting.Run.fit, prefetch.Loader.load = telling_fit, telling_load
+fitting.LEAST_TRAINING_SHARE, fitting.DEFAULT_MINUTES = 1, 0.02  # the clock alone decides, after preparing
 if rank != "0":
-    run.write_model = run.write_checkpoint = None
+    package.write_model = fitting.write_checkpoint = None
 main()
 """
 

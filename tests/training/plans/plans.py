@@ -26,7 +26,7 @@ def drawn(folder, size=(200, 150), boxes=((10, 20, 40, 60), (120, 80, 180, 140))
 
 
 def plan_for(model, train, **options):
-    return PLANS[model].make(PlanInputs(model, train, Options(out=Path("model"), **options)))
+    return PLANS[model].make(PlanInputs(model, train, Options(data="data", out=Path("model"), **options)))
 
 
 def step_context(step, of=100):

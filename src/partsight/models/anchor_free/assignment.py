@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from partsight.models.anchor_free.head import Prediction
-from partsight.models.network import IGNORED, PADDING, Targets
+from partsight.models.network import IGNORED, UNLABELLED, Targets
 
 CELLS_PER_OBJECT = 8
 SCORE_POWER = 0.5
@@ -21,14 +21,14 @@ TINY = 1e-30
 class Assignment(NamedTuple):
     scores: Tensor  # (B, N, C) soft targets: 0 for background, up to the object's best IoU
     boxes: Tensor  # (B, N, 4) meaningful where a score is above 0
-    counted: Tensor  # (B, N) false for background cells inside an ignored region
+    counted: Tensor  # (B, N, C) false for background cells inside a region that is ignored for the class
 
 
 @torch.no_grad()
 def assign(prediction: Prediction, targets: Targets) -> Assignment:
     logits, boxes, cells = prediction
     if targets.labels.shape[1] == 0:
-        return Assignment(torch.zeros_like(logits), boxes, torch.ones_like(logits[..., 0], dtype=torch.bool))
+        return Assignment(torch.zeros_like(logits), boxes, torch.ones_like(logits, dtype=torch.bool))
 
     inside = _inside(targets.boxes, cells)
     candidate = inside & (targets.labels >= 0)[..., None]
@@ -46,17 +46,29 @@ def assign(prediction: Prediction, targets: Targets) -> Assignment:
     alignment, overlap = alignment * chosen, overlap * chosen
     share = alignment / alignment.amax(dim=2, keepdim=True).clamp(min=TINY)
     quality = (share * overlap.amax(dim=2, keepdim=True)).amax(dim=1)
-    ignored = (inside & (targets.labels == IGNORED)[..., None]).any(dim=1)
+    ignored = _in_any(inside, _ignored_classes(targets.labels, logits.shape[2]))
     return Assignment(
         scores=functional.one_hot(labels.gather(1, owner), logits.shape[2]) * quality[..., None],
         boxes=targets.boxes.gather(1, owner[..., None].expand(-1, -1, 4)),
-        counted=chosen.any(dim=1) | ~ignored,
+        counted=chosen.any(dim=1)[..., None] | ~ignored,
     )
 
 
-def background(cells: Tensor, targets: Targets) -> Tensor:
-    """Which cells lie in no labelled or ignored box, (B, N)."""
-    return ~(_inside(targets.boxes, cells) & (targets.labels != PADDING)[..., None]).any(dim=1)
+def background(prediction: Prediction, targets: Targets) -> Tensor:
+    """For each class, which cells lie in no labelled box and no region that is ignored for it, (B, N, C)."""
+    classes = _ignored_classes(targets.labels, prediction.logits.shape[2]) | (targets.labels >= 0)[..., None]
+    return ~_in_any(_inside(targets.boxes, prediction.cells), classes)
+
+
+def _ignored_classes(labels: Tensor, count: int) -> Tensor:
+    """The classes that each row says nothing about, (B, G, C)."""
+    labels = labels[..., None]
+    return (labels == IGNORED) | (labels == UNLABELLED - torch.arange(count, device=labels.device))
+
+
+def _in_any(inside: Tensor, classes: Tensor) -> Tensor:
+    """From (B, G, N) and (B, G, C), the cells in some box that is marked for each class, (B, N, C)."""
+    return inside.mT.float() @ classes.float() > 0
 
 
 def _inside(boxes: Tensor, cells: Tensor) -> Tensor:

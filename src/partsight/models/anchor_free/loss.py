@@ -19,6 +19,6 @@ def detection_loss(prediction: Prediction, targets: Targets) -> dict[str, Tensor
     classes = functional.binary_cross_entropy_with_logits(prediction.logits, wanted.scores, reduction="none")
     boxes = generalized_box_iou_loss(prediction.boxes[positive], wanted.boxes[positive])
     return {
-        "class": (classes.sum(dim=2) * wanted.counted).sum() / total,
+        "class": (classes * wanted.counted).sum(dim=2).sum() / total,
         "box": BOX_WEIGHT * (boxes * weights[positive]).sum() / total,
     }

@@ -9,11 +9,13 @@ from typing import Any, Self
 import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError, safe_open
 from timm.models import get_pretrained_cfg, load_state_dict
 from timm.models.efficientnet import EfficientNetFeatures
 from timm.models.mobilenetv3 import MobileNetV3Features
 from torch import Tensor, nn
 
+from partsight._utils.folders import walk
 from partsight.errors import ModelError
 
 HUB_FILE = "model.safetensors"
@@ -103,6 +105,33 @@ def unfit_weights(file: Path, name: str) -> ModelError:
         f"{file} {cause} weights for {name}. "
         f"Give that backbone's {HUB_FILE}, or name the right one with --backbone."
     )
+
+
+def find_weights(name: str, given: Sequence[Path]) -> Path:
+    """A backbone's file among the `given` files and folders, whatever its name. With none, a download."""
+    if not given:
+        return fetch_weights(name)
+    if len(given) == 1 and not given[0].is_dir():
+        return given[0]
+    files = [file for path in given for file in (walk(path) if path.is_dir() else [path])]
+    with torch.device("meta"):
+        wanted = {key: value.shape for key, value in timm.create_model(full_name(name)).named_parameters()}
+    # Two sets of weights may fit one network, so a path that names this one comes first.
+    for file in sorted(files, key=lambda file: full_name(name) not in str(file)):
+        if file.suffix == ".safetensors" and _shapes_in(file).items() >= wanted.items():
+            return file
+    raise ModelError(
+        f"--backbone-weights has no .safetensors file that fits {name}. Add its {HUB_FILE}, from "
+        f"https://huggingface.co/timm/{full_name(name)}."
+    )
+
+
+def _shapes_in(file: Path) -> dict[str, torch.Size]:
+    try:
+        with safe_open(file, "pt") as tensors:
+            return {key: torch.Size(tensors.get_slice(key).get_shape()) for key in tensors.keys()}  # noqa: SIM118
+    except (SafetensorError, OSError) as error:
+        raise ModelError(f"{file} cannot be read as weights ({error}). Copy it again.") from error
 
 
 def fetch_weights(name: str) -> Path:

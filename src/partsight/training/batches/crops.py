@@ -1,7 +1,7 @@
 """Batches of small augmented crops, most of them on an object."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from partsight.runtime.preprocessing import region
 from partsight.training.batches.examples import Example
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.photometric import relight
+from partsight.training.batches.reversals import turn_in_place
 from partsight.training.batches.working_set import Pool, WorkingSet
 from partsight.training.recipe import StepContext
 
@@ -34,10 +35,16 @@ class CropSampler:
         zoom: float = 0,
         near_objects: float = NEAR_OBJECTS,
         flips: Sequence[Flip] = (Flip(),),
+        reversals: Mapping[int, Sequence[Flip]] | None = None,
         harsh_light: float | None = None,
     ) -> None:
         self.frames, self.side, self.zoom, self.near_objects = frames, side, zoom, near_objects
-        self.wide_side, self.flips, self.harsh_light = wide_side, flips, harsh_light
+        self.wide_side, self.flips, self.reversals, self.harsh_light = (
+            wide_side,
+            flips,
+            reversals,
+            harsh_light,
+        )
         self.working_set = WorkingSet(frames)
         # Rare classes come up more often than their share, but not so often that they are memorised.
         weights = np.sqrt([len(objects) for objects in frames.objects_by_class])
@@ -64,6 +71,8 @@ class CropSampler:
         window = round(side / rng.uniform(1 - self.zoom, 1 + self.zoom))
         corner = _place(window, np.array(whole.pixels.shape[1::-1]), focus, rng)
         crop = cut(whole, corner, window, side).flipped(self.flips[int(rng.integers(len(self.flips)))])
+        if self.reversals:
+            crop = turn_in_place(crop, self.reversals, rng)
         if self.harsh_light is None:
             return crop
         return crop._replace(pixels=relight(crop.pixels, rng, self.harsh_light))
@@ -76,7 +85,7 @@ def cut(whole: Example, corner: np.ndarray, window: int, side: int) -> Example:
     seen = clip(boxes, side, side)
     # An object larger than the crop is learnt from a crop that it fills.
     visible = areas(seen) / areas(clip(boxes - np.tile(boxes[:, :2], 2), side, side)).clip(min=1e-9)
-    labels = np.where(visible >= LEAST_VISIBLE, whole.labels, IGNORED)
+    labels = np.where((visible >= LEAST_VISIBLE) | (whole.labels < 0), whole.labels, IGNORED)
     return Example(pixels, seen[visible > 0], labels[visible > 0], whole.name)
 
 

@@ -54,8 +54,8 @@ class HardNegativeMining(Objective):
             images, targets = self._with_kept(images, targets, rows.tolist())
         prediction = self.network(images)
         if progress >= START:
-            alarms = prediction.logits.detach().sigmoid().amax(dim=2) * background(prediction.cells, targets)
-            scores, cells = alarms.max(dim=1)
+            alarms = prediction.logits.detach().sigmoid() * background(prediction, targets)
+            scores, cells = alarms.amax(dim=2).max(dim=1)
             for crop, (score, weight) in enumerate(zip(scores.tolist(), weights, strict=True)):
                 if score * weight >= LEAST_SCORE and score * weight > self.hardness.min():
                     shown = _example(images[crop], targets.boxes[crop], targets.labels[crop])

@@ -1,6 +1,6 @@
 """The training images as the network reads them: decoded and resized once, then kept."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
@@ -9,15 +9,17 @@ import numpy as np
 
 from partsight.data.dataset import Dataset, Sample
 from partsight.images import decoding_threads, read_rgb
-from partsight.models.network import IGNORED
+from partsight.models.network import IGNORED, UNLABELLED
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches.cache import FrameCache
 from partsight.training.batches.examples import Example
 
 
 class ImageStore:
-    def __init__(self, dataset: Dataset, preprocessing: Preprocessing) -> None:
-        self.samples = dataset.samples
+    def __init__(self, dataset: Dataset, preprocessing: Preprocessing, held: Sequence[str] = ()) -> None:
+        """`held` are the classes that images without labels may hold anywhere."""
+        self.unlabelled = np.array([UNLABELLED - dataset.classes.index(name) for name in held], np.int64)
+        self.samples, self.classes = dataset.samples, dataset.classes
         self.preprocessing = preprocessing
         self.boxes = [
             sample.boxes * preprocessing.stretch(sample.width, sample.height) for sample in self.samples
@@ -50,8 +52,11 @@ class ImageStore:
             for image in chunk:
                 sample = self.samples[image]
                 frame = decoded[image] if image in decoded else self.cache[image]
-                labels = np.where(sample.crowd, IGNORED, sample.labels)
-                yield Example(frame, self.boxes[image], labels, sample.name)
+                boxes, labels = self.boxes[image], np.where(sample.crowd, IGNORED, sample.labels)
+                if not sample.labelled:
+                    labels = self.unlabelled
+                    boxes = np.tile([0.0, 0.0, *frame.shape[1::-1]], (len(labels), 1))
+                yield Example(frame, boxes, labels, sample.name)
 
 
 def _decode(samples: tuple[Sample, ...], preprocessing: Preprocessing, image: int) -> np.ndarray:

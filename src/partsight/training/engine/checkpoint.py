@@ -6,7 +6,7 @@ import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from pydantic import BaseModel
@@ -27,8 +27,14 @@ class RunState(BaseModel):
     request: dict[str, Any]  # the options and data, which a resumed run must share
     model: str
     plan: dict[str, Any]
+    limits: list[int | None] = []  # of each read of images that the clock cut short
     progress: float = 0.0
     history: list[dict[str, int | float]] = []
+
+
+class Checkpoint(NamedTuple):
+    state: RunState
+    tensors: dict[str, Tensor]
 
 
 def checkpoint_path(out: Path) -> Path:
@@ -54,7 +60,7 @@ def write_checkpoint(path: Path, state: RunState, tensors: Mapping[str, Tensor])
         ) from error
 
 
-def read_checkpoint(path: Path, request: Mapping[str, Any]) -> tuple[RunState, dict[str, Tensor]]:
+def read_checkpoint(path: Path) -> Checkpoint:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata()
@@ -69,12 +75,15 @@ def read_checkpoint(path: Path, request: Mapping[str, Any]) -> tuple[RunState, d
         state = RunState.model_validate_json(metadata["state"])
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{path} is damaged ({error}). Delete it to start again.") from error
+    return Checkpoint(state, tensors)
+
+
+def require_same_run(path: Path, state: RunState, request: Mapping[str, Any]) -> None:
     if changed := [key for key, value in state.request.items() if request.get(key) != value]:
         raise TrainingError(
             f"{path} is from a run that differs in: {', '.join(changed)}. Resume with the same command "
             "and data, or start again with --overwrite in place of --resume."
         )
-    return state, tensors
 
 
 def remove_checkpoint(path: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast, broadcast_object_list, gather_object
 from torch import Tensor
 
@@ -20,14 +21,18 @@ PATIENCE = timedelta(hours=6)  # the others wait while the main process validate
 
 
 class DistributedContext:
-    """CUDA or MPS where there is one, else the CPU; in bfloat16 where the hardware computes it."""
+    """On one kind of device, in bfloat16 where the hardware computes it."""
 
-    def __init__(self) -> None:
-        on_cpu = not (torch.cuda.is_available() or torch.backends.mps.is_available())
-        launched = int(os.environ.get("WORLD_SIZE", 1))
+    def __init__(self, device: torch.device) -> None:
+        on_cpu, launched = device.type == "cpu", int(os.environ.get("WORLD_SIZE", 1))
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        if launched == 1:
+            # accelerate keeps its first device and precision for the life of the process.
+            AcceleratorState._reset_state(reset_partial_state=True)
         self.accelerator = Accelerator(
             cpu=on_cpu,
-            mixed_precision="bf16" if has_bfloat16() else "no",
+            mixed_precision="bf16" if has_bfloat16(device) else "no",
             kwargs_handlers=[
                 # An image without objects, or a stage of alternating training, leaves some layers idle.
                 DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False),

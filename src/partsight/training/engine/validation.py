@@ -15,27 +15,42 @@ from partsight.runtime.detector import Detector
 
 EXPORT_CHECK_SIZES = ((613, 389), (301, 482), (448, 256))  # wide and tall, odd and even
 TIMED_PIXELS = 1_000_000
+SURE = 0.5  # a score that an untrained network does not give
 
 
 def validate(
-    detector: Detector, dataset: Dataset, seconds: float = math.inf, most_pixels: float = math.inf
+    detector: Detector,
+    dataset: Dataset,
+    seconds: float = math.inf,
+    most_pixels: float = math.inf,
+    least_objects: int = 0,
 ) -> tuple[Dataset, list[Detections]]:
     """Detect in the images in order until the time is up. Gives those reached and their detections.
+
+    A class that it has not found by then gets more images, until `least_objects` of it have been tried.
 
     Of a frame with over `most_pixels`, only that much around an object is read, and its other labels go.
     """
     deadline = time.monotonic() + seconds
-    seen, found = [], []
+    seen: list[Sample] = []
+    found = []
     # A dark part of a frame is no sign of less light, and `detect` would not brighten it.
     for_parts = replace(detector, card=detector.card.model_copy(update={"light": None}))
+    met = np.zeros(len(dataset.classes), int)
     for sample in dataset.samples:
+        if (
+            seen
+            and time.monotonic() > deadline
+            and (met[sample.labels[~sample.crowd]] >= least_objects).all()
+        ):
+            continue
         left, top, right, bottom = window = _window(detector, sample, most_pixels)
         reader = detector if window == [0, 0, sample.width, sample.height] else for_parts
         part = reader.detect_for_scoring(detector.read(sample.path)[top:bottom, left:right], LOWEST_SCORE)
         found.append(replace(part, boxes=part.boxes + np.array([left, top, left, top])))
         seen.append(_within(sample, np.array([window], float)))
-        if time.monotonic() > deadline:
-            break
+        met += np.bincount(seen[-1].labels[~seen[-1].crowd], minlength=len(met))
+        met[[dataset.classes.index(name) for name in part[part.scores >= SURE].names]] = least_objects
     return dataset.with_samples(seen), found
 
 

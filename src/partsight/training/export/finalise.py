@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +25,8 @@ LEAST_AP_FOR_INT8 = 5  # a model that finds nothing loses nothing, which shows n
 INT8_TIME = 0.6  # of the float graph's, at most
 CALIBRATION_PIXELS = 4_500_000  # what quantising costs, as pixels of frames read in float
 LEAST_IMAGES = 4  # that a validation pass should reach, if need be by reading only part of each
+# Of each class, however short the time: too few would not show that a model finds nothing.
+LEAST_OBJECTS = 8
 LEAST_PART_PIXELS = 2_500_000
 
 
@@ -39,9 +41,13 @@ class Result:
 
 class Finaliser:
     def __init__(
-        self, card: ModelCard, val: Dataset, calibration: Callable[[], list[np.ndarray]] | None
+        self,
+        card: ModelCard,
+        val: Dataset,
+        calibration: Callable[[], list[np.ndarray]] | None,
+        held: Sequence[str] = (),
     ) -> None:
-        self.card, self.val, self.calibration = card, val, calibration
+        self.card, self.val, self.calibration, self.held = card, val, calibration, held
         self.seconds_per_pixel = 0.0
 
     def dry_run(self, network: Network, validation_seconds: float) -> float:
@@ -67,13 +73,16 @@ class Finaliser:
         graph, detector = self._verified_export(network)
         graphs, seconds = {GRAPH: graph}, validation_seconds / self._passes
         remarks: list[str] = []
-        seen, found = validation.validate(detector, self.val, seconds, self.most_pixels(seconds))
-        ap = score(seen, found).ap or 0
+        seen, found = validation.validate(
+            detector, self.val, seconds, self.most_pixels(seconds), LEAST_OBJECTS
+        )
+        ap = score(seen, found, held=self.held).ap or 0
         if ap >= LEAST_AP_FOR_INT8 and (quantised := self._quantised(graph, remarks)):
             small, quick = quantised
-            same = self.val.with_samples(self.val.samples[: len(seen)])
+            reached = {sample.path for sample in seen.samples}
+            same = self.val.with_samples(sample for sample in self.val.samples if sample.path in reached)
             _, found_quickly = validation.validate(quick, same, most_pixels=self.most_pixels(seconds))
-            quick_ap = score(seen, found_quickly).ap or 0
+            quick_ap = score(seen, found_quickly, held=self.held).ap or 0
             if holds := quick_ap >= ap - MOST_INT8_LOSS:
                 detector, found, graphs[INT8_GRAPH] = quick, found_quickly, small
             choice = "The model runs in INT8" if holds else "The model stays in float, which is slower"
@@ -84,7 +93,7 @@ class Finaliser:
             remarks.append(
                 f"There was time for only {share:.0%} of each image. Whole ones may have more false alarms."
             )
-        chosen = choose_thresholds(seen, found)
+        chosen = choose_thresholds(seen, found, self.held)
         card = detector.card.model_copy(
             update={"thresholds": {name: chosen[name] for name in self.card.classes}}
         )

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
+from partsight._utils.text import listed
 from partsight.data.dataset import Dataset
 from partsight.data.splitting import TrainingSplit
 from partsight.detections import Detections
@@ -37,7 +38,8 @@ class Packager:
 
     def write(self, fitted: Fitted) -> ModelCard:
         card, train, independent = fitted.card, self.split.train, self.split.independent
-        scores = score(fitted.seen, fitted.found, card.thresholds)
+        held = card.training.get("held_by_good", ())
+        scores = score(fitted.seen, fitted.found, card.thresholds, held)
         record = {
             "finished": True,
             "seed": self.options.seed,
@@ -53,10 +55,24 @@ class Packager:
             }
         )
         images = len(fitted.seen)
-        subject = Subject(f"a {card.model} model", card, fitted.history, 0 if independent else images, images)
+        subject = Subject(
+            f"a {card.model} model",
+            card,
+            fitted.history,
+            0 if independent else images,
+            images,
+            data=self._data(),
+            held=held,
+        )
         parts = fitted.parts | {
             HISTORY: json.dumps(fitted.history, indent=1).encode(),
             PHOTOGRAPHS: self.provenance.model_dump_json().encode(),
             REPORT: report_page(subject, fitted.seen, fitted.found, scores),
         }
         return write_model(self.destination.folder, card, parts, overwrite=self.destination.may_replace)
+
+    def _data(self) -> str:
+        """By name alone, since a model's folder is passed on and should not tell of this machine."""
+        options = self.options
+        sources = [options.val] if options.val else options.data or (*options.good, *options.bad)
+        return f"the validation images of {listed([path.resolve().name for path in sources])}"

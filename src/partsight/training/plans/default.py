@@ -1,7 +1,7 @@
 """The default detector's training: scale, crop size, zoom and levels all follow from the labels' sizes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, Self
@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
+from partsight._utils.text import listed
 from partsight.data.dataset import Dataset, varied_first
 from partsight.images.flips import ALL_FLIPS, Flip
 from partsight.models import SHIPPED, build_model
@@ -35,6 +36,7 @@ class DefaultPlan(Plan):
     SUPPRESSION = Suppression(iou=0.55, second_opinions=True, voting=True)
     OWN_SCHEDULE = False
     BRIGHTENS = True
+    BACKGROUND_BY_CLASS = True
     QUANTISED = True
     RATES: ClassVar[tuple[float, float]] = 4e-4, 2e-3  # of the backbone, and of the new layers
     MOST_CROPS: ClassVar[int] = 12
@@ -107,7 +109,9 @@ class DefaultPlan(Plan):
             collate(list(sampler.crops(self.batch, StepContext(0, 0, rng, 0)))).images for _ in range(batches)
         ]
 
-    def _sampler(self, frames: ImageStore, flips: Sequence[Flip]) -> CropSampler:
+    def _sampler(
+        self, frames: ImageStore, flips: Sequence[Flip], reversals: Mapping[int, Sequence[Flip]] | None = None
+    ) -> CropSampler:
         return CropSampler(
             frames,
             side=self.crop,
@@ -115,13 +119,23 @@ class DefaultPlan(Plan):
             zoom=self.zoom,
             near_objects=self.near_objects,
             flips=flips,
+            reversals=reversals,
             harsh_light=self.harsh_light if self.augment else None,
         )
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
-        frames = ImageStore(train, self.preprocessing)
-        flips, remarks = self.flips(frames, ALL_FLIPS)
-        sampler = self._sampler(frames, flips)
+        frames = ImageStore(train, self.preprocessing, self.held_by_good)
+        (flips, facings), remarks = self.orientation(frames, ALL_FLIPS)
+        parts = {*self.held_by_good, *self.fitted_parts(train)}  # a defect must be found however it lies
+        reversals = {
+            label: facing.changed_by
+            for label, facing in facings.items()
+            if facing.distinct and train.classes[label] in parts
+        }
+        if reversals:
+            names = listed([train.classes[label] for label in reversals])
+            remarks += (f"A turned {names} is taught as background, so that a reversed part does not count.",)
+        sampler = self._sampler(frames, flips, reversals)
         return Recipe(
             passes=lambda context: [collate(list(sampler.crops(self.batch - self.hard_negatives, context)))],
             optimiser=partial(adamw, backbone_rate=self.RATES[0], new_rate=self.RATES[1]),

@@ -16,8 +16,8 @@ from partsight.models.network import Targets
 from partsight.runtime.card import Caps, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches.examples import Batch, collate
-from partsight.training.batches.flips import MIRRORING
 from partsight.training.batches.image_store import ImageStore
+from partsight.training.batches.orientation import MIRRORING
 from partsight.training.plans.input_scale import Objects
 from partsight.training.plans.optimisers import tenths
 from partsight.training.plans.papers import papers_backbone, papers_images, papers_recipe
@@ -105,7 +105,7 @@ class FasterRcnnPlan(Plan):
     def recipe(self, train: Dataset, seed: int) -> Recipe:
         plain = train.with_samples(sample.with_objects(~sample.difficult) for sample in train.samples)
         frames = ImageStore(plain, self.preprocessing)
-        flips, remarks = self.flips(frames, MIRRORING)
+        (flips, _), remarks = self.orientation(frames, MIRRORING)
         draw = papers_images(frames, seed)
 
         def passes(context: StepContext) -> list[Batch]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel
 
+from partsight._utils.text import listed
 from partsight.data.dataset import Dataset
 from partsight.errors import TrainingError
 from partsight.images.flips import Flip
@@ -15,12 +16,13 @@ from partsight.models.network import Network
 from partsight.runtime.card import Caps, ModelCard, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.runtime.tiling import LEAST_TILE
-from partsight.training.batches.flips import safe_flips
 from partsight.training.batches.image_store import ImageStore
+from partsight.training.batches.orientation import Orientation, find_orientation
 from partsight.training.options import Options
 from partsight.training.recipe import Recipe
 
 ACE_SLOPE = 5.0
+FITTED_SHARE = 0.8  # of the images, from which a class is a part of the product
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Plan(BaseModel, ABC, populate_by_name=True):
     CAPS: ClassVar[Caps] = Caps()
     OWN_SCHEDULE: ClassVar[bool] = True  # without --minutes or --steps, it runs for `paper_steps`
     BRIGHTENS: ClassVar[bool] = False  # at run time, a frame with less light than training had
+    BACKGROUND_BY_CLASS: ClassVar[bool] = False  # a region can be background for some classes alone
     QUANTISED: ClassVar[bool] = False
 
     preprocessing: Preprocessing
@@ -68,6 +71,7 @@ class Plan(BaseModel, ABC, populate_by_name=True):
     batch: int
     augment: bool
     paper_steps: int | None = None  # the length of a run for which neither minutes nor steps are given
+    held_by_good: list[str] = []  # the classes that the good pieces hold, without labels
 
     @property
     def least_gain(self) -> float:
@@ -90,10 +94,33 @@ class Plan(BaseModel, ABC, populate_by_name=True):
     def first_network(self, model: str, train: Dataset, weights: Path) -> Network:
         return build_model(model, len(train.classes), pretrained=weights, **self.architecture)
 
-    def flips(self, frames: ImageStore, usual: tuple[Flip, ...]) -> tuple[tuple[Flip, ...], tuple[str, ...]]:
+    def fitted_parts(self, train: Dataset) -> list[str]:
+        """The classes that good pieces hold. Without any such pieces, those that nearly every image has."""
+        if not all(sample.labelled for sample in train.samples):
+            return self.held_by_good
+        maybe_good = [sample for sample in train.samples if sample.truth != "faulty"]
+        return [
+            name
+            for label, name in enumerate(train.classes)
+            if sum(label in sample.labels for sample in maybe_good) > FITTED_SHARE * len(maybe_good)
+        ]
+
+    def teaching(self, train: Dataset) -> Dataset:
+        """The images that have something to teach. A softmax has one background for all classes."""
+        if not self.held_by_good or (
+            self.BACKGROUND_BY_CLASS and len(self.held_by_good) < len(train.classes)
+        ):
+            return train
+        return train.with_samples(sample for sample in train.samples if sample.labelled)
+
+    def orientation(self, frames: ImageStore, usual: tuple[Flip, ...]) -> tuple[Orientation, tuple[str, ...]]:
         """The flips and turns to augment with, and a remark if some had to go."""
         if not self.augment:
-            return (Flip(),), ()
-        safe = safe_flips(frames, usual)
-        remark = "Some classes differ only in direction, so no flip or turn that would swap them is used."
-        return safe, () if safe == usual else (remark,)
+            return Orientation((Flip(),), {}), ()
+        found = find_orientation(frames, usual)
+        if found.flips == usual:
+            return found, ()
+        if not found.facings:
+            return found, ("Some classes differ only in direction, so no flip or turn swaps them.",)
+        names = listed([frames.classes[label] for label in found.facings])
+        return found, (f"The objects of {names} face one way, so no flip or turn of a picture changes that.",)

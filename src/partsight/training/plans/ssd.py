@@ -8,8 +8,8 @@ from partsight.models.ssd.default_boxes import INPUT_SIDE
 from partsight.runtime.card import Caps, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches.examples import Batch, collate
-from partsight.training.batches.flips import MIRRORING
 from partsight.training.batches.image_store import ImageStore
+from partsight.training.batches.orientation import MIRRORING
 from partsight.training.batches.ssd_augmentation import augment
 from partsight.training.plans.input_scale import Objects
 from partsight.training.plans.optimisers import tenths
@@ -54,7 +54,7 @@ class SsdPlan(Plan):
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
         frames = ImageStore(train, self._unwarped(train) if self.augment else self.preprocessing)
-        flips, remarks = self.flips(frames, MIRRORING)
+        (flips, _), remarks = self.orientation(frames, MIRRORING)
         draw = papers_images(frames, seed)
 
         def passes(context: StepContext) -> list[Batch]:
