@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from partsight.api import train
     from partsight.detections import Detections
     from partsight.evaluation.evaluating import evaluate
+    from partsight.geometry.calibration import Calibration
+    from partsight.geometry.chessboard import calibrate
     from partsight.images.ace import ace
     from partsight.inspection.inspector import Inspector, load_inspector
     from partsight.inspection.verdict import Inspection
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from partsight.runtime.detector import Detector, load
 
 __all__ = [
+    "Calibration",
     "DetectionResult",
     "Detections",
     "Detector",
@@ -30,6 +33,7 @@ __all__ = [
     "PartsightError",
     "Results",
     "ace",
+    "calibrate",
     "detect",
     "draw",
     "enhance",
@@ -43,6 +47,7 @@ __all__ = [
 
 # Imported on first use, so that `import partsight` and `--help` wait for no NumPy or OpenCV.
 _HOMES = {
+    "Calibration": "geometry.calibration",
     "DetectionResult": "pipelines.detecting",
     "Detections": "detections",
     "Detector": "runtime.detector",
@@ -51,6 +56,7 @@ _HOMES = {
     "Inspector": "inspection.inspector",
     "Results": "pipelines.results",
     "ace": "images.ace",
+    "calibrate": "geometry.chessboard",
     "detect": "pipelines.detecting",
     "draw": "pipelines.pictures",
     "enhance": "pipelines.enhancing",

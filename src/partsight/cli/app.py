@@ -3,11 +3,14 @@
 import os
 import sys
 import traceback
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, NoReturn
 
 import typer
 
+from partsight.cli.calibrate import calibrate
 from partsight.cli.check import check
+from partsight.cli.command import Command, expanded
 from partsight.cli.compare import compare
 from partsight.cli.convert import convert
 from partsight.cli.demo import demo
@@ -36,10 +39,11 @@ for command in (
     explain,
     enhance,
     inspect,
+    calibrate,
     qualify,
     serve,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -60,16 +64,34 @@ def partsight(
 
 
 def main() -> None:
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # a damaged file gets one message: ours
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # and FFmpeg would print a stream's password
     for stream in (sys.stdout, sys.stderr):  # a name that a Windows code page lacks must not end a run
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Status 1 says that the run was whole and a piece failed. Python gives it for a crash too, and Click
+    # and Rich for a closed pipe.
     try:
-        app()
+        _run()
+    except SystemExit as stop:
+        if stop.code == 1 and isinstance(stop.__context__, OSError | EOFError | typer.Abort):
+            _give_up()
+        raise
+    except Exception:
+        with suppress(OSError):
+            traceback.print_exc()
+        _give_up()
+
+
+def _run() -> None:
+    try:
+        app(expanded(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
     except (PartsightError, OSError) as error:
         err.print(f"Error: {error}")
-        sys.exit(2)
-    except Exception:
-        # Python's own status for a crash is 1, which here says that the run was whole and a piece failed.
-        traceback.print_exc()
-        sys.exit(2)
+        _give_up()
+
+
+def _give_up() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # and it would fail again on the way out, with a status of its own
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(2)

@@ -14,9 +14,14 @@ class LabelFormat(StrEnum):
     labelme = "labelme"
 
 
-Data = Annotated[
-    Path, Argument(metavar="DATA", help="A folder or annotation file: VOC, YOLO, COCO, LabelMe or CVAT.")
-]
+class Device(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+_DATA = "A folder or annotation file: VOC, YOLO, COCO, LabelMe or CVAT."
+Data = Annotated[Path, Argument(metavar="DATA", help=_DATA)]
+OptionalData = Annotated[Path | None, Argument(metavar="[DATA]", help=_DATA)]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model's folder.")]
 Sources = Annotated[
     list[str],
@@ -28,6 +33,24 @@ Sources = Annotated[
 Watch = Annotated[bool, Option("--watch", help="Follow a folder that a camera writes into, until Ctrl-C.")]
 Draw = Annotated[Path | None, Option(metavar="DIR", help="Write each image or video with the results drawn.")]
 Rules = Annotated[Path, Option(metavar="FILE", help="What a good piece has, in TOML.")]
+OptionalRules = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="What a good piece has, in TOML. A model without classes needs none."),
+]
+Reference = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE|DIR", help="A photograph of a good piece, one for each design. May be repeated."),
+]
+Calibration = Annotated[
+    Path | None, Option(metavar="FILE", help="From `partsight calibrate`, for sizes and places in mm.")
+]
+DeviceOption = Annotated[
+    Device | None, Option("--device", help="Where the model runs. It chooses otherwise.")
+]
+Bad = Annotated[
+    list[Path] | None,
+    Option(metavar="DIR", help="Pieces known to be faulty, without labels. May be repeated."),
+]
 Good = Annotated[Path | None, Option(metavar="DIR", help="Photographs with no objects in them.")]
 Tile = Annotated[
     int | None, Option(metavar="PIXELS", help="The papers' models: read images in squares of this side.")
