@@ -4,6 +4,7 @@ import pytest
 
 from partsight._utils.guard import NEW_FOLDER, Kind, guard_outputs
 from partsight.errors import PartsightError
+from partsight.outputs.layouts import DETECTION_LINES, VERDICT_LINES
 from partsight.outputs.result_files import records_kind
 from partsight.outputs.summary import summary_kind, write_summary
 
@@ -53,12 +54,14 @@ def test_results_logs_and_summaries_replace_only_their_own_kind():
     write_summary(Path("check"), {"image_sizes": {}})
     write_summary(Path("compare"), {"subjects": []})
     Path("results").write_text('{"image": "a.png"}\n')
+    Path("verdicts").write_text('{"image": "a.png", "verdict": "pass"}\n')
     Path("log").write_text('{"logged_at": "2026", "image": "a.png"}\n')
     kinds = {
         "check": summary_kind("check", "image_sizes"),
         "compare": summary_kind("compare", "subjects"),
-        "results": records_kind("whole"),
-        "log": records_kind("log"),
+        "results": records_kind("whole", DETECTION_LINES),
+        "verdicts": records_kind("whole", VERDICT_LINES),
+        "log": records_kind("log", DETECTION_LINES),
     }
     for name, kind in kinds.items():
         assert [other for other in (*kinds, "letter.txt") if kind.recognises(Path(other))] == [name]

@@ -5,7 +5,9 @@ import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import av
 import cv2
+import numpy as np
 
 from partsight.images import jpeg_bytes
 from tests.runtime.fake_model import picture
@@ -22,6 +24,36 @@ def write_video(path, pictures, rate=10):
     for rgb in pictures:
         writer.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
     writer.release()
+    return path
+
+
+def scenery(count):
+    """A textured band that slides past, with a sensor's noise, so that every frame builds on the last."""
+    random = np.random.default_rng(0)
+    band = cv2.resize(random.integers(0, 256, (24, 60, 3), np.uint8), (160 + 3 * count, 96))
+    noisy = (band[:, 3 * n : 3 * n + 160] + random.normal(0, 3, (96, 160, 3)) for n in range(count))
+    return [rgb.clip(0, 255).astype(np.uint8) for rgb in noisy]
+
+
+def encode(path, codec, pictures, *, sound_seconds=0):
+    """With a key frame at every tenth."""
+    with av.open(
+        str(path), "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}
+    ) as container:
+        quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
+        video = container.add_stream(codec, 25, options=quiet)
+        video.height, video.width = pictures[0].shape[:2]
+        video.pix_fmt, video.gop_size = "yuvj420p" if codec == "mjpeg" else "yuv420p", 10
+        sound = container.add_stream("aac", 8000, layout="mono") if sound_seconds else None
+        for rgb in [*pictures, None]:
+            container.mux(
+                video.encode(None if rgb is None else av.VideoFrame.from_ndarray(rgb, format="rgb24"))
+            )
+        if sound:
+            silence = np.zeros((1, 8000 * sound_seconds), np.float32)
+            silence = av.AudioFrame.from_ndarray(silence, format="fltp", layout="mono")
+            silence.sample_rate, silence.pts = 8000, 0
+            container.mux([*sound.encode(silence), *sound.encode(None)])
     return path
 
 

@@ -3,15 +3,19 @@ import struct
 import threading
 import time
 
+import av
 import cv2
+import numpy as np
 import pytest
 
+import partsight
 from partsight.errors import PartsightError
-from partsight.sources import feed
+from partsight.sources import feed, live
 from partsight.sources.feed import Feed
-from partsight.sources.frame import Frame, ReadError
+from partsight.sources.frame import Frame, Origin, ReadError
+from partsight.sources.video import read_video
 from tests.runtime.fake_model import write_fake_model
-from tests.sources.cameras import frames, network_camera, write_video
+from tests.sources.cameras import encode, frames, network_camera, scenery, write_video
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +50,101 @@ def test_a_video_that_is_cut_short_says_so(cli, tmp_path, name, share):
     ran = cli("detect", "m", "clips", "--json", "-", "--draw", "drawn")
     assert ran.status == 2
     assert "damaged" in lines(ran.out)[-1]["error"]
+
+
+FORMATS = {
+    "a.mp4": "libx264",
+    "hevc.mp4": "libx265",
+    "a.mkv": "libx264",
+    "a.avi": "mpeg4",
+    "a.mpg": "mpeg2video",
+    "a.mts": "libx264",
+    "a.ts": "mpeg2video",
+    "a.wmv": "wmv2",
+    "a.mjpeg": "mjpeg",
+    "a.flv": "flv",
+}
+
+
+def read(path):
+    return list(read_video(path, Origin(path.name, path.name)))
+
+
+@pytest.mark.parametrize(("name", "codec"), FORMATS.items())
+def test_no_frame_of_a_damaged_video_differs_from_the_sound_one_and_the_loss_is_reported(
+    tmp_path, name, codec
+):
+    path = encode(tmp_path / name, codec, scenery(30))
+    content, sound = path.read_bytes(), read(path)
+    assert [type(frame) for frame in sound] == [Frame] * 30
+    assert np.abs(cv2.VideoCapture(str(path)).read()[1][..., ::-1] - sound[0].rgb.astype(int)).mean() < 2
+    pictures = {frame.rgb.tobytes() for frame in sound}
+    for share in 0.3, 0.5, 0.8:
+        place = int(share * len(content))
+        cut, holed = content[:place], content[:place] + bytes(400) + content[place + 400 :]
+        for damaged in (
+            [cut] if name == "a.mjpeg" else [cut, holed]
+        ):  # bare JPEGs do not say how many they are
+            path.write_bytes(damaged)
+            whole = [frame.rgb.tobytes() for frame in read(path) if isinstance(frame, Frame)]
+            assert set(whole) <= pictures
+            assert len(whole) == 30 or len(whole) < len(read(path))
+
+
+def test_a_video_is_sound_again_from_the_key_frame_after_the_damage(tmp_path):
+    path = encode(tmp_path / "a.avi", "mpeg4", scenery(30))
+    with av.open(str(path)) as container:
+        place = next(packet.pos + packet.size // 2 for packet in container.demux() if packet.dts == 13)
+    content = path.read_bytes()
+    path.write_bytes(content[:place] + bytes(30) + content[place + 30 :])
+    assert [frame.origin.frame for frame in read(path) if isinstance(frame, Frame)] == [
+        *range(13),
+        *range(20, 30),
+    ]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.flv"])
+def test_a_sound_track_that_outlasts_the_pictures_is_no_loss(tmp_path, name):
+    path = encode(tmp_path / name, "libx264", scenery(5), sound_seconds=3)
+    assert [type(frame) for frame in read(path)] == [Frame] * 5
+
+
+def test_a_phones_video_is_turned_upright(tmp_path):
+    path = write_video(tmp_path / "a.mp4", frames(2))
+    upright, content = np.rot90(read(path)[0].rgb, -1), bytearray(path.read_bytes())
+    struct.pack_into(">5i", content, content.index(b"tkhd") + 44, 0, 1 << 16, 0, -1 << 16, 0)  # clockwise
+    path.write_bytes(content)
+    assert np.array_equal(read(path)[0].rgb, upright)
+
+
+def test_a_recording_may_repeat_its_frames(tmp_path):
+    assert [type(frame) for frame in read(write_video(tmp_path / "a.avi", frames(1) * 40))] == [Frame] * 40
+
+
+def test_a_stream_that_stays_the_same_is_frozen(monkeypatch):
+    monkeypatch.setattr(live, "LIVE_SECONDS", 0.05)
+    with network_camera(frames(1) * 2000) as place:
+        taken = Feed(f"http://{place}/").frames(8, threading.Event())
+        assert isinstance(next(taken), Frame)
+        assert next(frame for frame in taken if isinstance(frame, ReadError)).frozen
+        taken.close()
+
+
+def test_a_usb_camera_is_asked_for_the_size_that_the_model_knows(monkeypatch):
+    class Camera(dict):
+        set, isOpened, release = dict.__setitem__, lambda _: True, lambda _: None
+
+        def get(self, _):
+            return 0
+
+        def read(self):
+            return True, np.zeros(
+                (self[cv2.CAP_PROP_FRAME_HEIGHT], self[cv2.CAP_PROP_FRAME_WIDTH], 3), np.uint8
+            )
+
+    monkeypatch.setattr(cv2, "VideoCapture", lambda _: Camera())
+    with partsight.detect("m", 0, stream=True) as results:
+        assert next(iter(results)).size == (160, 96)
 
 
 def test_a_stream_that_outruns_us_counts_what_it_drops_and_one_that_dies_says_so():

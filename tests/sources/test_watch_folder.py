@@ -1,17 +1,27 @@
 """The watch runs on a made-up clock, and a script of the camera's doings, so no test waits."""
 
+import os
+import random
+import shutil
 import threading
-from types import SimpleNamespace
+from itertools import count
 
 import numpy as np
 import pytest
 
+from partsight.errors import PartsightError
 from partsight.images import save_image
-from partsight.sources import watch_folder as watching
-from partsight.sources.feed import Feed
-from partsight.sources.frame import Frame, ReadError
+from partsight.sources import arrivals, files, watch_folder
+from partsight.sources.frame import Frame, Origin, ReadError
+from partsight.sources.freeze import FreezeCheck
+from partsight.sources.watch_folder import Watcher, watch
 
-RGB = np.random.default_rng(0).integers(1, 256, (60, 80, 3), np.uint8)
+SUFFIXES = [".jpg", ".png", ".bmp", ".tif", ".webp"]
+
+
+def board(number):
+    """Its height is 100 more than its number."""
+    return np.random.default_rng(number).integers(1, 256, (100 + number, 120, 3), np.uint8)
 
 
 @pytest.fixture
@@ -22,69 +32,190 @@ def folder(tmp_path):
 
 @pytest.fixture
 def content(tmp_path):
-    def encoded(suffix, rgb=RGB):
-        save_image(tmp_path / f"whole{suffix}", rgb)
+    def encoded(suffix, rgb):
+        save_image(tmp_path / f"whole{suffix}", board(rgb) if isinstance(rgb, int) else rgb)
         return (tmp_path / f"whole{suffix}").read_bytes()
 
     return encoded
 
 
+class Line:
+    """A watch, and the camera that writes for it."""
+
+    def __init__(self, folder, **options):
+        self.folder, self.now, self.writes = folder, 1.0, count(1)
+        self.watcher = Watcher(folder, 8, folder / "drawn", **options)
+        self.watcher.look(self.now, at_start=True)
+
+    def write(self, name, content, mode="wb"):
+        (path := self.folder / name).parent.mkdir(exist_ok=True)
+        with path.open(mode) as file:
+            file.write(content)
+        os.utime(path, (0, next(self.writes)))  # the real clock may not have ticked
+
+    def wait(self, seconds):
+        """While whoever takes the frames is busy."""
+        for step in seconds / 2, seconds / 2:
+            self.watcher.look(self.now)
+            self.now += step
+
+    def frames(self):
+        self.watcher.look(self.now)
+        frames = []
+        while self.watcher.arrivals.take(self.now):
+            frames.append(self.watcher.next_frame(self.now))
+        return list(filter(None, frames))
+
+    def boards(self):
+        return [len(each.rgb) - 100 if isinstance(each, Frame) else each.error for each in self.frames()]
+
+
 @pytest.fixture
-def watch(folder, monkeypatch):
-    def run(script, until):
-        """`script` has what happens at which second. Gives each shot with the second that it came at."""
-        stop, clock = threading.Event(), SimpleNamespace(now=0.0)
-
-        def sleep(seconds):
-            clock.now += seconds
-            for due in [at for at in script if at <= clock.now]:
-                script.pop(due)()
-            if clock.now > until:
-                stop.set()
-
-        monkeypatch.setattr(watching, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
-        feed = Feed([str(folder)], watch=True, leave_out=folder / "drawn")
-        return [(int(clock.now), frame) for frame in feed.frames(8, stop)]
-
-    return run
+def line(folder):
+    return Line(folder)
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".bmp", ".tif", ".webp"])
+@pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("sized_first", [False, True])
-def test_a_file_whose_writer_pauses_is_read_once_and_whole(watch, folder, content, suffix, sized_first):
-    whole, path = (
-        content(suffix, RGB.repeat(3, axis=0).repeat(3, axis=1) ^ np.tile(RGB, (3, 3, 1))),
-        folder / f"a{suffix}",
-    )
-    path.write_bytes(whole[: len(whole) // 2].ljust(len(whole) * sized_first, b"\0"))
-    ((second, frame),) = watch({5: lambda: path.write_bytes(whole)}, until=20)
-    assert (second, type(frame)) == (5, Frame)
+def test_a_file_whose_writer_pauses_is_read_once_and_as_soon_as_it_is_whole(
+    line, content, suffix, sized_first
+):
+    whole = content(suffix, 1)
+    line.write(f"a{suffix}", whole[: len(whole) // 3].ljust(len(whole) * sized_first, b"\0"))
+    line.wait(5)
+    assert line.boards() == []
+    line.write(f"a{suffix}", whole, "r+b")
+    assert line.boards() == [1]
+    line.wait(20)
+    assert line.boards() == []
 
 
-def test_old_new_and_rewritten_files_are_each_read_and_drawn_ones_are_not(watch, folder, content):
-    (folder / "old.png").write_bytes(content(".png"))
-    script = {
-        1: lambda: save_image(folder / "lot" / "new.png", RGB),
-        2: lambda: save_image(folder / "drawn" / "new.png", RGB, software="Partsight"),
-        3: lambda: (folder / "old.png").write_bytes(content(".png", RGB[:30])),
-    }
-    seen = [(frame.origin.name, len(frame.rgb)) for _, frame in watch(script, until=5)]
-    assert seen == [("old.png", 60), ("lot/new.png", 60), ("old.png", 30)]
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("seed", range(3))
+def test_every_picture_is_judged_once_however_it_is_written_and_however_late(line, content, suffix, seed):
+    chance, taken = random.Random(seed), []
+    for number in range(12):
+        whole, name = content(suffix, number), chance.choice(["a", "a", "lot/b", str(number)]) + suffix
+        if chance.random() < 0.3:
+            line.write(".draft", whole)
+            (line.folder / name).parent.mkdir(exist_ok=True)
+            (line.folder / ".draft").replace(line.folder / name)
+        else:
+            for end in [*sorted(chance.sample([0, 5, 900, len(whole) // 2, len(whole) - 3], 2)), len(whole)]:
+                line.write(name, whole[:end])
+                line.wait(0.03)
+                taken += line.boards() if chance.random() < 0.3 else []
+        line.wait(0.3)
+        if chance.random() < 0.3:
+            (line.folder / name).unlink()
+            line.wait(0.1)
+    assert taken + line.boards() == list(range(12))
 
 
-def test_a_file_that_stays_broken_vanishes_or_comes_too_late_is_reported(watch, folder, content):
-    for name in ("broken.png", "vanishing.png"):
-        (folder / name).write_bytes(content(".png")[:200])
-    script = {2: (folder / "vanishing.png").unlink, 14.7: lambda: save_image(folder / "late.png", RGB)}
-    errors = [(second, frame.origin.name) for second, frame in watch(script, until=15) if frame.error]
-    assert errors == [(2, "vanishing.png"), (10, "broken.png"), (15, "late.png")]
+def test_a_bitmap_that_is_half_written_over_is_not_judged(line, content):
+    line.write("a.bmp", content(".bmp", 1))
+    assert line.boards() == [1]
+    other = content(".bmp", 255 - board(1))
+    line.write("a.bmp", other[:9000], "r+b")
+    line.wait(0.1)
+    assert line.frames() == []
+    line.write("a.bmp", other, "r+b")
+    assert np.array_equal(line.frames()[-1].rgb, 255 - board(1))
 
 
-def test_pictures_that_overwrite_each_other_too_fast_are_reported_as_lost(watch, folder):
-    script = {0.3 * turn: lambda: save_image(folder / "latest.png", RGB) for turn in range(1, 6)}
-    assert [type(frame) for _, frame in watch(script, until=4)] == [ReadError] * 4 + [Frame]
+def test_new_files_overtake_old_ones_and_those_that_are_done_or_drawn_are_left(folder, content):
+    for number in 3, 1, 2:
+        save_image(folder / f"{number}.png", board(number))
+        os.utime(folder / f"{number}.png", (0, -number + 9))
+    line = Line(folder, is_done=lambda origin: origin.name == "2.png")
+    save_image(folder / "drawn" / "4.png", board(4), software="Partsight")
+    line.write("lot/5.png", content(".png", 5))
+    line.wait(0.3)
+    assert line.boards() == [5, 3, 1]
 
 
-def test_a_bitmap_that_really_ends_in_black_is_read_late_but_read(watch, folder):
-    save_image(folder / "a.bmp", RGB * (np.arange(60) >= 30)[:, None, None].astype(np.uint8))
-    assert [(second, type(frame)) for second, frame in watch({}, until=12)] == [(10, Frame)]
+def test_what_cannot_be_read_gets_a_line_and_holds_nothing_back(line, content):
+    for name in "broken.png", "vanishing.png", "clip.mp4":
+        line.write(name, content(".png", 0)[:200])
+    line.write("sound.png", content(".png", 1))
+    assert line.boards() == [1]
+    (line.folder / "vanishing.png").unlink()
+    assert ["moved or deleted" in error for error in line.boards()] == [True]
+    line.wait(11)
+    assert sorted((type(each), each.origin.name) for each in line.frames()) == [
+        (ReadError, "broken.png"),
+        (ReadError, "clip.mp4"),
+    ]
+
+
+def test_beyond_the_memory_for_waiting_files_a_lost_one_is_reported(line, content, monkeypatch):
+    monkeypatch.setattr(arrivals, "MOST_BYTES", len(content(".bmp", 9)))
+    for number in range(3):
+        line.write("a.bmp", content(".bmp", number))
+        line.wait(0.3)
+    first, lost, last = line.boards()
+    assert (first, "overwritten" in lost, last) == (0, True, 2)
+
+
+def test_a_bitmap_that_really_ends_in_black_is_read_late_but_read(line, content):
+    line.write("a.bmp", content(".bmp", board(0) * (np.arange(100) >= 30)[:, None, None].astype(np.uint8)))
+    line.wait(9)
+    assert line.boards() == []
+    line.wait(2)
+    assert line.boards() == [0]
+
+
+def test_an_image_that_exhausts_memory_ends_nothing(line, content, monkeypatch):
+    line.write("a.png", content(".png", 0))
+    monkeypatch.setattr(watch_folder, "read_content", lambda *_: np.empty(2**60, np.uint8))
+    line.wait(11)
+    (error,) = line.boards()
+    assert files.OUT_OF_MEMORY in error
+
+
+@pytest.mark.parametrize("names", [["a.jpg"] * 3, ["a.jpg", "b.jpg", "c.jpg"]])
+def test_a_picture_that_equals_the_last_is_a_frozen_cameras(line, content, names):
+    for name in names:
+        line.write(name, content(".jpg", 0))
+        line.wait(0.3)
+    assert [getattr(frame, "frozen", "sound") for frame in line.frames()] == ["sound", True, True]
+
+
+def test_setting_a_files_time_or_rights_makes_no_new_piece(line, content):
+    line.write("a.jpg", content(".jpg", 0))
+    assert line.boards() == [0]
+    line.wait(5)
+    os.utime(line.folder / "a.jpg", (0, 0))
+    assert line.boards() == []
+
+
+def test_a_live_picture_may_stay_the_same_for_the_stated_time():
+    check, changed = FreezeCheck(2).check, board(0)
+    changed[0, 0, 0] ^= 1
+    script = [(0, board(0)), (1.9, board(0)), (2.1, board(0)), (3, changed), (4, changed)]
+    frames = [check(Frame(Origin("0", "live", seen=second), rgb)) for second, rgb in script]
+    assert [isinstance(frame, Frame) for frame in frames] == [True, True, False, True, True]
+
+
+def test_a_cleared_lot_is_no_fault_but_a_folder_that_has_gone_is(line, content):
+    for number in range(2):
+        line.write("lot/a.png", content(".png", number))
+        line.wait(0.1)
+        shutil.rmtree(line.folder / "lot")
+        line.wait(0.1)
+        assert line.boards() == [number]
+    line.folder.rmdir()
+    with pytest.raises(PartsightError, match="cannot be listed"):
+        line.wait(10)
+
+
+def test_what_waits_when_the_watch_ends_is_reported_as_never_judged(folder):
+    stop = threading.Event()
+    save_image(folder / "first.png", board(0))
+    frames = watch(folder, lambda: 8, stop)
+    first = next(frames)
+    save_image(folder / "late.png", board(1))
+    stop.set()
+    (late,) = frames
+    assert (first.content, bool(first.origin.written_at)) == ((folder / "first.png").read_bytes(), True)
+    assert ("before the watch ended" in late.error, late.origin.written_at) == (True, None)

@@ -4,12 +4,11 @@ import time
 from pathlib import Path
 from typing import Self
 
-import cv2
 import numpy as np
 
 from partsight._utils.guard import Kind, guard_outputs
-from partsight.errors import PartsightError
 from partsight.images import IMAGE_SUFFIXES, save_image, written_by_partsight
+from partsight.outputs.video_writer import VideoWriter
 from partsight.sources.feed import LIVE, Feed
 from partsight.sources.frame import Origin
 
@@ -36,8 +35,8 @@ class AnnotatedWriter:
         if feed.live:
             names[LIVE] = f"{LIVE}-{time.strftime('%Y%m%d-%H%M%S')}.mp4"
         self.films = {name: folder / film for name, film in names.items()}
-        self.writer: cv2.VideoWriter | None = None
-        self.filming, self.size = "", (0, 0)
+        self.writer: VideoWriter | None = None
+        self.filming: str | None = None
 
     @property
     def outputs(self) -> list[tuple[Path, Kind]]:
@@ -48,29 +47,21 @@ class AnnotatedWriter:
 
     def __exit__(self, *_: object) -> None:
         if self.writer:
-            self.writer.release()
+            self.writer.close()
+        self.writer = self.filming = None
 
-    def add(self, origin: Origin, rgb: np.ndarray) -> None:
-        if origin.name in self.films and origin.time is None:
-            return  # news of a video that could not be read on
-        if origin.rate is None:
+    def add(self, origin: Origin, rgb: np.ndarray, *, was_read: bool = True) -> None:
+        """A frame that was not read gives no size, so it starts no video."""
+        if origin.name not in self.films:
             save_picture(picture_path(self.folder, origin.name), rgb)
             return
-        if origin.name != self.filming:
-            self._start_video(origin.name, origin.rate, (rgb.shape[1], rgb.shape[0]))
-        assert self.writer
-        # A stream may change its size, and the writer would skip such frames in silence.
-        self.writer.write(cv2.cvtColor(cv2.resize(rgb, self.size), cv2.COLOR_RGB2BGR))
-
-    def _start_video(self, name: str, rate: float, size: tuple[int, int]) -> None:
-        self.__exit__()
-        path = self.films[name]
-        guard_outputs((path, VIDEO))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        codec = cv2.VideoWriter.fourcc(*"mp4v")
-        self.writer = cv2.VideoWriter(str(path.absolute()), cv2.CAP_FFMPEG, codec, round(rate, 2), size)
-        self.filming, self.size = name, size
-        if not self.writer.isOpened():
-            raise PartsightError(
-                f"{path} cannot be written as a video of {size[0]}x{size[1]}. Leave out --draw."
+        if origin.name != self.filming and origin.rate and was_read:
+            self.__exit__()
+            path, size = self.films[origin.name], (rgb.shape[1], rgb.shape[0])
+            guard_outputs((path, VIDEO))
+            self.writer, self.filming = (
+                VideoWriter(path, origin.rate, size, live=origin.name == LIVE),
+                origin.name,
             )
+        if self.writer and origin.name == self.filming and origin.rate:
+            self.writer.add(rgb)

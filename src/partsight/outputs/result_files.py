@@ -1,128 +1,111 @@
 """Files of results, one record to a line: JSON Lines, or CSV for verdicts."""
 
-import csv
-import io
-import json
 import os
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
-from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal
 
 from partsight._utils.files import atomic_write
 from partsight._utils.guard import STANDARD_OUTPUT, Kind, guard_outputs
+from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from partsight.outputs.layouts import LOGGED_AT, VERDICT_LINES, Layout
 
-COLUMNS = (
-    "image",
-    "verdict",
-    "reasons",
-    "inspected_at",
-    "frame",
-    "time",
-    "dropped",
-    "model_sha256",
-    "rules_sha256",
-)
-
-# The results for some images, replace a file once they are whole. Those for a video replace
-# it at once, and fill it line by line. A log is added to, and each line is on the disk before work goes on.
+# The results for some images replace a file once they are whole. Those for a video replace it at once, and
+# fill it line by line. A log is added to, and each line is on the disk before work goes on.
 Keeping = Literal["whole", "streamed", "log"]
-Write = Callable[[Any], None]
+Write = Callable[[Mapping[str, Any]], None]
+
+LONGEST_FIRST_LINE = 1 << 20  # that is read, to know a file by
 
 
-class Layout(NamedTuple):
-    header: bytes
-    beginning: bytes  # by which a file of this kind is known
-    line: Callable[[Any], str]
-
-    def encode(self, record: Any) -> bytes:
-        return self.line(record).encode(errors="backslashreplace")
-
-
-@contextmanager
-def recording(target: Path | None, keeping: Keeping, *, as_csv: bool = False) -> Iterator[Write]:
-    """Yield a function that writes one record to `target`, if there is one."""
-    if target is None:
-        yield lambda record: None
-    elif target == STANDARD_OUTPUT:
-        layout = _layout(as_csv, logged=False)
-        print(end=layout.header.decode("utf-8-sig").replace("\r", ""))
-        yield lambda record: print(layout.line(record).rstrip("\r\n"), file=sys.stdout, flush=True)
-    else:
-        device = target.exists() and not target.is_file()  # a pipe or a device is written to, never replaced
-        layout = _layout(as_csv, logged=keeping == "log" and not device)
-        guard_outputs((target, records_kind(keeping, as_csv=as_csv)))
-        if keeping == "log" and not device:
-            _append(target, layout, b"")
-            yield lambda record: _append(target, layout, layout.encode({"logged_at": _now()} | record))
-            return
-        target.parent.mkdir(parents=True, exist_ok=True)
-        place = nullcontext(target) if keeping == "streamed" or device else atomic_write(target)
-        with place as path, path.open("wb") as file:
-            file.write(layout.header)
-
-            def write(record: Any) -> None:
-                file.write(layout.encode(record))
-                file.flush()
-
-            yield write
-
-
-def records_kind(keeping: Keeping, *, as_csv: bool = False) -> Kind:
-    from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES
-
-    beginning = _layout(as_csv, logged=keeping == "log").beginning
-
+def records_kind(keeping: Keeping, layout: Layout) -> Kind:
     def recognises(path: Path) -> bool:
         if not path.is_file():  # a pipe or a device
             return True
+        if path.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES:  # from `--json *.jpg`, even if empty
+            return False
         with path.open("rb") as file:
-            start = file.read(len(beginning))
-        # `--json *.jpg` must not swallow the first photograph, even an empty one.
-        return beginning.startswith(start) and path.suffix.lower() not in PICTURE_SUFFIXES | VIDEO_SUFFIXES
+            return layout.recognises(file.readline(LONGEST_FIRST_LINE), logged=keeping == "log")
 
-    return Kind(f"a {'log' if keeping == 'log' else 'file'} of such results", recognises)
+    return Kind(f"a {'log' if keeping == 'log' else 'file'} of {layout.noun}", recognises)
 
 
-def _append(log: Path, layout: Layout, line: bytes) -> None:
+@contextmanager
+def recording(
+    target: Path | None, keeping: Keeping, layout: Layout = VERDICT_LINES, *, as_csv: bool = False
+) -> Iterator[Write]:
+    """Yield a function that writes one record to `target`, if there is one: whole, or not at all."""
+    if as_csv:  # until the station has moved to `verdict_log`
+        layout = import_module("partsight.pipelines.inspecting").VERDICT_CSV
+    guard_outputs((target, records_kind(keeping, layout)))
+    if target is None:
+        yield lambda record: None
+    elif target == STANDARD_OUTPUT:
+        header = layout.header(logged=False)
+        print(end=header.decode("utf-8-sig").replace("\r", ""))
+        yield lambda record: print(layout.line(record, header).decode().rstrip("\r\n"), flush=True)
+    elif keeping == "log" and (target.is_file() or not target.exists()):
+        _add_to_log(target, layout, None)
+        yield lambda record: _add_to_log(target, layout, {LOGGED_AT: _now(), **record})
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        device = target.exists() and not target.is_file()  # which is written to, and never replaced
+        place = nullcontext(target) if keeping == "streamed" or device else atomic_write(target)
+        with place as path, path.open("wb", buffering=0) as file:
+            _add(file, header := layout.header(logged=False))
+            yield lambda record: _add(file, layout.line(record, header))
+
+
+def waiting_rows(log: Path) -> Path:
+    """Where lines wait while another program holds the log. No spreadsheet opens that name by itself."""
+    return log.with_name(f"{log.name}.waiting")
+
+
+def _add_to_log(log: Path, layout: Layout, record: Mapping[str, Any] | None) -> None:
     # Opened anew each time: a log that was rotated or replaced would take lines that nobody can read.
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("a+b") as file:
-        lead = layout.header
-        if size := file.seek(0, os.SEEK_END):
-            file.seek(size - 1)
-            lead = b"" if file.read(1) == b"\n" else b"\n"  # after a line that a power cut tore
-        file.write(lead + line)
-        file.flush()
-        os.fsync(file.fileno())
+    waiting = waiting_rows(log)
+    try:
+        file = log.open("a+b", buffering=0)
+    except PermissionError:
+        if not os.access(log, os.W_OK):
+            raise
+        with waiting.open("a+b", buffering=0) as file:  # Excel holds it
+            _append(file, layout, [record] if record else [])
+        return
+    with file:
+        overdue = waiting.exists()
+        _append(file, layout, [*(layout.read(waiting) if overdue else ()), *([record] if record else ())])
+    if overdue:
+        waiting.unlink()
 
 
-def _layout(as_csv: bool, *, logged: bool) -> Layout:
-    if not as_csv:
-        return Layout(
-            b"", b'{"logged_at"' if logged else b'{"image"', lambda record: json.dumps(record) + "\n"
-        )
-    columns = ("logged_at", *COLUMNS) if logged else COLUMNS
-    header = f"{','.join(columns)}\r\n".encode("utf-8-sig")  # a spreadsheet needs the mark to read UTF-8
-    return Layout(header, header, partial(_csv_line, columns))
+def _append(file: BinaryIO, layout: Layout, records: list[Mapping[str, Any]]) -> None:
+    """Under the file's own header, which may be that of an older release."""
+    file.seek(0)
+    header, end, _ = file.read(4096).partition(b"\n")
+    lead, header = layout.repair(file), header + end
+    if layout.header(logged=True).startswith(header):  # of which an empty file lacks everything
+        lead, header = lead if end else layout.header(logged=True)[len(header) :], layout.header(logged=True)
+    _add(file, lead + b"".join(layout.line(record, header) for record in records), durable=True)
 
 
-def _csv_line(columns: tuple[str, ...], record: dict[str, Any]) -> str:
-    text, cells = io.StringIO(), record | {"reasons": " ".join(record["reasons"])}
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerow(_as_text(str(cells.get(name, ""))) for name in columns)
-    return text.getvalue()
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return (
-        f"'{cell}"
-        if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-        else cell
-    )
+def _add(file: BinaryIO, lines: bytes, *, durable: bool = False) -> None:
+    """What a full disk has cut short is taken back, as half a row may still read as a pass."""
+    written = 0
+    try:
+        while written < len(lines):
+            written += file.write(lines[written:])
+        if durable:
+            os.fsync(file.fileno())
+    except OSError as error:
+        if written and file.seekable():
+            file.truncate(file.seek(-written, os.SEEK_CUR))
+        error.filename = error.filename or file.name
+        raise
 
 
 def _now() -> str:

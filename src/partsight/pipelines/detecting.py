@@ -11,8 +11,9 @@ import numpy as np
 
 from partsight.detections import COLUMNS, Detections
 from partsight.drawing.boxes import draw_detections
-from partsight.errors import ImageError
+from partsight.errors import ImageError, PartsightError
 from partsight.outputs.labels import LabelFormat, LabelWriter
+from partsight.outputs.layouts import DETECTION_LINES
 from partsight.pipelines.loop import Loop, PathLike, optional_path, refuse_options_of_opening
 from partsight.pipelines.results import Result, Results
 from partsight.runtime.detector import AP_MIN_SCORE, Detector, load, require_score
@@ -89,7 +90,7 @@ def detect(
     loop = Loop(
         source,
         detector.card,
-        records=[(json, False)],
+        records=[(json, DETECTION_LINES)],
         draw=draw,
         watch=watch,
         stream=stream,
@@ -116,6 +117,12 @@ def detect_in(
         found = detector.detect(frame.rgb, min_score=min_score)
     except ImageError as error:
         return DetectionResult(origin=frame.origin, error=f"{frame.origin}: {error}")
+    except PartsightError:
+        raise
+    except Exception as error:  # NumPy, OpenCV and ONNX Runtime each have their own for a lack of memory
+        return DetectionResult(
+            origin=frame.origin, error=f"{frame.origin}: the model failed on it: {error!r}"
+        )
     height, width = frame.rgb.shape[:2]
     return DetectionResult(origin=frame.origin, pixels=lambda: frame.rgb, size=(width, height), found=found)
 

@@ -2,20 +2,26 @@
 
 import threading
 from collections import Counter
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from partsight.inspection.inspector import Inspector, load_inspector
 from partsight.inspection.overlay import draw_verdict
-from partsight.inspection.record import Record
+from partsight.inspection.record import COLUMNS, Record, csv_row
 from partsight.inspection.verdict import Inspection
+from partsight.outputs.layouts import VERDICT_LINES, Csv, Layout
+from partsight.outputs.result_files import Write, recording
 from partsight.pipelines.loop import Loop, PathLike, refuse_options_of_opening
 from partsight.pipelines.results import Result, Results
 from partsight.sources.feed import Sources
 from partsight.sources.frame import Frame, ReadError
+
+VERDICT_CSV = Csv("verdicts", COLUMNS, csv_row)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,12 +86,17 @@ def inspect(
     if isinstance(model, Inspector):
         refuse_options_of_opening("inspector", rules=rules)
     inspector = model if isinstance(model, Inspector) else load_inspector(model, rules)
-    records = [(json, False), (csv, True)]
+    records: list[tuple[PathLike | None, Layout]] = [(json, VERDICT_LINES), (csv, VERDICT_CSV)]
     loop = Loop(
         source, inspector.detector.card, records=records, draw=draw, watch=watch, stream=stream, stop=stop
     )
     each = loop.run(partial(_inspect, inspector))
     return loop.deliver(InspectionResults(each, loop.feed.total, loop.feed.endless))
+
+
+def verdict_log(path: Path | None) -> AbstractContextManager[Write]:
+    """Yields a function that adds a record to a log, which is CSV or JSON Lines by its name."""
+    return recording(path, "log", VERDICT_CSV if path and path.suffix.lower() == ".csv" else VERDICT_LINES)
 
 
 def _inspect(inspector: Inspector, frame: Frame | ReadError) -> InspectionResult:

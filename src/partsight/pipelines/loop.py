@@ -1,5 +1,6 @@
 """The loop that `detect` and `inspect` share: read a frame, work on it, record it, draw it."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -12,7 +13,9 @@ from typing import TypeVar
 from partsight._utils.guard import Kind, guard_outputs
 from partsight.errors import PartsightError
 from partsight.outputs.annotated import AnnotatedWriter
+from partsight.outputs.layouts import Layout
 from partsight.outputs.result_files import Keeping, recording, records_kind
+from partsight.outputs.watch_memory import WatchMemory
 from partsight.pipelines.results import R, Results
 from partsight.runtime.card import ModelCard
 from partsight.sources.feed import Feed, Sources
@@ -31,7 +34,7 @@ class Loop:
         source: Sources,
         card: ModelCard,
         *,
-        records: Sequence[tuple[PathLike | None, bool]],
+        records: Sequence[tuple[PathLike | None, Layout]],
         draw: PathLike | None,
         watch: bool,
         stream: bool,
@@ -47,7 +50,7 @@ class Loop:
         self.records = [(Path(path), layout) for path, layout in records if path is not None]
         self.pictures = None if draw is None else AnnotatedWriter(Path(draw), self.feed)
         guard_outputs(
-            *((path, records_kind(self.keeping, as_csv=layout)) for path, layout in self.records),
+            *((path, records_kind(self.keeping, layout)) for path, layout in self.records),
             *(self.pictures.outputs if self.pictures else ()),
             *other_outputs,
             inputs=(file.path for file in self.feed.files if file.path.is_file()),
@@ -63,21 +66,30 @@ class Loop:
         result = None
         with ExitStack() as stack:
             writers = [
-                stack.enter_context(recording(path, self.keeping, as_csv=layout))
-                for path, layout in self.records
+                stack.enter_context(recording(path, self.keeping, layout)) for path, layout in self.records
             ]
             if self.pictures:
                 stack.enter_context(self.pictures)
-            frames = self.feed.frames(self.card.preprocessing.bit_depth, self.stop)
+            logs = [(path, layout) for path, layout in self.records if self.feed.watched and path.is_file()]
+            memory = WatchMemory(logs)
+            stack.callback(memory.end)
+            frames = self.feed.frames(
+                self.card.preprocessing.bit_depth,
+                self.stop,
+                size=_usual_size(self.card),
+                is_done=memory.holds,
+                objection=memory.begin,
+            )
             for frame in stack.enter_context(closing(frames)):
                 result = work(frame)
                 for write in writers:
                     write(result.to_json())
+                memory.end()
                 if self.pictures and (picture := result.annotated()) is not None:
-                    self.pictures.add(result.origin, picture)
+                    self.pictures.add(result.origin, picture, was_read=isinstance(frame, Frame))
                 yield result
         if result is None:
-            raise PartsightError("No image arrived, so nothing was read. Check the source.")
+            raise PartsightError("No new image arrived, so nothing was read. Check the source.")
 
     def deliver(self, results: AnyResults) -> AnyResults:
         """As a stream, or else whole. Pixels are then dropped, and read again for whoever wants them."""
@@ -87,6 +99,14 @@ class Loop:
         return results.collect(
             lambda result: replace(result, pixels=result.pixels and partial(replay.rgb, result.origin))
         )
+
+
+def _usual_size(card: ModelCard) -> tuple[int, int] | None:
+    """Of the training images. The limits lie by one factor below and above it."""
+    if card.familiar is None:
+        return None
+    width, height = (math.sqrt(least * most) for least, most in (card.familiar.widths, card.familiar.heights))
+    return 2 * round(width / 2), 2 * round(height / 2)
 
 
 def optional_path(path: PathLike | None) -> Path | None:

@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,12 @@ from partsight.errors import PartsightError
 from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES, ImageSource
 from partsight.sources.files import (
     ImageFile,
-    files_under,
     list_images,
     read_image,
 )
 from partsight.sources.frame import Frame, Origin, ReadError
-from partsight.sources.video import read_live, read_video
+from partsight.sources.live import read_live
+from partsight.sources.video import read_video
 from partsight.sources.watch_folder import watch
 
 LIVE = "live"  # the name of a camera or stream among the outputs
@@ -70,12 +70,23 @@ class Feed:
             return None
         return len(self.files) + len(self.in_memory)
 
-    def frames(self, bit_depth: int, stop: threading.Event) -> Generator[Frame | ReadError, None, None]:
-        """`stop` ends a source that has no end of its own."""
+    def frames(
+        self,
+        bit_depth: int,
+        stop: threading.Event,
+        *,
+        size: tuple[int, int] | None = None,
+        is_done: Callable[[Origin], bool] = lambda _: False,
+        objection: Callable[[Origin], str | None] = lambda _: None,
+    ) -> Generator[Frame | ReadError, None, None]:
+        """`stop` ends a source that has no end of its own. The rest are for `read_live` and `watch`."""
         if folder := self.watched:
-            yield from watch(lambda: files_under(folder, PICTURE_SUFFIXES, self.leave_out), bit_depth, stop)
+            yield from watch(
+                folder, bit_depth, stop, leave_out=self.leave_out, is_done=is_done, objection=objection
+            )
         elif live := self.live:
-            yield from read_live(int(live) if live.isdecimal() else live, Origin(shown(live), LIVE), stop)
+            address = int(live) if live.isdecimal() else live
+            yield from read_live(address, Origin(shown(live), LIVE), stop, size=size)
         else:
             yield from _one_ahead(self._finite(bit_depth))
 

@@ -2,16 +2,22 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+import cv2
+import numpy as np
 
 from partsight._utils.folders import below_common_folder, walk
 from partsight.errors import ImageError, PartsightError
 from partsight.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, ImageSource, read_rgb, written_by_partsight
 from partsight.sources.frame import Frame, Origin, ReadError
+
+OUT_OF_MEMORY = "is too large for the memory of this machine. Scale it down."
 
 
 @dataclass(frozen=True)
@@ -34,20 +40,31 @@ class Stamp(NamedTuple):
     written: int  # ns
     size: int
     identity: int
+    touched: int  # ns; a copy keeps the time of writing, but not this one
+
+    @property
+    def arrived(self) -> float:
+        return max(self.written, self.touched) / 1e9
 
 
 def stamp_of(path: Path) -> Stamp | None:
     with suppress(OSError):
         status = path.stat()
-        return Stamp(status.st_mtime_ns, status.st_size, status.st_ino)
+        return Stamp(status.st_mtime_ns, status.st_size, status.st_ino, status.st_ctime_ns)
     return None
 
 
 def read_image(image: ImageSource, origin: Origin, bit_depth: int) -> Frame | ReadError:
+    return reading(origin, partial(read_rgb, image, bit_depth))
+
+
+def reading(origin: Origin, decode: Callable[[], np.ndarray]) -> Frame | ReadError:
     try:
-        return Frame(origin, read_rgb(image, bit_depth))
+        return Frame(origin, decode())
     except ImageError as error:
         return ReadError(origin, str(error))
+    except (MemoryError, cv2.error):
+        return ReadError(origin, f"{origin}: {OUT_OF_MEMORY}")
 
 
 def list_images(
@@ -76,13 +93,14 @@ def list_images(
 
 
 def files_under(folder: Path, suffixes: Collection[str], leave_out: Path | None) -> list[ImageFile]:
-    """What an earlier run drew into `leave_out`, inside the folder, is not taken for input."""
-    paths = [path for path in walk(folder) if path.suffix.lower() in suffixes]
-    if leave_out and folder.resolve() in leave_out.resolve().parents:
-        drawn = folder / leave_out.resolve().relative_to(folder.resolve())
-        paths = [path for path in paths if not (path.is_relative_to(drawn) and _may_be_drawn(path))]
+    is_drawn = drawn_into(leave_out, folder)
+    paths = [path for path in walk(folder) if path.suffix.lower() in suffixes and not is_drawn(path)]
     return [ImageFile(path, path.relative_to(folder).as_posix()) for path in paths]
 
 
-def _may_be_drawn(path: Path) -> bool:
-    return path.suffix == ".mp4" or written_by_partsight(path)
+def drawn_into(leave_out: Path | None, folder: Path) -> Callable[[Path], bool]:
+    """A test for what Partsight drew into `leave_out`, inside the folder, and must not take for input."""
+    if not leave_out or folder.resolve() not in leave_out.resolve().parents:
+        return lambda _: False
+    drawn = folder / leave_out.resolve().relative_to(folder.resolve())
+    return lambda path: path.is_relative_to(drawn) and (path.suffix == ".mp4" or written_by_partsight(path))

@@ -1,6 +1,7 @@
 """What a source gives for each picture: its pixels, or the reason why there are none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,27 @@ class Origin:
     time: float | None = None  # seconds from its start
     rate: float | None = None  # its frames per second
     dropped: int | None = None  # by a live source, since the frame before this one
+    arrived: float | None = None  # as `time.time`: when a watched file was last written, or a live frame came
+    seen: float | None = None  # as `time.monotonic`: when either first showed, by this machine's clock
 
     def __str__(self) -> str:
         return self.source if self.frame is None else f"{self.source}, frame {self.frame}"
 
+    @property
+    def written_at(self) -> str | None:
+        """Of a watched file. It tells one picture from the next under the same name."""
+        if self.arrived is None or self.frame is not None:
+            return None
+        return datetime.fromtimestamp(self.arrived, UTC).isoformat(timespec="microseconds")
+
     def to_json(self) -> dict[str, Any]:
-        fields = {"image": self.source, "frame": self.frame, "time": self.time, "dropped": self.dropped}
+        fields = {
+            "image": self.source,
+            "written_at": self.written_at,
+            "frame": self.frame,
+            "time": self.time,
+            "dropped": self.dropped,
+        }
         return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -27,6 +43,7 @@ class Origin:
 class Frame:
     origin: Origin
     rgb: np.ndarray
+    content: bytes | None = field(default=None, repr=False)  # of a watched file, as it was decoded
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,8 @@ class ReadError:
 
     origin: Origin
     error: str
+    content: bytes | None = field(default=None, repr=False)
+    frozen: bool = False  # it could be read, but is the picture before it once more
 
     def to_json(self) -> dict[str, Any]:
         return self.origin.to_json() | {"error": self.error}

@@ -1,143 +1,189 @@
-"""Frames of video files, cameras and streams, through OpenCV."""
+"""The frames of a video, through FFmpeg, with every damaged one reported.
 
-import math
-import struct
-import threading
-import time
+A decoder fills a lost part of a frame from the frame before, where a defect may not have been. The frames
+after it build on that, so none counts as sound until the next key frame.
+"""
+
+import logging
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple, Self
 
-import cv2
+import av
+import av.logging
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
+from partsight.images.decoding import MAX_PIXELS
 from partsight.sources.frame import Frame, Origin, ReadError
 
-PATIENCE_MS = 10_000  # for a stream to open, and for each frame
 USUAL_RATE = 25.0  # where a source states none
-BOXED = (".m4v", ".mov", ".mp4")
+SLACK_FRAMES = 2.5  # by which a whole file may end before the length that it states
+STATING_LENGTH = ("asf", "flv", "matroska,webm", "mov,mp4,m4a,3gp,3g2,mj2", "mxf")  # others' is a guess
+TRANSPORT_PACKETS = (188, 192, 204)  # bytes
+# Many cameras write these side data wrongly, beside a sound picture.
+HARMLESS = re.compile("APP fields|SEI|VUI|EXIF|TIFF header", re.IGNORECASE)
+QUIET_LOSS = re.compile("concealing|Continuity check failed|EOI missing")  # logged, but not as errors
+HOLE = re.compile(rb"\0{64}[^\0\1]")  # zeros that are no padding before a start code
+
+# Each of a video's, and whether all went well since the last. None, at the end, asks for the last frames.
+Packets = Iterator[tuple[av.Packet | None, bool]]
+
+
+class Picture(NamedTuple):
+    frame: av.VideoFrame | None  # None for one that is damaged
+    time: float | None  # seconds from the start
 
 
 def read_video(path: Path, origin: Origin) -> Iterator[Frame | ReadError]:
-    # An absolute path, so that FFmpeg never takes a file's name for a protocol.
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     try:
-        yield from _every_frame(capture, origin, path)
-    finally:
-        capture.release()
-
-
-def read_live(address: str | int, origin: Origin, stop: threading.Event) -> Iterator[Frame | ReadError]:
-    """The newest frame each time that one is asked for, until `stop` is set or the source dies."""
-    if isinstance(address, str) and "://" in address:
-        limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, PATIENCE_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, PATIENCE_MS]
-        capture = cv2.VideoCapture(address, cv2.CAP_FFMPEG, limits)
-    else:
-        capture = cv2.VideoCapture(address)
-    if not capture.isOpened():
-        yield ReadError(
-            origin, f"{origin.source}: cannot be opened. Check the address, the login and the cable."
-        )
-    elif capture.get(cv2.CAP_PROP_FRAME_COUNT) > 1:  # a recording on a server, which waits for us
-        try:
-            yield from takewhile(lambda _: not stop.is_set(), _every_frame(capture, origin, None))
-        finally:
-            capture.release()
-    else:
-        yield from _Receiver(capture, replace(origin, rate=_rate(capture))).newest(stop)
-
-
-def _every_frame(capture: cv2.VideoCapture, origin: Origin, path: Path | None) -> Iterator[Frame | ReadError]:
-    rate, frames, seconds = _rate(capture), 0, 0.0
-    stated = capture.get(cv2.CAP_PROP_FRAME_COUNT)
-    while (bgr := capture.read()[1]) is not None:
-        seconds = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        yield Frame(replace(origin, frame=frames, time=round(seconds, 3), rate=rate), _rgb(bgr))
-        frames += 1
-    if not frames:
+        # An absolute path, so that no name is taken for a protocol. Nor may a playlist in it name one.
+        video = Video(str(path.absolute()), {"protocol_whitelist": "file"})
+    except av.FFmpegError:
         yield ReadError(
             origin, f"{origin.source}: is missing, damaged or not a video. Copy or save it again."
         )
-    elif frames < stated and _ended_early(capture, path, (stated - 1.5) / rate - seconds):
-        yield ReadError(
-            replace(origin, frame=frames),
-            f"{origin.source}: is cut short or damaged after {frames} of {stated:.0f} frames. Copy it again.",
-        )
+        return
+    yield from every_frame(video, origin)
 
 
-def _ended_early(capture: cv2.VideoCapture, path: Path | None, seconds_missing: float) -> bool:
-    """Whether a video that gave fewer frames than it states has lost some."""
-    if any(capture.grab() for _ in range(100)):  # it goes on after the damage
-        return True
-    suffix = path.suffix.lower() if path else ""
-    if path and suffix in BOXED:  # a trimmed one counts frames that it does not show
-        return not _boxes_fit(path)
-    # Only AVI counts its frames. For the others OpenCV guesses from the longest track, which may be sound.
-    return seconds_missing > (0 if suffix == ".avi" else 1)
+def every_frame(video: "Video", origin: Origin) -> Iterator[Frame | ReadError]:
+    count = 0
+    with video:
+        for picture in video.pictures():
+            seconds = round(count / video.rate if picture.time is None else picture.time, 3)
+            yield video.frame(picture, replace(origin, frame=count, time=seconds, rate=video.rate))
+            count += 1
+        if video.ended_early or not count:
+            message = f"{origin.source}: is cut short or damaged after {count} frames. Copy it again."
+            yield ReadError(replace(origin, frame=count or None, time=None, rate=None), message)
 
 
-def _boxes_fit(path: Path) -> bool:
-    """Whether the parts that an MP4 file announces end within it."""
-    place, size = 0, path.stat().st_size
-    with path.open("rb") as file:
-        while place < size:
-            file.seek(place)
-            short, _, long = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
-            place += max(8, long if short == 1 else short or size - place)
-    return place == size
+class Video:
+    """An open file or stream. FFmpeg's messages and errors hold its address, so none is ever shown."""
+
+    def __init__(self, address: str, options: dict[str, str], timeout: float | None = None) -> None:
+        with _complaints():
+            self.container = av.open(address, options=options, timeout=timeout, metadata_errors="ignore")
+        stream = self.container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+            self.container.close()
+            raise av.InvalidDataError(0, "no video in it")
+        self.stream = stream
+        stream.codec_context.thread_count = 1  # so that a complaint comes with the packet that caused it
+        stream.codec_context.options = {
+            "err_detect": "crccheck+bitstream+buffer",
+            "max_pixels": str(MAX_PIXELS),
+        }
+        self.rate = float(stream.guessed_rate or stream.average_rate or USUAL_RATE)
+        self.ended_early = False
+        self._reached = 0.0  # seconds, by any track
+        self._converter = VideoReformatter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with _complaints():
+            self.container.close()
+
+    @property
+    def has_an_end(self) -> bool:
+        return bool(self.container.duration)
+
+    def pictures(self) -> Iterator[Picture]:
+        tainted = unreported = key_since = False
+        packets = _blaming_the_last(self._packets()) if self.has_an_end else self._packets()
+        for packet, demuxed_whole in packets:
+            with _complaints() as complaints:
+                try:
+                    frames: list[av.VideoFrame | None] = list(self.stream.codec_context.decode(packet))
+                except av.FFmpegError:
+                    frames = [None]
+            if complaints or None in frames or not demuxed_whole:
+                tainted, unreported, key_since = True, True, False
+            elif packet and packet.is_keyframe:
+                key_since = True
+            for frame in frames:
+                tainted = not frame or frame.is_corrupt or (tainted and not (frame.key_frame and key_since))
+                unreported = unreported and not tainted
+                yield Picture(None if tainted else frame, self._time(frame))
+        self.ended_early = self.ended_early or unreported or self._is_short()
+
+    def frame(self, picture: Picture, origin: Origin) -> Frame | ReadError:
+        if (frame := picture.frame) is None:
+            return ReadError(origin, f"{origin}: is damaged, or builds on a frame that is. Check its source.")
+        with _complaints():
+            rgb = self._converter.reformat(frame, format="rgb24").to_ndarray()
+        return Frame(origin, np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90))))
+
+    def _packets(self) -> Packets:
+        packets, whole = self.container.demux(), True
+        while True:
+            with _complaints(of=self.container.format.name) as complaints:
+                try:
+                    packet = next(packets, None)
+                except (av.FFmpegError, IndexError):  # the second, for a track that damage made up
+                    packet, self.ended_early = None, True
+            whole = whole and not complaints
+            if packet is None:
+                self.ended_early |= not whole
+                yield None, True
+                return
+            if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+                self._reached = max(self._reached, float((start + (packet.duration or 0)) * packet.time_base))
+            if packet.size and packet.stream.index == self.stream.index:
+                yield packet, whole and not packet.is_corrupt and not self._has_a_hole(packet)
+                whole = True
+
+    def _has_a_hole(self, packet: av.Packet) -> bool:
+        """A lost block of a disk or a download reads as zeros, which these two codecs would decode."""
+        if self.stream.codec_context.name not in ("h264", "hevc") or bytes(64) not in (data := bytes(packet)):
+            return False
+        return bool(HOLE.search(data))
+
+    def _time(self, frame: av.VideoFrame | None) -> float | None:
+        if frame is None or frame.pts is None or not self.stream.time_base:
+            return None
+        return float((frame.pts - (self.stream.start_time or 0)) * self.stream.time_base)
+
+    def _is_short(self) -> bool:
+        """Whether less came than the container says that it has."""
+        format, slack = self.container.format, SLACK_FRAMES / self.rate
+        if format.name == "mpegts":  # which states no length, but has packets of one size
+            return all((self.container.size or 0) % size for size in TRANSPORT_PACKETS)
+        if format.name == "avi":  # whose duration FFmpeg scales down to what is left
+            return self._reached < self.stream.frames * (self.stream.time_base or 0) - slack
+        stated = (self.container.duration or 0) / av.time_base if format.name in STATING_LENGTH else 0
+        return self._reached < stated - max(slack, 0.1)
 
 
-class _Receiver:
-    """Takes every frame as it comes and keeps the last, so that results never lag behind the line."""
-
-    def __init__(self, capture: cv2.VideoCapture, origin: Origin) -> None:
-        self.capture, self.origin = capture, origin
-        self.change = threading.Condition()
-        self.waiting: tuple[int, float, np.ndarray] | None = None
-        self.ended = False
-
-    def newest(self, stop: threading.Event) -> Iterator[Frame | ReadError]:
-        thread = threading.Thread(target=self._receive, daemon=True)
-        thread.start()
-        expected, heard = 0, time.monotonic()
-        try:
-            while not stop.is_set():
-                with self.change:
-                    self.change.wait_for(lambda: self.waiting or self.ended, timeout=0.1)
-                    taken, self.waiting, ended = self.waiting, None, self.ended
-                if taken:
-                    number, seconds, bgr = taken
-                    place = replace(self.origin, frame=number, time=seconds, dropped=number - expected)
-                    yield Frame(place, _rgb(bgr))
-                    expected, heard = number + 1, time.monotonic()
-                elif ended or time.monotonic() - heard > PATIENCE_MS / 1000:
-                    message = f"{self.origin.source}: stopped after {expected} frames. Check the connection."
-                    yield ReadError(replace(self.origin, frame=expected), message)
-                    return
-        finally:
-            self.ended = True
-            thread.join(timeout=1)  # a camera's driver may never return
-
-    def _receive(self) -> None:
-        started, number = time.monotonic(), 0
-        try:
-            while not self.ended and (bgr := self.capture.read()[1]) is not None:
-                with self.change:
-                    self.waiting = number, round(time.monotonic() - started, 3), bgr
-                    self.change.notify()
-                number += 1
-        finally:
-            self.capture.release()
-            with self.change:
-                self.ended = True
-                self.change.notify()
+def _blaming_the_last(packets: Packets) -> Packets:
+    """A loss inside one packet shows only when the next is not where it should be."""
+    for (packet, whole), (following, next_whole) in pairwise(packets):
+        yield packet, whole and (next_whole or bool(following and following.is_corrupt))
+    yield None, True
 
 
-def _rate(capture: cv2.VideoCapture) -> float:
-    rate = capture.get(cv2.CAP_PROP_FPS)
-    return rate if math.isfinite(rate) and rate > 0 else USUAL_RATE
-
-
-def _rgb(bgr: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+@contextmanager
+def _complaints(of: str | None = None) -> Iterator[list[str]]:
+    """What FFmpeg, or one part of it, says of damage in this thread. The list is filled at the end."""
+    # Much damage shows only in the log, of which PyAV keeps none by default.
+    av.logging.set_level(max(av.logging.get_level() or 0, av.logging.DEBUG))
+    av.logging.set_skip_repeated(False)
+    if not (logger := logging.getLogger("libav")).handlers:
+        logger.addHandler(logging.NullHandler())  # or Python would print what its other threads say
+    complaints: list[str] = []
+    with av.logging.Capture() as entries:
+        yield complaints
+    complaints += (
+        text
+        for level, name, text in entries
+        if of in (None, name)
+        and (level <= av.logging.ERROR or QUIET_LOSS.match(text))
+        and not HARMLESS.search(text)
+    )

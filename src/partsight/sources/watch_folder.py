@@ -1,101 +1,118 @@
 """Following a folder that a camera writes into."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from partsight.errors import DatasetError
-from partsight.sources.files import ImageFile, Stamp, read_image, stamp_of
-from partsight.sources.frame import Frame, ReadError
+from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES, read_content
+from partsight.sources.arrivals import Arrival, Arrivals
+from partsight.sources.files import drawn_into, read_image, reading
+from partsight.sources.folder_changes import FolderChanges
+from partsight.sources.frame import Frame, Origin, ReadError
+from partsight.sources.freeze import FreezeCheck
 
-POLL_SECONDS = 0.1
-SETTLING_SECONDS = 0.5  # without a change, before a file is opened
-PATIENCE_SECONDS = 10.0  # without a change, before one that is not whole is given up
-BLANK_TAIL = 4096  # bytes
-
-
-@dataclass
-class _Sighting:
-    stamp: Stamp
-    since: float  # that it has been unchanged
-    waiting_since: float
-    tried: bool = False
-    in_doubt: bool = False  # it has settled, but does not look whole
-    done: bool = False
-
-    def lost_to(self, stamp: Stamp, now: float) -> bool:
-        """Whether a change is another picture under the same name, rather than more of this one."""
-        overtaken = (
-            self.tried and not self.in_doubt
-        )  # it had settled, and changed before or while it was read
-        anew = stamp.identity != self.stamp.identity or stamp.size < self.stamp.size
-        return not self.done and (anew or overtaken or now - self.waiting_since > 3 * PATIENCE_SECONDS)
+POLL_SECONDS = 0.002
+IDLE_SECONDS = 0.02  # after which a waiting file may have become due, or the watch been stopped
 
 
 def watch(
-    listing: Callable[[], list[ImageFile]], bit_depth: int, stop: threading.Event
+    folder: Path,
+    bit_depth: int | Callable[[], int],
+    stop: threading.Event,
+    *,
+    leave_out: Path | None = None,
+    is_done: Callable[[Origin], bool] = lambda _: False,
+    objection: Callable[[Origin], str | None] = lambda _: None,
 ) -> Iterator[Frame | ReadError]:
-    """Each listed file once it is whole, oldest first, and again if it is written anew."""
-    sightings: dict[ImageFile, _Sighting] = {}
-    while not stop.is_set():
-        began = time.monotonic()
-        stamps = {file: stamp for file in _patiently(listing) if (stamp := stamp_of(file.path))}
-        now = time.monotonic()
-        for file in sightings.keys() - stamps.keys():
-            if not sightings.pop(file).done:
-                yield ReadError(file.origin, f"{file.path}: was moved or deleted before it could be read.")
-        for file, stamp in stamps.items():
-            if (old := sightings.get(file)) is None or old.stamp != stamp:
-                lost = old and old.lost_to(stamp, now)
-                sightings[file] = _Sighting(
-                    stamp, now, old.waiting_since if old and not (old.done or lost) else now
-                )
-                if lost:
-                    advice = "Have the camera give each picture a new name."
-                    yield ReadError(
-                        file.origin, f"{file.path}: was overwritten before it could be read. {advice}"
-                    )
-        for file in sorted((file for file in stamps if not sightings[file].done), key=stamps.__getitem__):
-            if not stop.is_set() and (frame := _read_if_whole(file, sightings[file], now, bit_depth)):
-                sightings[file].done = True
+    """Each picture as soon as it is whole, and again if it is written anew. None goes without an answer.
+
+    Those that are there at the start come oldest first, whenever no new one waits, unless `is_done` says so.
+    `objection` is asked before each is decoded, and may give a reason not to.
+    """
+    watcher = Watcher(folder, bit_depth, leave_out, is_done, objection)
+    watcher.look(time.monotonic(), at_start=True)
+    ended, faults = threading.Event(), list[Exception]()
+    looking = threading.Thread(target=_keep_looking, args=(watcher, ended, faults), daemon=True)
+    looking.start()
+    try:
+        while not stop.is_set() and not faults:
+            if frame := watcher.next_frame(time.monotonic()):
                 yield frame
-        time.sleep(max(POLL_SECONDS, 2 * (now - began)))  # a large folder is listed less often
-    for file, sighting in sightings.items():
-        if not sighting.done:
-            yield ReadError(file.origin, f"{file.path}: was not read before the watch ended.")
+                continue
+            with watcher.arrivals.change:
+                if not watcher.arrivals.take(time.monotonic()):
+                    watcher.arrivals.change.wait(IDLE_SECONDS)
+    finally:
+        ended.set()
+        looking.join()
+    yield from watcher.arrivals.left_over(is_done)
+    if faults:
+        raise faults[0]
 
 
-def _read_if_whole(
-    file: ImageFile, sighting: _Sighting, now: float, bit_depth: int
-) -> Frame | ReadError | None:
-    if now - sighting.since < (PATIENCE_SECONDS if sighting.in_doubt else SETTLING_SECONDS):
+def _keep_looking(watcher: "Watcher", ended: threading.Event, faults: list[Exception]) -> None:
+    pause, last = POLL_SECONDS, False
+    try:
+        while not last:
+            last, began = ended.wait(pause), time.thread_time()
+            watcher.look(time.monotonic())
+            pause = min(max(POLL_SECONDS, 3 * (time.thread_time() - began)), 0.1)  # longer for a large folder
+    except Exception as error:
+        faults.append(error)
+
+
+class Watcher:
+    """The two halves of a watch, which run in a thread each. They have no clock, and are told the time."""
+
+    def __init__(
+        self,
+        folder: Path,
+        bit_depth: int | Callable[[], int],
+        leave_out: Path | None = None,
+        is_done: Callable[[Origin], bool] = lambda _: False,
+        objection: Callable[[Origin], str | None] = lambda _: None,
+    ) -> None:
+        is_drawn, suffixes = drawn_into(leave_out, folder), PICTURE_SUFFIXES | VIDEO_SUFFIXES
+        self.changes = FolderChanges(
+            folder, lambda path: path.suffix.lower() in suffixes and not is_drawn(path)
+        )
+        self.arrivals, self.freeze = Arrivals(folder), FreezeCheck()
+        self.bit_depth, self.is_done, self.objection = bit_depth, is_done, objection
+
+    def look(self, now: float, *, at_start: bool = False) -> None:
+        self.arrivals.note(self.changes.since_last_call(now), now, at_start=at_start)
+
+    def next_frame(self, now: float) -> Frame | ReadError | None:
+        """None if there is nothing for the moment."""
+        if not (arrival := self.arrivals.take(now)):
+            return None
+        if self.arrivals.is_old(arrival) and self.is_done(arrival.origin):
+            self.arrivals.finish(arrival)
+            return None
+        if not self.arrivals.load(arrival, now):
+            return None
+        frame = self._decode(arrival)
+        if frame and self.arrivals.finish(arrival, decoded=isinstance(frame, Frame)):
+            return self.freeze.check(frame)
         return None
-    frame, sighting.tried = read_image(file.path, file.origin, bit_depth), True
-    if stamp_of(file.path) != sighting.stamp:
-        return None
-    if not sighting.in_doubt and (isinstance(frame, ReadError) or _ends_blank(file.path)):
-        sighting.in_doubt = True
-        return None
-    return frame
 
-
-def _ends_blank(path: Path) -> bool:
-    """Some writers give a file its size first. An uncompressed image then decodes before it is filled."""
-    with suppress(OSError), path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - BLANK_TAIL))
-        return not any(file.read())
-    return True
-
-
-def _patiently(listing: Callable[[], list[ImageFile]]) -> list[ImageFile]:
-    # A lot's folder may be cleared away while it is listed.
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while time.monotonic() < deadline:
-        with suppress(DatasetError):
-            return listing()
-        time.sleep(POLL_SECONDS)
-    return listing()
+    def _decode(self, arrival: Arrival) -> Frame | ReadError | None:
+        origin, content = arrival.origin, arrival.content
+        if arrival.done:
+            return None
+        if arrival.lost:
+            advice = "Have the camera give each picture a new name, and leave it there."
+            return ReadError(origin, f"{origin}: {arrival.lost} before it could be read. {advice}", content)
+        if reason := self.objection(origin):
+            return ReadError(origin, reason, content)
+        bit_depth = self.bit_depth() if callable(self.bit_depth) else self.bit_depth
+        if content is None:  # too large to hold, or closed to us
+            frame = read_image(arrival.path, origin, bit_depth)
+        else:
+            frame = reading(origin, partial(read_content, content, origin.source, bit_depth))
+        if isinstance(frame, ReadError) and self.arrivals.defer(arrival):
+            return None
+        return replace(frame, content=content)

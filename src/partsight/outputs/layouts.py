@@ -1,0 +1,115 @@
+"""How a record becomes a line of a file, and how such a file is known again."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+LOGGED_AT = "logged_at"  # comes first in each line of a log
+KNOWN_BY = 3  # columns, since a release may add to the others
+
+
+@dataclass(frozen=True)
+class JsonLines:
+    noun: str
+    has_verdicts: bool
+
+    def header(self, *, logged: bool) -> bytes:
+        return b""
+
+    def line(self, record: Mapping[str, Any], header: bytes) -> bytes:
+        return f"{json.dumps(record)}\n".encode()
+
+    def recognises(self, first_line: bytes, *, logged: bool) -> bool:
+        beginning = f'{{"{LOGGED_AT if logged else "image"}"'.encode()
+        torn = not first_line.endswith(b"}\n")
+        same_kind = torn or (b' "verdict": ' in first_line) == self.has_verdicts
+        return beginning.startswith(first_line[: len(beginning)]) and same_kind
+
+    def repair(self, file: BinaryIO) -> bytes:
+        """What ends a line that a power cut tore."""
+        return b"" if _ending(file, 1) in (b"", b"\n") else b"\n"
+
+    def read(self, path: Path) -> Iterator[dict[str, Any]]:
+        with path.open("rb") as file:
+            for line in file:
+                with suppress(ValueError):  # a torn one
+                    if isinstance(record := json.loads(line), dict):
+                        yield record
+
+
+@dataclass(frozen=True)
+class Csv:
+    noun: str
+    columns: tuple[str, ...]
+    cells: Callable[[Any], Mapping[str, str]]  # a record's text for each column
+
+    def header(self, *, logged: bool) -> bytes:
+        columns = (LOGGED_AT, *self.columns) if logged else self.columns
+        return f"{','.join(columns)}\r\n".encode("utf-8-sig")  # a spreadsheet needs the mark to read UTF-8
+
+    def line(self, record: Mapping[str, Any], header: bytes) -> bytes:
+        cells = record if isinstance(record, _Row) else {**record, **self.cells(record)}
+        return csv_line(str(cells.get(name, "")) for name in _names(header))
+
+    def recognises(self, first_line: bytes, *, logged: bool) -> bool:
+        header = self.header(logged=logged)
+        return (
+            header.startswith(first_line)
+            or first_line.split(b",")[:KNOWN_BY] == header.split(b",")[:KNOWN_BY]
+        )
+
+    def repair(self, file: BinaryIO) -> bytes:
+        """What ends a row that a power cut tore. An open quote would swallow the next one."""
+        if (ending := _ending(file, 2)) in (b"", b"\r\n"):
+            return b""
+        file.seek(0)
+        quotes = sum(block.count(b'"') for block in iter(partial(file.read, 1 << 20), b""))
+        return b'"\r\n' if quotes % 2 else b"" if ending.endswith(b"\n") else b"\r\n"
+
+    def read(self, path: Path) -> Iterator[dict[str, Any]]:
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file, suppress(csv.Error):
+            for row in csv.DictReader(file):
+                if None not in row.values():  # or else it is torn
+                    yield _Row({name: _from_text(cell) for name, cell in row.items() if name})
+
+
+class _Row(dict[str, Any]):
+    """A record that has been read from a CSV file, and so is text already."""
+
+
+Layout = JsonLines | Csv
+DETECTION_LINES = JsonLines("detections", has_verdicts=False)
+VERDICT_LINES = JsonLines("verdicts", has_verdicts=True)
+
+
+def csv_line(cells: Iterable[str]) -> bytes:
+    """A row in which every cell stays text in a spreadsheet."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerow(
+        f"'{cell}" if _is_formula(cell) else cell for cell in cells
+    )
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _is_formula(cell: str) -> bool:
+    return cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+
+
+def _from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
+
+
+def _names(header: bytes) -> list[str]:
+    return next(csv.reader([header.decode("utf-8-sig", errors="replace")]))
+
+
+def _ending(file: BinaryIO, length: int) -> bytes:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - length))
+    return file.read(length)

@@ -1,0 +1,207 @@
+"""The pictures that have arrived in a watched folder, and wait for their turn.
+
+Each version of a file is copied into memory when it is first seen, so that it can still be judged after the
+camera has overwritten or deleted it. A version that was only the beginning of the next one is dropped.
+Every other one ends as a frame or as an error.
+"""
+
+import threading
+import time
+import zlib
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from partsight.images import VIDEO_SUFFIXES
+from partsight.sources.files import ImageFile, Stamp, stamp_of
+from partsight.sources.folder_changes import Changes
+from partsight.sources.frame import Origin, ReadError
+
+MOST_BYTES = 500_000_000  # in memory. Further files wait on the disk.
+SETTLING_SECONDS = 0.25  # without a change, for a file that may still be filled in
+PATIENCE_SECONDS = 10.0  # without a change, for one that does not look whole
+TOUCH_SECONDS = 0.05  # within which a writer may set a finished file's time
+BLOCK = 4096  # bytes
+HEADER = 16  # bytes, which some writers fill in last
+
+
+@dataclass(eq=False)
+class Arrival:
+    """One version of one file."""
+
+    path: Path
+    origin: Origin
+    stamp: Stamp
+    since: float  # that it has been unchanged
+    due: float  # when it may be decoded
+    content: bytes | None = None  # None while it waits on the disk, and once it is done
+    checksums: tuple[int, int] | None = None  # of the content, and of its last block
+    lost: str | None = None  # what happened to it
+    final: bool = False  # it will not change any more, as it has gone or been replaced
+    locked: bool = False  # it could not be copied, as on Windows while its writer has it open
+    done: bool = False
+    decoded: bool = False
+
+    @property
+    def may_grow(self) -> bool:
+        return not self.final and self.due < self.since + PATIENCE_SECONDS
+
+
+class Arrivals:
+    """One thread calls `note`, and another `take`, `load`, and then `defer` or `finish`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.change = threading.Condition()
+        self._latest: dict[Path, Arrival] = {}
+        # Ordered sets. A piece on the line now must not wait for those that were there at the start.
+        self._new = OrderedDict[Arrival, None]()
+        self._old = OrderedDict[Arrival, None]()
+        self._bytes = 0
+
+    def note(self, changes: Changes, now: float, *, at_start: bool = False) -> None:
+        for path, stamp in changes.items():
+            arrival = stamp and self._sighted(path, stamp, now, at_start)
+            with self.change:
+                if arrival:
+                    self._add(arrival, now, self._old if at_start else self._new)
+                elif before := self._latest.pop(path, None):
+                    _supersede(before, "was moved or deleted", now)
+                self.change.notify()
+
+    def take(self, now: float) -> Arrival | None:
+        with self.change:
+            return next((each for queue in (self._new, self._old) for each in queue if each.due <= now), None)
+
+    def load(self, arrival: Arrival, now: float) -> bool:
+        """Whether it can be decoded now. A file that has waited is read again, to be sure of it."""
+        if arrival.final or (arrival.content is not None and arrival.due == arrival.since):
+            return True
+        content = _read(arrival.path)
+        with self.change:
+            if arrival.final or arrival.done:
+                return False
+            if stamp_of(arrival.path) != arrival.stamp:  # which `note` will soon hear of
+                arrival.due = now + TOUCH_SECONDS
+                return False
+            if content is None and now < arrival.since + PATIENCE_SECONDS:  # Windows locks it for its writer
+                arrival.due = now + TOUCH_SECONDS
+                return False
+            arrival.due = max(arrival.due, arrival.since + _wait(content or b""))
+            kept = content if arrival.due <= now or self._bytes < MOST_BYTES else None
+            self._bytes += len(kept or b"") - len(arrival.content or b"")
+            arrival.content, arrival.checksums = kept, _checksums(kept)
+            return arrival.due <= now
+
+    def defer(self, arrival: Arrival) -> bool:
+        """Whether one that did not decode gets more time."""
+        with self.change:
+            if deferred := arrival.may_grow:
+                arrival.due = arrival.since + PATIENCE_SECONDS
+            return deferred
+
+    def finish(self, arrival: Arrival, *, decoded: bool = False) -> bool:
+        """False if it has meanwhile turned out to be only the beginning of a file."""
+        with self.change:
+            if arrival.done:
+                return False
+            arrival.done, self._bytes = True, self._bytes - len(arrival.content or b"")
+            arrival.content, arrival.decoded = None, decoded
+            self._new.pop(arrival, None)
+            self._old.pop(arrival, None)
+            return True
+
+    def left_over(self, is_done: Callable[[Origin], bool]) -> list[ReadError]:
+        # Without a time of writing, so that the next watch does not take them for judged.
+        waiting = [*(each for each in self._old if not is_done(each.origin)), *self._new]
+        return [
+            ReadError(
+                replace(each.origin, arrived=None), f"{each.origin}: was not read before the watch ended."
+            )
+            for each in waiting
+        ]
+
+    def is_old(self, arrival: Arrival) -> bool:
+        return arrival in self._old
+
+    def _sighted(self, path: Path, stamp: Stamp, now: float, at_start: bool) -> Arrival:
+        file = ImageFile(path, path.relative_to(self.folder).as_posix())
+        arrival = Arrival(path, replace(file.origin, arrived=stamp.arrived, seen=now), stamp, now, due=now)
+        if at_start and time.time() - stamp.arrived > PATIENCE_SECONDS:  # nobody is writing it any more
+            arrival.since -= PATIENCE_SECONDS - SETTLING_SECONDS
+        elif self._bytes + stamp.size < MOST_BYTES or file.is_video:
+            arrival.content = _read(path)
+            arrival.checksums, arrival.locked = _checksums(arrival.content), arrival.content is None
+            arrival.due += _wait(arrival.content or b"")
+        return arrival
+
+    def _add(self, arrival: Arrival, now: float, queue: dict[Arrival, None]) -> None:
+        if before := self._latest.get(arrival.path):
+            in_place = before.stamp.identity == arrival.stamp.identity
+            if in_place and _shows_nothing_new(before, arrival):
+                before.stamp, before.origin = arrival.stamp, replace(arrival.origin, seen=before.origin.seen)
+                return
+            if in_place and _continues(before, arrival):
+                arrival.origin = replace(arrival.origin, seen=before.origin.seen)
+                self.finish(before)
+            else:
+                _supersede(before, "was overwritten", now, in_place)
+            if in_place and _may_be_half_rewritten(before, arrival):
+                arrival.due = max(arrival.due, now + SETTLING_SECONDS)
+        self._latest[arrival.path], queue[arrival] = arrival, None
+        self._bytes += len(arrival.content or b"")
+
+
+def _supersede(arrival: Arrival, fate: str, now: float, in_place: bool = False) -> None:
+    unsettled = arrival.due > now and (in_place or not arrival.may_grow)
+    if arrival.content is None or unsettled:
+        arrival.lost = fate
+    arrival.final, arrival.due = True, now
+
+
+def _checksums(content: bytes | None) -> tuple[int, int] | None:
+    return None if content is None else (zlib.crc32(content), zlib.crc32(content[-BLOCK:]))
+
+
+def _read(path: Path) -> bytes | None:
+    with suppress(OSError, MemoryError):
+        # A pipe would block for ever. A video is only reported, once it has stopped growing.
+        if path.is_file() and path.stat().st_size < MOST_BYTES and path.suffix.lower() not in VIDEO_SUFFIXES:
+            return path.read_bytes()
+    return None
+
+
+def _wait(content: bytes) -> float:
+    """Some writers give a file its size first. It may then decode before it is filled."""
+    blank = bytes(BLOCK)
+    if content.startswith(b"\xff\xd8") and content.endswith(b"\0"):
+        return 0 if content.rstrip(b"\0").endswith(b"\xff\xd9") else PATIENCE_SECONDS
+    if content.endswith(blank):
+        return PATIENCE_SECONDS
+    return SETTLING_SECONDS if blank in content else 0
+
+
+def _shows_nothing_new(before: Arrival, after: Arrival) -> bool:
+    """Its time was set, or its last few bytes came. The same picture written later is a frozen camera's."""
+    if before.checksums is None or after.content is None:
+        return False
+    if before.checksums == after.checksums:
+        return after.stamp.written <= before.stamp.written or after.since - before.since < TOUCH_SECONDS
+    grown = before.decoded and before.stamp.size < after.stamp.size
+    return grown and zlib.crc32(after.content[: before.stamp.size]) == before.checksums[0]
+
+
+def _continues(before: Arrival, after: Arrival) -> bool:
+    if before.done or before.content is None or after.content is None:
+        return before.locked and before.content is None and not before.done
+    begun = before.content.rstrip(b"\0")[HEADER:]
+    return not begun or (before.checksums != after.checksums and after.content.startswith(begun, HEADER))
+
+
+def _may_be_half_rewritten(before: Arrival, after: Arrival) -> bool:
+    """Written over without being emptied first, a file is the new picture's start and the old one's end."""
+    if not before.checksums or not after.checksums or before.stamp.size != after.stamp.size:
+        return False
+    return before.checksums != after.checksums and before.checksums[1] == after.checksums[1]
