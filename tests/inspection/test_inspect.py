@@ -214,6 +214,7 @@ def test_a_watch_answers_as_pieces_come_adds_to_its_log_and_ends_on_a_signal(wor
                 assert name in (workplace / "log.jsonl").read_text()
         finally:
             watch.send_signal(signal.SIGTERM)
+            watch.communicate()
     torn, *whole = (workplace / "log.jsonl").read_text().splitlines()
     assert (watch.returncode, torn) == (1, '{"logged_at": "torn by a power cu')
     assert [json.loads(line)["verdict"] for line in whole] == ["pass", "fail"]

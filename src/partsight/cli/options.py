@@ -51,7 +51,9 @@ Bad = Annotated[
     list[Path] | None,
     Option(metavar="DIR", help="Pieces known to be faulty, without labels. May be repeated."),
 ]
-Good = Annotated[Path | None, Option(metavar="DIR", help="Photographs with no objects in them.")]
+Good = Annotated[
+    list[Path] | None, Option(metavar="DIR", help="Pieces known to be good, without labels. May be repeated.")
+]
 Tile = Annotated[
     int | None, Option(metavar="PIXELS", help="The papers' models: read images in squares of this side.")
 ]

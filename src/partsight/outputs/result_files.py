@@ -10,7 +10,6 @@ from typing import Any, BinaryIO, Literal
 
 from partsight._utils.files import atomic_write
 from partsight._utils.guard import STANDARD_OUTPUT, Kind, guard_outputs
-from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from partsight.outputs.layouts import LOGGED_AT, VERDICT_LINES, Layout
 
 # The results for some images replace a file once they are whole. Those for a video replace it at once, and
@@ -22,6 +21,8 @@ LONGEST_FIRST_LINE = 1 << 20  # that is read, to know a file by
 
 
 def records_kind(keeping: Keeping, layout: Layout) -> Kind:
+    from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+
     def recognises(path: Path) -> bool:
         if not path.is_file():  # a pipe or a device
             return True

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -78,16 +77,8 @@ def write_model(folder: Path, card: ModelCard, parts: Mapping[str, bytes], *, ov
     check_destination(folder, overwrite=overwrite)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in parts.items()}
     card = card.model_copy(update={"format_version": FORMAT_VERSION, "sha256": digests})
-    with atomic_write(folder) as draft:
+    with atomic_write(folder, replacing=FILES) as draft:
         draft.mkdir()
-        if folder.is_dir():  # notes that someone keeps beside a model outlive it
-            shutil.copytree(
-                folder,
-                draft,
-                symlinks=True,
-                dirs_exist_ok=True,
-                ignore=lambda place, _: FILES if Path(place) == folder else (),
-            )
         for name, content in parts.items():
             (draft / name).write_bytes(content)
         (draft / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
