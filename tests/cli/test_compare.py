@@ -8,7 +8,6 @@ import pytest
 from partsight.analysis.compare.comparison import compare, open_subjects
 from partsight.analysis.compare.side_by_side import chosen_images, side_by_side, write_comparison
 from partsight.drawing.boxes import class_colour
-from partsight.errors import PartsightError
 from partsight.evaluation import evaluating, truth
 from partsight.evaluation.provenance import Provenance, digest
 from partsight.images import save_image
@@ -124,7 +123,6 @@ def test_bad_input_is_refused_before_any_model_runs(cli, tmp_path, monkeypatch, 
     assert words in ran.err
 
 
-def test_a_folder_that_was_filled_meanwhile_is_left_alone(tmp_path):
-    with pytest.raises(PartsightError, match="left as it is"):
-        write_comparison(compared(tmp_path, "right/best"), {}, tmp_path / "data")
-    assert (tmp_path / "data/a.png").is_file()
+def test_a_folder_that_was_filled_meanwhile_loses_nothing(tmp_path):
+    write_comparison(compared(tmp_path, "right/best"), {}, tmp_path / "data")
+    assert {"a.png", "1-a.png"} <= {path.name for path in (tmp_path / "data").iterdir()}

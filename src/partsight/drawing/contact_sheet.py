@@ -28,6 +28,7 @@ _MARK = "Partsight contact sheet"
 
 def contact_sheet(dataset: Dataset) -> np.ndarray:
     """Whole frames from across the set, then a row for each class from its smallest object to its largest."""
+    dataset = dataset.with_samples([sample.with_objects(~sample.ignored) for sample in dataset.samples])
     frames = [_frame(dataset, sample) for sample in _evenly(dataset.samples, MOST_FRAMES)]
     parts = [
         sheet("Labels", f"{len(frames)} of {counted(len(dataset), 'image')}", frames, FRAMES_ACROSS, WIDTH)

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from partsight._utils.files import atomic_write
-from partsight._utils.guard import NEW_FOLDER, guard_outputs
 from partsight._utils.text import counted
 from partsight.analysis.compare.comparison import Candidate, Comparison
 from partsight.analysis.compare.loss_curves import Curves, draw_curves
@@ -27,7 +26,6 @@ def write_comparison(comparison: Comparison, runs: Mapping[str, Curves], out: Pa
         for number, index in enumerate(chosen_images(comparison), start=1):
             stem = comparison.truth.dataset.samples[index].path.stem[:50]
             save_image(draft / f"{number}-{stem}.png", side_by_side(comparison, index))
-        guard_outputs((out, NEW_FOLDER))  # last, since the folder may have been filled while the models ran
 
 
 def chosen_images(comparison: Comparison) -> list[int]:

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from partsight._utils.files import atomic_write
-from partsight._utils.guard import NEW_FOLDER, guard_outputs
 from partsight._utils.text import counted
 from partsight.analysis.explain.levels import (
     LEVEL_IOU,
@@ -41,7 +40,6 @@ def write_explanation(
             save_image(draft / name, draw_features(level, rgb, channels))
         save_image(draft / "detections.png", draw_level_detections(levels, found, rgb))
         save_image(draft / "weights.png", draw_weight_scales(levels))
-        guard_outputs((out, NEW_FOLDER))
     return found
 
 
