@@ -167,3 +167,11 @@ def test_a_map_that_is_not_numbers_passes_nothing(monkeypatch):
 def test_a_model_with_classes_needs_rules():
     with pytest.raises(RulesError, match="--rules"):
         partsight.load_inspector("m")
+
+
+@pytest.mark.usefixtures("blue")
+def test_a_label_named_anomaly_does_not_move_the_limit_of_the_map():
+    edit_card(classes=["nut", "anomaly"], thresholds={"nut": 0.5, "anomaly": 0.2})
+    inspector = inspector_for(ANOMALY_RULE + "max = 0")
+    assert [inspector.inspect(stained(GOOD, LARGE, blue=blue)).score for blue in (90, 110)] == [0.9, 1.1]
+    assert inspector.inspect(STRAY_BOLT).verdict == "fail"

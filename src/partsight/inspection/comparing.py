@@ -52,7 +52,7 @@ class Comparison:
         )
         flaw = frame_doubt(rgb, fit)
         examined = Examination(found, anomalies, flaw and f"It cannot be judged: {flaw}.")
-        observation = observation_of(examined, fit.photo_size, fit, self.rules, min_score)
+        observation = observation_of(examined, self.detector.card, fit.photo_size, fit, self.rules, min_score)
         return replace(observation, doubt=observation.doubt or self._out_of_view(fit) or unsure)
 
     def _out_of_view(self, fit: Fit) -> Doubt | None:

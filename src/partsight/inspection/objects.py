@@ -52,10 +52,10 @@ class Objects:
     def named(self, *names: str) -> np.ndarray:
         return np.array([name in names for name in self.found.classes], bool)[self.found.labels]
 
-    def inside(self, region: Region) -> np.ndarray:
-        """An object is where its centre is. An anomaly is wherever it reaches."""
-        inside = region.contains(self.places)
-        for row in np.flatnonzero(self.named(ANOMALY) & ~inside):
+    def inside(self, region: Region, among: np.ndarray) -> np.ndarray:
+        """Narrows a mask. An object is where its centre is, and an anomaly wherever it reaches."""
+        inside = among & region.contains(self.places)
+        for row in np.flatnonzero(among & self.named(ANOMALY) & ~inside):
             inside[row] = area(clipped(in_photograph(region, self.fit), self.found.boxes[row])) > 0
         return inside
 

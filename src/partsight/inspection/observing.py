@@ -7,10 +7,12 @@ import numpy as np
 from partsight.detections import Detections
 from partsight.errors import ModelError
 from partsight.geometry.fit import Fit
+from partsight.inspection.objects import odds
 from partsight.inspection.observation import Doubt, Observation
 from partsight.inspection.record import Cause
 from partsight.inspection.rule_set import RuleSet
 from partsight.runtime.anomaly_map import ANOMALY
+from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector, Examination
 
 
@@ -18,7 +20,7 @@ def against_training(rgb: np.ndarray, detector: Detector, rules: RuleSet, min_sc
     """What a good piece looks like is known from the training images."""
     size = (rgb.shape[1], rgb.shape[0])
     examined = detector.examine(rgb, min_score=min_score, anomalies=rules.anomalies)
-    observation = observation_of(examined, size, None, rules, min_score)
+    observation = observation_of(examined, detector.card, size, None, rules, min_score)
     if reason := detector.size_doubt(*size):
         return replace(observation, doubt=Doubt(reason, Cause.WRONG_SIZE))
     if reason := rules.out_of_frame(size):
@@ -27,7 +29,12 @@ def against_training(rgb: np.ndarray, detector: Detector, rules: RuleSet, min_sc
 
 
 def observation_of(
-    examined: Examination, size: tuple[int, int], fit: Fit | None, rules: RuleSet, min_score: float
+    examined: Examination,
+    card: ModelCard,
+    size: tuple[int, int],
+    fit: Fit | None,
+    rules: RuleSet,
+    min_score: float,
 ) -> Observation:
     doubt = Doubt(examined.doubt, Cause.STRANGE_FRAME) if examined.doubt else None
     observation = Observation(examined.detections, size, doubt, examined.strange, fit=fit)
@@ -36,7 +43,11 @@ def observation_of(
     if not np.isfinite(examined.anomalies.heat).all():  # which would reach no limit
         raise ModelError("The anomaly map holds values that are not numbers. Train the model again.")
     anomalies = examined.anomalies.without(rules.ignored_for_anomalies(fit))
-    found = _joined(examined.detections, anomalies.detections(min_score))
+    found = anomalies.detections(min_score)
+    if card.has_classes and ANOMALY in card.classes:  # a label of that name, whose threshold is its own
+        chances = odds(found.scores) * odds(np.array(card.thresholds[ANOMALY]))
+        found = replace(found, scores=chances / (1 + chances))
+    found = _joined(examined.detections, found)
     return replace(observation, detections=found, heat=anomalies.heat, cell=float(anomalies.cell.max()))
 
 

@@ -95,7 +95,7 @@ class RuleSet:
         for ignore in self.ignores:
             if ignore.is_for(design_of(objects.fit)):
                 named = objects.named(*(ignore.label or objects.found.classes)) & ~objects.named(ANOMALY)
-                ignored |= named & ignore.region.contains(objects.places)
+                ignored |= objects.inside(ignore.region, named)
         return ignored
 
     def _covered(self, objects: Objects, *, requires: bool) -> np.ndarray:

@@ -120,7 +120,7 @@ class ObjectRule(Table):
 
     def covers(self, objects: Objects) -> np.ndarray:
         named = objects.named(*self.label)
-        return named & objects.inside(self.region) if self.region else named
+        return objects.inside(self.region, named) if self.region else named
 
 
 class CountRule(ObjectRule):
