@@ -12,6 +12,7 @@ from partsight.inspection.overlay import draw_objects, draw_overlay, overlay_of
 from partsight.inspection.record import COLUMNS, Cause, Record
 from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.detector import load
+from partsight.sources.frame import Origin, ReadError
 from tests.inspection import pieces
 from tests.inspection.pieces import GOOD, RULES, STRAY_BOLT, KnowsBlue, edit_card, inspector_for, stained
 from tests.runtime.fake_model import picture
@@ -175,3 +176,9 @@ def test_a_label_named_anomaly_does_not_move_the_limit_of_the_map():
     inspector = inspector_for(ANOMALY_RULE + "max = 0")
     assert [inspector.inspect(stained(GOOD, LARGE, blue=blue)).score for blue in (90, 110)] == [0.9, 1.1]
     assert inspector.inspect(STRAY_BOLT).verdict == "fail"
+
+
+@pytest.mark.parametrize(("frozen", "name"), [(False, "unreadable"), (True, "frozen")])
+def test_a_frame_that_did_not_arrive_keeps_its_origin_and_cause(frozen, name):
+    record = inspector_for(RULES).inspect_frame(ReadError(Origin("a", "a"), "Lost.", frozen=frozen)).to_json()
+    assert (record["image"], record["error"], record["causes"]) == ("a", "Lost.", [name])

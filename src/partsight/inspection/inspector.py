@@ -81,7 +81,7 @@ class Inspector:
 
     def inspect_frame(self, frame: Frame | ReadError) -> Inspection:
         if isinstance(frame, ReadError):
-            return self.refuse(frame.error, Cause.UNREADABLE, frame.origin)
+            return self.refuse(frame.error, Cause.FROZEN if frame.frozen else Cause.UNREADABLE, frame.origin)
         return replace(self.inspect(frame.rgb), origin=frame.origin)
 
     def observe(self, rgb: np.ndarray, *, min_score: float = 1) -> Observation:
