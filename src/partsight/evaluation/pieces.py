@@ -22,7 +22,7 @@ class PieceScores:
 
 def is_good(sample: Sample) -> bool:
     """Said to be good, or labelled as holding nothing. Of a piece with objects, only rules can tell."""
-    return sample.truth == "good" if sample.truth else sample.labelled and not len(sample.labels)
+    return sample.truth == "good" if sample.truth else sample.labelled and not _labels(sample)
 
 
 def held_by_good(card: ModelCard) -> tuple[str, ...]:
@@ -32,7 +32,7 @@ def held_by_good(card: ModelCard) -> tuple[str, ...]:
 
 def classes_of_good_pieces(dataset: Dataset, held: Collection[str]) -> set[str]:
     """Those of `held`, and those that are labelled on a good piece."""
-    labels = {label for sample in dataset.samples if is_good(sample) for label in sample.labels.tolist()}
+    labels = {label for sample in dataset.samples if is_good(sample) for label in _labels(sample)}
     return {*held, *(dataset.classes[label] for label in labels)}
 
 
@@ -58,10 +58,14 @@ def scores_by_truth(
     good: list[float] = []
     faulty: list[float] = []
     for sample, detections in zip(dataset.samples, found, strict=True) if defects else ():
-        shows_a_defect = any(dataset.classes[label] not in parts for label in sample.labels)
+        shows_a_defect = any(dataset.classes[label] not in parts for label in _labels(sample))
         # In an assembly, a faulty piece may only lack a part, which takes a rule to see.
         if is_good(sample):
             good.append(piece_score(detections, defects))
         elif shows_a_defect or (sample.truth == "faulty" and not parts):
             faulty.append(piece_score(detections, defects))
     return good, faulty
+
+
+def _labels(sample: Sample) -> list[int]:
+    return sample.labels[~sample.ignored].tolist()

@@ -45,7 +45,8 @@ def read_truth(
         )
     if data is None and (images or split or unlabelled_good):
         raise PartsightError("--images, --split and --unlabelled-good say how to read DATA. Give it too.")
-    sets, notes, source = [], [], None
+    notes: list[str] = []
+    sets, source = [], None
     if isinstance(data, Dataset):
         sets.append(data)
     elif data is not None:

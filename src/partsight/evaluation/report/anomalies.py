@@ -128,7 +128,7 @@ def _entry(anomalies: Anomalies, piece: Piece, rgb: np.ndarray | None) -> galler
     window = gallery.window_around(np.concatenate([peak - reach, peak + reach]), rgb, CONTEXT)
 
     small = draw_heat(gallery.fitted(rgb, HEAT_SIDE), heat.heat)
-    boxes = [(box, gallery.FOUND) for box in finds]
+    boxes = [(box, gallery.FOUND) for box in finds[:1]]
     scale = small.shape[1] / rgb.shape[1]
     views = {
         "heat map": gallery.outlined(small, [(window * scale, gallery.WINDOW)]),

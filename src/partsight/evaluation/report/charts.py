@@ -69,7 +69,7 @@ def training_charts(history: Sequence[dict[str, float]]) -> list[Chart]:
         charts.append(chart("Loss", losses, max(np.percentile(values, 97) for _, _, values in losses) or 1))
     if any("ap" in row for row in history):
         accuracy = [series("ap50", "AP50"), series("ap", "AP")]
-        charts.append(chart("Validation, on a few images until the end", accuracy, 100))
+        charts.append(chart("Validation", accuracy, 100))
     return charts
 
 

@@ -33,7 +33,10 @@ def headline(scores: Scores) -> str:
     )
 
 
-def unfit_for_objects(scores: Scores) -> str | None:
+def unfit_for_objects(scores: Scores, pieces: PieceScores) -> str | None:
+    errors = pieces.escapes.rate, pieces.false_rejects.rate
+    if all(share is not None and share <= tradeoff.BEARABLE for share in errors):
+        return None  # loose boxes, as around a thin crack, can still give the right verdicts
     if scores.recall is not None and scores.recall < UNFIT:
         return "This model is unfit for use: it misses most of the objects."
     if scores.objects and scores.precision is not None and scores.precision < UNFIT:
@@ -57,7 +60,7 @@ def standing(
     if scores.objects:
         missed = rate(scores.objects - scores.hits, scores.objects)
         yield (
-            f"That is {missed.rate:.1f}% missed. With this many objects, the true rate may be anywhere from "
+            f"It missed {missed.rate:.1f}%. With this many objects, the true rate may be anywhere from "
             f"{missed.bounds}%."
         )
     present = [row for row in scores.classes if row.objects]

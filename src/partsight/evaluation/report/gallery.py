@@ -20,6 +20,7 @@ Item = TypeVar("Item")
 LISTED = 1000  # entries of one gallery
 SIDE = 176
 CONTEXT = 2.2  # the crop's side, in lengths of the box
+LEAST_WINDOW = 48
 MOST_PIXELS = 300_000_000  # decoded for one report
 LABELLED, FOUND, WINDOW = (40, 200, 255), (255, 150, 20), (255, 40, 160)
 
@@ -74,7 +75,8 @@ def place_of(box: np.ndarray) -> str:
 def window_around(box: np.ndarray, rgb: np.ndarray, context: float = CONTEXT) -> np.ndarray:
     """A square of whole pixels with the box and its surroundings, inside the picture as far as it can be."""
     size = np.array(rgb.shape[1::-1])
-    side = int(np.clip(context * (box[2:] - box[:2]).max(), min(48, size.max()), size.max()))
+    length = (box[2:] - box[:2]).max()
+    side = int(max(min(max(context * length, LEAST_WINDOW), size.min()), min(length, size.max())))
     corner = ((box[:2] + box[2:] - side) / 2).clip(0, np.maximum(size - side, 0)).astype(int)
     return np.concatenate([corner, corner + side])
 
@@ -101,6 +103,8 @@ def fitted(rgb: np.ndarray, side: int = SIDE) -> np.ndarray:
 
 def outlined(picture: np.ndarray, boxes: Sequence[tuple[np.ndarray, Colour]]) -> str:
     for box, colour in boxes:
-        left, top, right, bottom = box.clip(-9, max(picture.shape) + 9).round().astype(int)
-        cv2.rectangle(picture, (left - 2, top - 2), (right + 1, bottom + 1), colour, 2)
+        # Just outside the box, so as to hide none of it, but never outside the picture.
+        corners = np.add(box.reshape(2, 2), [[-2], [1]]).clip(0, np.subtract(picture.shape[1::-1], 1))
+        near, far = corners.round().astype(int).tolist()
+        cv2.rectangle(picture, near, far, colour, 2)
     return data_address(picture)
