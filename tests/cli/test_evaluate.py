@@ -66,6 +66,7 @@ def test_a_model_gets_a_table_a_json_file_and_its_speed(cli, model, data, tmp_pa
     assert row(ran.out, "nut") == ["2", "83.5", "83.5", "83.3", "0.500", "50.0", "50.0"]
     assert row(ran.out, "bolt") == ["1", "100.0", "100.0", "100.0", "0.500", "100.0", "100.0"]
     assert "Objects found: 2, missed: 1. False alarms: 1." in ran.out
+    assert "exact in 100.0% of the images" in ran.out  # the false nut makes up for the missed one
     assert "frames per second" in ran.out
     written = json.loads((tmp_path / "scores.json").read_text())
     assert written["voc_map"] == pytest.approx(100 * (5 / 6 + 1) / 2)
@@ -182,6 +183,8 @@ def test_a_coco_results_list_is_scored_against_its_annotation_file(figures, tmp_
         (["data", "model"], "data is not a model"),
         (["model/model.onnx", "data"], "Give the whole folder"),
         (["other", "data"], "No class is shared"),
+        (["model", "--good", "data"], "use qualify"),
+        (["model", "data", "--report", "model/x.html", "--json", "model/x.html"], "Two outputs"),
         (["model", "data", "--min-score", "50"], "from 0 to 1, not 50"),
         (["model", "data", "--min-score", "nan"], "from 0 to 1, not nan"),
         (["found.jsonl", "data", "--json", "found.jsonl"], "found.jsonl"),

@@ -11,30 +11,26 @@ from partsight.data.reading import read_dataset
 from partsight.data.writing import write_dataset
 from partsight.errors import DatasetError
 from partsight.images import read_rgb, save_image
-from partsight.qualification.targets import threshold_for
+from tests.qualification.pieces import (
+    FAINT,
+    NO_BOLTS,
+    SURE,
+    TWO_NUTS,
+    UNSEEN,
+    counts,
+    piece,
+    with_bolts,
+    with_nuts,
+)
 from tests.runtime.fake_model import picture
-from tests.training.shapes import sample
-
-SURE, FAINT, UNSEEN = 255, 77, 0  # a bolt's green, against a threshold of 128
-
-
-def piece(folder, name, seed, green=None, labelled=True):
-    """Its blue, which the fake model ignores, tells it from other pieces."""
-    rgb = picture({} if green is None else {(2, 2): (0, green)})
-    rgb[..., 2] = cv2.resize(np.random.default_rng(seed).integers(0, 256, (3, 5), np.uint8), (160, 96))
-    save_image(folder / name, rgb)
-    boxes = [(32, 32, 48, 48)] if green is not None and labelled else []
-    return sample(boxes, [1] * len(boxes), (160, 96), folder / name)
 
 
 @pytest.fixture
 def qualify(cli, workplace):
     """Ten faulty pieces, of which two escape; five good ones, one rejected and one too dark to inspect."""
-    (workplace / "rules.toml").write_text('[[rule]]\nlabel = "bolt"\nmax = 0')
+    (workplace / "rules.toml").write_text(NO_BOLTS)
     drawn = workplace / "drawn"
-    faulty = [
-        piece(drawn, f"{seed}x.png", seed, green) for seed, green in enumerate([SURE] * 8 + [FAINT, UNSEEN])
-    ]
+    faulty = with_bolts(drawn, [SURE] * 8 + [FAINT, UNSEEN])
     copies = [piece(drawn, f"copy{number}x.png", 9, UNSEEN) for number in range(3)]
     write_dataset(Dataset(("nut", "bolt"), (*faulty, *copies), "drawn"), workplace / "data", "coco")
     for seed, green in enumerate([None, None, None, SURE], start=20):
@@ -43,10 +39,6 @@ def qualify(cli, workplace):
     return lambda *options: cli(
         "qualify", "m", "data", "--rules", "rules.toml", "--good", "test/good", *options
     )
-
-
-def counts(figures, *names):
-    return [(figures[name]["count"], figures[name]["of"]) for name in names]
 
 
 def test_the_rates_count_copies_of_one_photograph_once(qualify):
@@ -63,7 +55,9 @@ def test_the_rates_count_copies_of_one_photograph_once(qualify):
     (bolt,) = result["classes"]
     assert counts(bolt, "missed") == [(2, 10)]
     assert result["more_needed"] == bolt["more_needed"] == 710
-    assert "710 more faulty pieces" in ran.err
+    assert result["fit"] is False
+    assert "unfit for an escape rate under 1%: 2 of 10 faulty pieces passed. No threshold" in ran.err
+    assert "710" not in ran.err
     assert "Rejected: '23y.png'" in ran.err
 
 
@@ -81,16 +75,78 @@ def test_proposed_thresholds_are_stored_only_when_asked_and_their_images_are_the
     assert (again["known_images"], again["escapes"]["of"], again["false_rejects"]["of"]) == (13, 0, 5)
 
 
-def test_a_target_that_no_threshold_reaches_is_said_to_be_so(qualify):
-    result = json.loads(qualify("--max-miss-rate", "1%", "--store", "--json", "-").out)
-    assert "No threshold is shown to reach the target for 'bolt'" in " ".join(result["notes"])
-    assert result["proposed"]["classes"][0]["threshold"] == 0.5
-    assert not result["stored"]
-    assert json.loads(qualify("--json", "-").out)["known_images"] == 0
+def test_a_target_that_no_threshold_reaches_gets_the_one_that_misses_fewest(qualify):
+    result = json.loads(qualify("--max-miss-rate", "1%", "--json", "-").out)
+    assert "No threshold reaches the target for 'bolt'" in " ".join(result["notes"])
+    assert counts(result["proposed"], "escapes") == [(1, 10)]
+
+
+def test_good_and_bad_state_the_truth_whatever_the_rules_and_may_be_repeated(cli, workplace):
+    (workplace / "rules.toml").write_text(TWO_NUTS)
+    with_nuts(workplace / "good", [(SURE, SURE)] * 3)
+    with_nuts(workplace / "more", [(SURE, SURE), (SURE, FAINT)], 10)
+    with_nuts(workplace / "bad", [(SURE,), (SURE,) * 3, (SURE, 150)], 20)
+    pieces = "--good", "good", "--good", "more", "--bad", "bad"
+    result = json.loads(cli("qualify", "m", "--rules", "rules.toml", *pieces, "--json", "-").out)
+    assert counts(result, "escapes", "false_rejects") == [(1, 3), (1, 5)]
+    assert (result["escaped_images"], result["rejected_images"]) == (["22x.png"], ["11x.png"])
+    assert partsight.qualify("m", rules="rules.toml", good="good").false_rejects.of == 3
+
+
+def test_the_conclusion_asks_for_more_pieces_only_where_they_could_show_the_target(workplace):
+    (workplace / "rules.toml").write_text(NO_BOLTS)
+    with_bolts(workplace / "caught", [SURE] * 6)
+    with_bolts(workplace / "faint", [FAINT] * 3, 10)
+    with_bolts(workplace / "clean", [None] * 6, 20)
+    with_bolts(workplace / "alarming", [SURE] * 6, 30)
+
+    def conclusion(**options):
+        result = partsight.qualify("m", rules="rules.toml", **options)
+        return result.fit, result.conclusion
+
+    assert conclusion(good="clean", bad="caught") == (
+        None,
+        "To show an escape rate under 1% takes 362 more faulty pieces, none escaping.",
+    )
+    assert conclusion(good="clean", bad="caught", max_miss_rate=0.5)[0] is True
+    fit, words = conclusion(good="clean", bad=["caught", "faint"])
+    assert (fit, "0 of 9 faulty pieces would pass and 0 of 6 good" in words) == (False, True)
+    fit, words = conclusion(good="alarming", bad="caught")
+    assert (fit, "6 of 6 good pieces did not pass" in words) == (False, True)
+
+
+def test_a_reference_is_no_evidence_and_what_differs_from_it_is_part_of_the_verdict(workplace):
+    (workplace / "rules.toml").write_text(NO_BOLTS)
+    rng = np.random.default_rng(0)
+    design = np.zeros((240, 320, 3), np.uint8)
+    design[..., 2] = cv2.resize(rng.integers(0, 256, (24, 32), np.uint8), (320, 240))
+    save_image(workplace / "good" / "design.png", design)
+    for folder, shift in ("good", 9), ("bad", -14):
+        rgb = np.roll(design, shift, axis=1)
+        if folder == "bad":
+            rgb[80:150, 120:200] = (110, 110, 255)  # too faint for a nut or a bolt
+        save_image(workplace / folder / f"{folder}.png", rgb)
+    result = partsight.qualify("m", rules="rules.toml", good="good", bad="bad", reference="good/design.png")
+    assert (result.known_images, result.uninspected.count) == (1, 0)
+    assert counts(result.to_json(), "escapes", "false_rejects") == [(0, 1), (0, 1)]
+
+
+def test_json_replaces_only_an_earlier_result(qualify, workplace):
+    (workplace / "verdicts.csv").write_text("image,verdict\n")
+    for file in "verdicts.csv", "m/model.json", "test/good/new.json":
+        assert qualify("--json", file).status == 2
+    assert (workplace / "verdicts.csv").read_text() == "image,verdict\n"
+    assert [qualify("--json", "m/result.json").status for _ in range(2)] == [0, 0]
+
+
+def test_nothing_to_measure_on_and_no_rules_for_a_model_with_classes_are_refused(cli, workplace):
+    assert "--good and --bad" in cli("qualify", "m", "--rules", "rules.toml").err
+    with_bolts(workplace / "bad", [SURE])
+    assert "--rules" in cli("qualify", "m", "--bad", "bad").err
 
 
 def test_pieces_that_were_not_inspected_and_many_copies_of_one_prove_no_escape_rate(workplace):
-    (workplace / "rules.toml").write_text('[[rule]]\nlabel = "bolt"\nmax = 0')
+    (workplace / "rules.toml").write_text(NO_BOLTS)
     first, copies = piece(workplace / "drawn", "a.png", 0, SURE), []
     for number in range(12):
         path = first.path.with_name(f"{number}x.jpg")
@@ -117,14 +173,6 @@ def test_pieces_that_were_not_inspected_and_many_copies_of_one_prove_no_escape_r
 )
 def test_bad_options_are_refused(qualify, options):
     assert qualify(*options).status == 2
-
-
-def test_proposed_thresholds_keep_their_promise_on_new_objects():
-    rng = np.random.default_rng(0)
-    # Scores are uniform, so a threshold is also the share of new objects that it misses.
-    missed = np.mean([threshold_for(rng.uniform(0.01, 1, 59), 0.05, 0.5) - 0.01 for _ in range(2000)])
-    assert missed == pytest.approx(0.05, abs=0.003)
-    assert threshold_for(np.full(3, 0.9), 0.05, 0.5) == 0.5
 
 
 def test_training_images_are_known_again_when_renamed_saved_anew_mirrored_or_relabelled(

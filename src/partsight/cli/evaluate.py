@@ -8,7 +8,7 @@ from typer import Argument, Option
 from partsight._utils.guard import guard_outputs
 from partsight.cli import options
 from partsight.cli.display.console import for_summary, tracked
-from partsight.cli.display.scores import print_scores
+from partsight.cli.display.scores import print_pieces, print_scores
 from partsight.outputs.summary import summary_kind, write_summary
 
 
@@ -20,7 +20,9 @@ def evaluate(
             help="A model's folder, the output of `detect --json`, or a COCO results list.",
         ),
     ],
-    data: options.Data,
+    data: options.OptionalData = None,
+    good: options.Good = None,
+    bad: options.Bad = None,
     json_file: options.Json = None,
     min_score: Annotated[
         float | None,
@@ -35,20 +37,23 @@ def evaluate(
 ) -> None:
     """Score a model, or anyone's detections, against labels.
 
-    If DATA has several splits, its test split is scored, or else its val split.
+    If DATA has several splits, its test split is scored, or else its val split. A model without classes
+    needs no labels, only --good and --bad pieces.
     """
-    from partsight.data.reading.layout import places_of
     from partsight.evaluation import evaluating
+    from partsight.evaluation.report import REPORT_FILE
+    from partsight.evaluation.truth import places_read
 
     if json_file:
+        inputs = places_read(data, images, good, bad)
         guard_outputs(
-            (json_file, summary_kind("evaluate", "ap50", "hits")),
-            (report, evaluating.REPORT_FILE),
-            inputs=places_of(data, images),
+            (json_file, summary_kind("evaluate", "ap50", "hits")), (report, REPORT_FILE), inputs=inputs
         )
     result = evaluating.evaluate(
         model_or_detections,
         data,
+        good=good,
+        bad=bad,
         min_score=min_score,
         images=images,
         split=split,
@@ -60,7 +65,10 @@ def evaluate(
     )
     write_summary(json_file, result.to_json())
     console = for_summary(json_file)
-    print_scores(result, console)
+    if result.pieces:
+        print_pieces(result.pieces, result.notes, console)
+    else:
+        print_scores(result, console)
     if result.fps is not None:
         console.print(f"Speed: {result.fps:.1f} frames per second, not counting decoding.")
     if report:

@@ -1,5 +1,6 @@
 """`partsight qualify`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from rich.console import Console
@@ -9,25 +10,28 @@ from partsight._utils.guard import guard_outputs
 from partsight._utils.text import counted, listed
 from partsight.cli import options
 from partsight.cli.display.console import for_summary, table, tracked
-from partsight.cli.display.scores import figure
+from partsight.cli.display.scores import figure, print_rates, print_tradeoff, rate_cells
 from partsight.errors import PartsightError
 from partsight.outputs.summary import summary_kind, write_summary
 
 if TYPE_CHECKING:
-    from partsight.evaluation.metrics.intervals import Rate
+    from partsight.qualification import Qualification
     from partsight.qualification.figures import Figures
 
 
 def qualify(
     model: options.Model,
-    data: options.Data,
-    rules: options.Rules,
+    data: options.OptionalData = None,
+    rules: options.OptionalRules = None,
     good: options.Good = None,
+    bad: options.Bad = None,
+    reference: options.Reference = None,
+    calibration: options.Calibration = None,
     json_file: options.Json = None,
     max_miss_rate: Annotated[
         str | None,
         Option(
-            metavar="RATE", help="Propose thresholds that miss at most this share of each class: 0.02 or 2%."
+            metavar="RATE", help="Propose thresholds that miss at most this share of the defects: 0.02 or 2%."
         ),
     ] = None,
     store: Annotated[bool, Option("--store", help="Write the proposed thresholds into the model.")] = False,
@@ -36,18 +40,24 @@ def qualify(
     skip_bad: options.SkipBad = False,
     unlabelled_good: options.UnlabelledGood = False,
 ) -> None:
-    """Measure how often the verdicts are wrong, on pieces that the model has never met."""
+    """Measure how often the verdicts are wrong, on pieces that the model has never met.
+
+    Give labelled DATA, folders of --good and --bad pieces, or both.
+    """
     from partsight import qualification
-    from partsight.data.reading.layout import places_of
+    from partsight.evaluation.truth import places_read
 
     if json_file:
-        inputs = [*places_of(data, images), rules, good, model if store else None]
+        inputs = [*places_read(data, images, good, bad, reference), rules, calibration]
         guard_outputs((json_file, summary_kind("qualify", "escapes")), inputs=inputs)
     result = qualification.qualify(
         model,
         data,
         rules,
         good=good,
+        bad=bad,
+        reference=reference,
+        calibration=calibration,
         max_miss_rate=None if max_miss_rate is None else _share(max_miss_rate),
         store=store,
         images=images,
@@ -57,30 +67,7 @@ def qualify(
         track=lambda samples: tracked(samples, "Inspecting"),
     )
     write_summary(json_file, result.to_json())
-
-    console = for_summary(json_file)
-    console.print(f"On {counted(result.pieces, 'piece')} that the model has never met:")
-    _print_figures(console, result, result.target)
-    named = {
-        "Escaped": result.escaped_images,
-        "Rejected": result.rejected_images,
-        "Uninspected": result.uninspected_images,
-    }
-    for sentence in (
-        *(f"{what}: {listed(names, most=5)}." for what, names in named.items() if names),
-        *result.notes,
-    ):
-        console.print(sentence)
-    if result.proposed:
-        console.print(
-            f"\nWith thresholds for a miss rate of {result.target:g}%. "
-            "These pieces chose them, so these figures are no evidence:"
-        )
-        _print_figures(console, result.proposed, result.target)
-        if result.stored:
-            console.print(f"The thresholds are stored in {model}. Qualify it again, on other pieces.")
-        else:
-            console.print("No threshold changed." if store else "Add --store to write them into the model.")
+    _print(for_summary(json_file), result, model)
 
 
 def _share(text: str) -> float:
@@ -90,31 +77,63 @@ def _share(text: str) -> float:
         raise PartsightError(f"--max-miss-rate is a share such as 0.02 or 2%, not {text!r}.") from None
 
 
-def _print_figures(console: Console, figures: "Figures", target: float) -> None:
-    rates = {
-        "escapes (faulty, passed)": figures.escapes,
-        "false rejects (good, failed)": figures.false_rejects,
-        "good, not passed": figures.good_not_passed,
-        "uninspected": figures.uninspected,
+def _print(console: Console, result: "Qualification", model: Path) -> None:
+    console.print(f"On {counted(result.pieces, 'piece')} that the model has never met:")
+    _print_figures(console, result, result.target)
+    if any(row.missed.of for row in result.classes):
+        console.print(
+            "A piece with a single defect risks its class's miss rate. 'More needed' is how many further "
+            f"objects, all found, would show a miss rate under {result.target:g}%.\n"
+        )
+    print_tradeoff(result.tradeoff, console)
+    named = {
+        "Escaped": result.escaped_images,
+        "Rejected": result.rejected_images,
+        "Uninspected": result.uninspected_images,
     }
-    console.print(
-        table(("pieces", "count", "%", "95% bounds"), [(what, *_cells(r)) for what, r in rates.items()])
+    for what, names in named.items():
+        if names:
+            console.print(f"{what}: {listed(names, most=5)}.")
+    console.print(f"\n{result.conclusion}\n", style="bold")
+    if result.proposed:
+        _print_proposal(console, result, result.proposed, model)
+    for note in result.notes:
+        console.print(note)
+
+
+def _print_proposal(console: Console, result: "Qualification", proposed: "Figures", model: Path) -> None:
+    if proposed.thresholds == result.thresholds:
+        console.print(f"For a miss rate of {result.target:g}%, no threshold changes.")
+        return
+    changes = ", ".join(
+        f"{name!r} from {result.thresholds[name]:.3f} to {value:.3f}"
+        for name, value in proposed.thresholds.items()
+        if value != result.thresholds[name]
     )
+    console.print(
+        f"Thresholds for a miss rate of {result.target:g}%: {changes}. "
+        "These pieces chose them, so these figures are no evidence:"
+    )
+    _print_figures(console, proposed, result.target)
+    console.print(
+        f"The thresholds are stored in {model}. Qualify it again, on other pieces."
+        if result.stored
+        else "Add --store to write them into the model."
+    )
+
+
+def _print_figures(console: Console, figures: "Figures", target: float) -> None:
+    held_back = {"good, not passed": figures.good_not_passed, "uninspected": figures.uninspected}
+    print_rates(figures.escapes, figures.false_rejects, console, held_back)
     rows = [
-        (row.name, figure(row.threshold, 3), *_cells(row.missed), row.more_needed) for row in figures.classes
+        (
+            row.name,
+            figure(row.threshold, 3),
+            *rate_cells(row.missed),
+            "over target" if (row.missed.rate or 0) > target else row.more_needed,
+        )
+        for row in figures.classes
+        if row.missed.of
     ]
-    console.print(table(("class", "threshold", "missed", "%", "95% bounds", "more needed"), rows))
-    console.print(
-        "A piece with a single defect risks its class's miss rate. 'More needed' is how many further "
-        f"objects, all found, would show a miss rate under {target:g}%."
-    )
-    console.print(
-        f"To show an escape rate under {target:g}% takes "
-        f"{counted(figures.more_needed, 'more faulty piece')}, none escaping."
-        if figures.more_needed
-        else f"The upper bound of the escape rate is under {target:g}%, for pieces as faulty as these."
-    )
-
-
-def _cells(rate: "Rate") -> tuple[str, str, str]:
-    return f"{rate.count} of {rate.of}", figure(rate.rate), f"{rate.low:.1f} to {rate.high:.1f}"
+    if rows:
+        console.print(table(("class", "threshold", "missed", "%", "95% bounds", "more needed"), rows))

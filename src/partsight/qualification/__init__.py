@@ -1,28 +1,27 @@
-"""How often the verdicts are wrong, measured on labelled pieces that the model has never met."""
+"""How often the verdicts are wrong, measured on pieces that the model has never met."""
 
-import os
-from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from partsight._utils.text import counted, listed
+from partsight._utils.text import counted
 from partsight.data.dataset import Dataset
-from partsight.data.merging import merge
-from partsight.data.reading import read_good_parts
 from partsight.data.splitting.groups import find_groups
 from partsight.errors import DatasetError, PartsightError
-from partsight.evaluation.evaluating import Track, read_truth
+from partsight.evaluation.evaluating import Track
 from partsight.evaluation.metrics.matching import require_shared_class
-from partsight.evaluation.provenance import read_provenance
+from partsight.evaluation.provenance import digest, read_provenance
+from partsight.evaluation.tradeoff import Point
+from partsight.evaluation.truth import Folders, PathLike, Truth, as_anomalies, read_truth
+from partsight.geometry.references import References, ReferenceSource
 from partsight.inspection.inspector import Inspector, load_inspector
-from partsight.qualification.figures import Figures, count_errors
-from partsight.qualification.targets import store_thresholds, threshold_for
-from partsight.qualification.trials import Trial, object_scores, run_trial
+from partsight.qualification import findings
+from partsight.qualification.figures import Figures, count_errors, trade_off
+from partsight.qualification.targets import propose, store_thresholds, tunable_classes
+from partsight.qualification.trials import object_scores, run_trial
 
-PathLike = str | os.PathLike[str]
 USUAL_TARGET = 0.01
 
 
@@ -32,11 +31,18 @@ class Qualification(Figures):
     pieces: int  # the images without those that the model has met, and with copies counted once
     known_images: int
     target: float  # percent
+    fit: bool | None  # for that escape rate; None if these pieces cannot tell
+    conclusion: str
+    tradeoff: tuple[Point, ...]
+    tradeoff_classes: tuple[str, ...]  # whose thresholds its limits move
     proposed: Figures | None  # chosen on these very pieces, and so no evidence
     stored: bool
     notes: tuple[str, ...]
     model_sha256: str
-    rules_sha256: str
+    rules_sha256: str | None
+    references_sha256: str | None
+    calibration_sha256: str | None
+    engine: str
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -44,10 +50,13 @@ class Qualification(Figures):
 
 def qualify(
     model: PathLike,
-    data: PathLike,
-    rules: PathLike,
+    data: PathLike | None = None,
+    rules: PathLike | None = None,
     *,
-    good: PathLike | None = None,
+    good: Folders = None,
+    bad: Folders = None,
+    reference: ReferenceSource | None = None,
+    calibration: PathLike | None = None,
     max_miss_rate: float | None = None,
     store: bool = False,
     images: PathLike | None = None,
@@ -56,84 +65,107 @@ def qualify(
     unlabelled_good: bool = False,
     track: Track = iter,
 ) -> Qualification:
-    """Measure a model and its rules. `max_miss_rate`, a share such as 0.02, also proposes thresholds."""
+    """Measure a model and its rules. `max_miss_rate`, a share such as 0.02, also proposes thresholds.
+
+    `good` and `bad` are each a folder, or several, of pieces that are so whatever the rules say. A piece of
+    `data` is faulty if its labels break the rules.
+    """
     if max_miss_rate is not None and not 1e-6 <= max_miss_rate < 1:
         raise PartsightError(f"--max-miss-rate is a share such as 0.02 or 2%, not {max_miss_rate:g}.")
     if store and max_miss_rate is None:
         raise PartsightError("--store needs --max-miss-rate, for which thresholds are proposed.")
-    inspector, provenance = load_inspector(model, rules), read_provenance(Path(model))
-    truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
-    dataset = truth.dataset
-    require_shared_class(dataset.classes, inspector.detector.classes)
-    if good is not None:
-        dataset = merge(
-            [dataset, read_good_parts(Path(good), dataset.classes, skip_bad=skip_bad, to_train=False)]
-        )
+    inspector = load_inspector(model, rules, reference=reference, calibration=calibration)
+    provenance = read_provenance(Path(model))
+    truth = read_truth(
+        data,
+        good=good,
+        bad=bad,
+        images=images,
+        split=split,
+        skip_bad=skip_bad,
+        unlabelled_good=unlabelled_good,
+    )
+    truth = _in_the_models_terms(truth, inspector)
+    dataset, notes = truth.dataset, list(truth.notes)
 
     groups = find_groups(dataset)
-    known = provenance.knows(groups)
-    if known.all():
+    references = inspector.comparison.locator.references if inspector.comparison else References()
+    new = np.flatnonzero(~(provenance.knows(groups) | _are_references(dataset, references)))
+    if not len(new):
         raise DatasetError(
-            f"Every image of {data} trained or tuned {model}, or is a copy of one that did, so it can show "
-            "nothing about new pieces. Give photographs of other pieces."
+            f"Every image of {truth.name} trained or tuned {model}, or is a reference or a copy, so it can "
+            "show nothing about new pieces. Give photographs of other pieces."
         )
-    new = np.flatnonzero(~known)
-    trials = [
-        run_trial(inspector, dataset, sample) for sample in track([dataset.samples[row] for row in new])
-    ]
-    photographs = groups.photograph[new]
-    trials = [
-        replace(trial, photograph=int(number)) for trial, number in zip(trials, photographs, strict=True)
-    ]
+    if known := len(dataset) - len(new):
+        why = "they are references, or " if references else ""
+        why += "they or their copies trained or tuned the model"
+        notes.append(f"Left out, as {why}: {counted(known, 'image')}.")
+    if groups.videos:
+        notes.append(
+            f"Some images are frames of {counted(len(groups.videos), 'video')}. Frames of one piece are not "
+            "separate samples, so the bounds are too narrow. Photograph each piece once."
+        )
+    samples = zip(track([dataset.samples[row] for row in new]), groups.photograph[new].tolist(), strict=True)
+    trials = [run_trial(inspector, sample, dataset.classes, photograph) for sample, photograph in samples]
 
-    target, thresholds = max_miss_rate or USUAL_TARGET, inspector.detector.thresholds
+    target, tunable = max_miss_rate or USUAL_TARGET, tunable_classes(inspector)
     scores = object_scores(inspector, dataset, trials)
-    figures = count_errors(inspector, trials, scores, thresholds, target)
-    notes = [*truth.notes, *_notes(inspector, dataset, trials, int(known.sum()), len(groups.videos))]
-    proposed = None
+    figures = count_errors(inspector, trials, scores, inspector.thresholds, target)
+    points = trade_off(inspector, trials, tunable)
+    notes += [
+        *findings.on_causes(inspector, trials, figures),
+        *findings.on_pieces(inspector, dataset, trials),
+    ]
+    proposed, stored = None, False
     if max_miss_rate is not None:
-        wanted = {name: threshold_for(own, target, thresholds[name]) for name, own in scores.items()}
-        if unreachable := [name for name, value in wanted.items() if value is None]:
-            notes.append(f"No threshold is shown to reach the target for {listed(unreachable)}; theirs stay.")
-        thresholds |= {name: value for name, value in wanted.items() if value is not None}
-        proposed = count_errors(inspector, trials, scores, thresholds, target)
-        if store := store and thresholds != inspector.detector.thresholds:
-            tuned_on = [trial.sample for trial in trials if len(trial.sample.labels)]
-            store_thresholds(
-                Path(model), thresholds, provenance.adding((), tuned_on, groups.signatures_by_path())
-            )
+        proposal = propose(inspector, trials, scores, points, target)
+        proposed = count_errors(inspector, trials, scores, proposal.thresholds, target)
+        notes += findings.on_proposal(proposed, tunable, 100 * target)
+        changed = dict(proposal.thresholds.items() - inspector.thresholds.items())
+        if stored := store and bool(changed):
+            tuned_on = [trial.sample for trial in proposal.chosen_on]
+            met = provenance.adding((), tuned_on, groups.signatures_by_path())
+            store_thresholds(Path(model), inspector.model_sha256, changed, met)
+    fit, conclusion = findings.conclude(figures, points, 100 * target)
     return Qualification(
         **vars(figures),
         images=len(dataset),
         pieces=figures.uninspected.of,
-        known_images=int(known.sum()),
+        known_images=known,
         target=100 * target,
+        fit=fit,
+        conclusion=conclusion,
+        tradeoff=tuple(points),
+        tradeoff_classes=tuple(tunable),
         proposed=proposed,
-        stored=store,
+        stored=stored,
         notes=tuple(notes),
         model_sha256=inspector.model_sha256,
         rules_sha256=inspector.rules_sha256,
+        references_sha256=references.digest if references else None,
+        calibration_sha256=inspector.calibration.sha256 if inspector.calibration else None,
+        engine=inspector.detector.engine,
     )
 
 
-def _notes(
-    inspector: Inspector, dataset: Dataset, trials: Sequence[Trial], known: int, videos: int
-) -> Iterator[str]:
-    if known:
-        yield f"Left out, as they or their copies trained or tuned the model: {counted(known, 'image')}."
-    if copies := len(trials) - len({trial.photograph for trial in trials}):
-        yield f"Counted once with the photograph that they copy: {counted(copies, 'image')}."
-    if videos:
-        yield (
-            f"Some images are frames of {counted(videos, 'video')}. Frames of one piece are not separate "
-            "samples, so the bounds are too narrow. Photograph each piece once."
-        )
-    if all(trial.faulty for trial in trials):
-        yield "No piece here is good, so false rejects are not measured. Add good pieces with --good."
-    if not any(trial.faulty for trial in trials):
-        yield "No piece here breaks the rules, so escapes are not measured. Add faulty pieces."
-    if any(trial.sample.crowd.any() for trial in trials):
-        yield "A crowd region in the labels counts as one object in the true verdict."
-    present = [name for name, count in zip(dataset.classes, dataset.class_counts(), strict=True) if count]
-    if unruled := [name for name in present if not any(name in rule.label for rule in inspector.rules)]:
-        yield f"No rule counts {listed(unruled)}, so a piece with those in its labels is taken as good."
+def _are_references(dataset: Dataset, references: References) -> np.ndarray:
+    """Such a piece is compared with itself."""
+    if not references:
+        return np.zeros(len(dataset), bool)
+    digests = list(map(digest, dataset.samples))
+    return np.isin(digests, [reference.sha256[: len(digests[0])] for reference in references])
+
+
+def _in_the_models_terms(truth: Truth, inspector: Inspector) -> Truth:
+    dataset, classes = truth.dataset, inspector.detector.classes
+    if not inspector.detector.card.has_classes:
+        return as_anomalies(truth)
+    if all(sample.truth for sample in dataset.samples) and set(classes).isdisjoint(dataset.classes):
+        return replace(truth, dataset=_without_labels(dataset))  # such as masks, which name no class
+    require_shared_class(dataset.classes, classes)
+    return truth
+
+
+def _without_labels(dataset: Dataset) -> Dataset:
+    bare = (sample.with_objects(np.zeros(len(sample.labels), bool)) for sample in dataset.samples)
+    return replace(dataset, classes=(), samples=tuple(replace(sample, labelled=False) for sample in bare))

@@ -1,15 +1,16 @@
-"""The errors at one set of thresholds, with their bounds."""
+"""The wrong verdicts, with their bounds. A piece has a wrong verdict if any of its copies has."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from partsight.data.splitting.groups import indices_by
+from partsight.evaluation import tradeoff
 from partsight.evaluation.metrics.intervals import Rate, rate, samples_needed
 from partsight.inspection.inspector import Inspector
-from partsight.qualification.trials import Trial
+from partsight.inspection.record import VERDICTS
+from partsight.qualification.trials import FAIL, PASS, UNINSPECTED, Trial, sweep
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Figures:
     uninspected: Rate  # of all pieces
     more_needed: int  # faulty pieces, none escaping, that would show the target
     classes: tuple[ClassMisses, ...]
+    thresholds: dict[str, float]
     escaped_images: tuple[str, ...]
     rejected_images: tuple[str, ...]
     uninspected_images: tuple[str, ...]
@@ -38,27 +40,22 @@ class Figures:
 def count_errors(
     inspector: Inspector,
     trials: Sequence[Trial],
-    scores: dict[str, np.ndarray],
-    thresholds: dict[str, float],
+    scores: Mapping[str, np.ndarray],
+    thresholds: Mapping[str, float],
     target: float,
 ) -> Figures:
-    verdicts = [inspector.judge(trial.seen, thresholds).verdict for trial in trials]
-    pieces = indices_by((trial.photograph, trial.faulty) for trial in trials)
-    totals = Counter(faulty for _, faulty in pieces)
+    verdicts = np.array([VERDICTS.index(inspector.judge(trial.seen, thresholds).verdict) for trial in trials])
+    faulty, good = _pieces(trials, faulty=True), _pieces(trials, faulty=False)
 
-    def judged(among: tuple[bool, ...], *wrong: str) -> tuple[Rate, tuple[str, ...]]:
-        """A piece has a wrong verdict if any of its copies has."""
-        erring = (
-            [row for row in rows if verdicts[row] in wrong] for (_, f), rows in pieces.items() if f in among
-        )
+    def judged(pieces: list[list[int]], *wrong: int) -> tuple[Rate, tuple[str, ...]]:
+        erring = ([row for row in rows if verdicts[row] in wrong] for rows in pieces)
         names = tuple(trials[rows[0]].sample.name for rows in erring if rows)
-        return rate(len(names), sum(totals[faulty] for faulty in among)), names
+        return rate(len(names), len(pieces)), names
 
     # A piece that was not inspected shows nothing of what the model would have missed.
-    escaped, inspected = judged((True,), "pass")[1], judged((True,), "pass", "fail")[1]
-    escapes = rate(len(escaped), len(inspected))
-    false_rejects, rejected = judged((False,), "fail")
-    uninspected, unjudged = judged((True, False), "uninspected")
+    escapes, escaped = judged([rows for rows in faulty if (verdicts[rows] != UNINSPECTED).any()], PASS)
+    false_rejects, rejected = judged(good, FAIL)
+    uninspected, unjudged = judged(sorted(faulty + good), UNINSPECTED)
     classes = []
     for name, own in scores.items():
         missed = rate(int((~(own >= thresholds[name])).sum()), len(own))
@@ -68,11 +65,32 @@ def count_errors(
     return Figures(
         escapes=escapes,
         false_rejects=false_rejects,
-        good_not_passed=judged((False,), "fail", "uninspected")[0],
+        good_not_passed=judged(good, FAIL, UNINSPECTED)[0],
         uninspected=uninspected,
         more_needed=samples_needed(escapes.count, escapes.of, target),
         classes=tuple(classes),
+        thresholds=dict(thresholds),
         escaped_images=escaped,
         rejected_images=rejected,
         uninspected_images=unjudged,
     )
+
+
+def trade_off(inspector: Inspector, trials: Sequence[Trial], names: Sequence[str]) -> list[tradeoff.Point]:
+    """The same escapes and false rejects, as the thresholds of these classes move together."""
+    verdicts = sweep(inspector, trials, {name: inspector.thresholds[name] for name in names})
+    faulty, good = _pieces(trials, faulty=True), _pieces(trials, faulty=False)
+
+    def count(pieces: list[list[int]], marked: np.ndarray) -> np.ndarray:
+        return np.sum(
+            [np.zeros(marked.shape[1], int), *(marked[rows].any(axis=0) for rows in pieces)], axis=0
+        )
+
+    escaped, inspected = count(faulty, verdicts == PASS), count(faulty, verdicts != UNINSPECTED)
+    return tradeoff.from_counts(escaped, inspected, count(good, verdicts == FAIL), len(good))
+
+
+def _pieces(trials: Sequence[Trial], *, faulty: bool) -> list[list[int]]:
+    """The trials of each good, or each faulty, piece."""
+    copies = indices_by((trial.photograph, trial.faulty) for trial in trials)
+    return [rows for (_, truth), rows in copies.items() if truth == faulty]

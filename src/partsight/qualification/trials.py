@@ -1,7 +1,8 @@
-"""Each photograph is inspected once, and kept so that it can be judged at any thresholds."""
+"""Each photograph is observed once, and kept so that it can be judged at any thresholds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -11,36 +12,71 @@ from partsight.errors import ImageError
 from partsight.evaluation.metrics import voc
 from partsight.evaluation.metrics.matching import pair_up
 from partsight.evaluation.thresholds import LOWEST_SCORE
+from partsight.evaluation.tradeoff import LIMITS, at_limit
 from partsight.inspection.inspector import Inspector
 from partsight.inspection.observation import Doubt, Observation
-from partsight.inspection.record import Cause
+from partsight.inspection.record import VERDICTS, Cause
+from partsight.inspection.verdict import Inspection
+
+PASS, FAIL, UNINSPECTED = map(VERDICTS.index, ("pass", "fail", "uninspected"))
 
 
 @dataclass(frozen=True)
 class Trial:
     sample: Sample
-    faulty: bool  # by the rules, applied to its labels
+    photograph: int  # equal for copies
+    faulty: bool  # as stated, or else by the rules, applied to its labels
     seen: Observation  # down to a low score
-    photograph: int = 0  # equal for copies
 
 
-def run_trial(inspector: Inspector, dataset: Dataset, sample: Sample) -> Trial:
-    labelled = Detections(sample.boxes, np.ones(len(sample.labels)), sample.labels, dataset.classes)
+def run_trial(inspector: Inspector, sample: Sample, classes: tuple[str, ...], photograph: int) -> Trial:
     try:
-        seen = inspector.observe(inspector.detector.read(sample.path), min_score=LOWEST_SCORE)
+        seen = inspector.observe(inspector.detector.read(sample.path), min_score=LOWEST_SCORE).without_heat()
     except ImageError as error:
-        seen = Observation(
-            Detections.empty(inspector.detector.classes), doubt=Doubt(str(error), Cause.UNREADABLE)
-        )
-    return Trial(sample, not inspector.allows(labelled), seen)
+        nothing = Detections.empty(inspector.detector.classes)
+        seen = Observation(nothing, doubt=Doubt(str(error), Cause.UNREADABLE))
+    labelled = Detections(sample.boxes, np.ones(len(sample.labels)), sample.labels, classes)[~sample.ignored]
+    faulty = sample.truth == "faulty" if sample.truth else not inspector.allows(labelled, seen)
+    return Trial(sample, photograph, faulty, seen)
 
 
 def object_scores(inspector: Inspector, dataset: Dataset, trials: Sequence[Trial]) -> dict[str, np.ndarray]:
     """For each class that a rule counts, each object's score, in one inspected copy of each photograph."""
-    once = list({trial.photograph: trial for trial in reversed(trials) if not trial.seen.doubt}.values())
+    if not inspector.detector.card.has_classes:  # an anomaly's box is too coarse to be matched to a label
+        return {}
+    usable = (trial for trial in reversed(trials) if trial.sample.labelled and not trial.seen.doubt)
+    once = list({trial.photograph: trial for trial in usable}.values())
     # A hard object is a defect all the same, and the true verdict counts it.
     samples = (replace(trial.sample, difficult=np.zeros_like(trial.sample.difficult)) for trial in once)
     pairing = pair_up(dataset.with_samples(samples), [trial.seen.detections for trial in once])
     scores, names = voc.object_scores(pairing), np.array(pairing.classes, object)[pairing.object_labels]
-    ruled = [name for name in inspector.detector.classes if name not in inspector.unruled_classes]
-    return {name: scores[(names == name) & ~pairing.crowd] for name in ruled}
+    return {name: scores[(names == name) & ~pairing.crowd] for name in ruled_classes(inspector)}
+
+
+def ruled_classes(inspector: Inspector) -> list[str]:
+    return [name for name in inspector.detector.classes if name not in inspector.unruled_classes]
+
+
+def sweep(inspector: Inspector, trials: Sequence[Trial], moved: Mapping[str, float]) -> np.ndarray:
+    """Each trial's verdict (rows) at each of LIMITS (columns), which move these thresholds."""
+    thresholds = [at_limit(moved, limit) for limit in LIMITS]
+    verdicts = np.empty((len(trials), len(LIMITS)), np.int8)
+    for trial, row in zip(trials, verdicts, strict=True):
+        judge = cache(lambda column, seen=trial.seen: _state(inspector.judge(seen, thresholds[column])))
+        _fill(row, judge, 0, len(LIMITS) - 1)
+    return verdicts
+
+
+def _state(inspection: Inspection) -> tuple[int, Hashable]:
+    """As objects drop out, a rule goes from too many, through holding, to too few, and never back."""
+    rules = tuple((check.holds, bool(check.culprits.any())) for check in inspection.checks)
+    return VERDICTS.index(inspection.verdict), rules
+
+
+def _fill(row: np.ndarray, state: Callable[[int], tuple[int, Hashable]], first: int, last: int) -> None:
+    """By bisection, since nothing changes between two limits with the same state."""
+    if state(first) == state(last) or last - first == 1:
+        row[first:last], row[last] = state(first)[0], state(last)[0]
+    else:
+        _fill(row, state, first, (first + last) // 2)
+        _fill(row, state, (first + last) // 2, last)

@@ -1,5 +1,6 @@
 """Print scores, for every command that has some."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -7,7 +8,10 @@ from rich.console import Console
 from partsight.cli.display.console import table
 
 if TYPE_CHECKING:
+    from partsight.evaluation.metrics.intervals import Rate
     from partsight.evaluation.metrics.scoring import Scores
+    from partsight.evaluation.pieces import PieceScores
+    from partsight.evaluation.tradeoff import Point
 
 HEADINGS = ("class", "objects", "AP", "AP50", "VOC AP", "threshold", "precision", "recall")
 
@@ -51,8 +55,53 @@ def print_scores(scores: "Scores", console: Console) -> None:
         f"Images: {scores.images}. Objects found: {scores.hits}, missed: {scores.objects - scores.hits}. "
         f"False alarms: {scores.false_alarms}."
     )
+    if scores.objects and scores.exact_counts is not None:
+        console.print(f"The count of every class is exact in {figure(scores.exact_counts)}% of the images.")
     for note in scores.notes:
         console.print(note)
+
+
+def print_pieces(pieces: "PieceScores", notes: Sequence[str], console: Console) -> None:
+    print_rates(pieces.escapes, pieces.false_rejects, console)
+    if pieces.auroc is not None:
+        print_tradeoff(pieces.tradeoff, console)
+        console.print(f"AUROC {figure(pieces.auroc)}")
+    for note in notes:
+        console.print(note)
+
+
+def print_rates(
+    escapes: "Rate", false_rejects: "Rate", console: Console, others: Mapping[str, "Rate"] | None = None
+) -> None:
+    rates = {
+        "escapes (faulty, passed)": escapes,
+        "false rejects (good, failed)": false_rejects,
+        **(others or {}),
+    }
+    rows = [(what, *rate_cells(rate)) for what, rate in rates.items()]
+    console.print(table(("pieces", "count", "%", "95% bounds"), rows))
+
+
+def print_tradeoff(points: Sequence["Point"], console: Console) -> None:
+    from partsight.evaluation.tradeoff import highlights
+
+    if len(shown := highlights(points)) < 2:
+        console.print("No other thresholds would make fewer errors of either kind.")
+        return
+    console.print("Escapes against false rejects, as a limit multiplies the odds of the thresholds:")
+    rows = [
+        (
+            f"{point.limit:.3g}" + " (in use)" * (point.limit == 1),
+            *rate_cells(point.escapes)[:2],
+            *rate_cells(point.false_rejects)[:2],
+        )
+        for point in shown
+    ]
+    console.print(table(("limit", "escapes", "%", "false rejects", "%"), rows))
+
+
+def rate_cells(rate: "Rate") -> tuple[str, str, str]:
+    return f"{rate.count} of {rate.of}", figure(rate.rate), rate.bounds
 
 
 def figure(value: float | None, digits: int = 1) -> str:
