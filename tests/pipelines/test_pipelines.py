@@ -1,5 +1,6 @@
 """`partsight.detect`, `inspect`, `enhance` and `draw`, as a program calls them."""
 
+import csv
 import inspect
 import io
 import json
@@ -15,7 +16,9 @@ import partsight
 from partsight import PartsightError
 from partsight.cli.app import app
 from partsight.images import read_rgb, save_image
-from tests.inspection.pieces import GOOD, STRAY_BOLT
+from partsight.pipelines.inspecting import VERDICT_CSV, verdict_log
+from partsight.runtime.card import ModelCard
+from tests.inspection.pieces import GOOD, STRAY_BOLT, KnowsBlue, stained
 from tests.runtime.fake_model import picture
 from tests.sources.cameras import frames, network_camera, write_video
 
@@ -111,6 +114,52 @@ def test_a_camera_is_followed_until_it_is_told_to_stop():
             assert result.detections.names == ["nut"]
             stop.set()
     assert stop.is_set()
+
+
+def calibrated(size):
+    facts = {"square_mm": 5, "corners": 20, "board_share": 1, "error_mm": 0, "worst_mm": 0}
+    half = (0.5, 0, 0), (0, 0.5, 0), (0, 0, 1)
+    partsight.Calibration(frame_size=size, homography=half, **facts).save("table.json")
+    return "table.json"
+
+
+def test_with_a_calibration_both_commands_give_the_same_millimetres(cli):
+    options = "m", "photos/a.png", "--calibration", calibrated((160, 96)), "--json", "-"
+    found = json.loads(cli("detect", *options).out)
+    judged = json.loads(cli("inspect", *options, "--rules", "rules.toml").out)
+    assert found.items() <= judged.items()
+    assert {"size_mm": [8, 8], "centre_mm": [12, 12]}.items() <= found["detections"][0].items()
+    table = partsight.detect("m", GOOD, calibration="table.json").to_pandas()
+    assert table.loc[0, ["width_mm", "height_mm", "x_mm", "y_mm"]].tolist() == [8, 8, 12, 12]
+
+
+def test_a_frame_of_another_size_than_the_calibrations_is_not_measured():
+    (result,) = partsight.detect("m", GOOD, calibration=calibrated((320, 192)))
+    assert "calibration is for 320x192" in result.error
+
+
+def test_the_score_is_in_both_files_and_a_released_log_goes_on_without_it(cli):
+    cli("inspect", "m", "photos/b.png", "--rules", "rules.toml", "--json", "out.jsonl", "--csv", "out.csv")
+    (row,) = VERDICT_CSV.read(Path("out.csv"))
+    assert float(row["score"]) == json.loads(Path("out.jsonl").read_text())["score"] > 1
+    released = "logged_at,image,verdict,reasons,inspected_at,frame,time,dropped,model_sha256,rules_sha256"
+    Path("log.csv").write_bytes(f"{released}\r\n".encode("utf-8-sig"))
+    with verdict_log(Path("log.csv")) as write:
+        write(partsight.inspect("m", GOOD, "rules.toml")[0].to_json())
+    assert [len(row) for row in csv.reader(Path("log.csv").read_text("utf-8-sig").splitlines())] == [10, 10]
+
+
+def test_a_model_without_classes_draws_its_heat(monkeypatch):
+    monkeypatch.setattr(ModelCard, "has_classes", False)
+    monkeypatch.setattr(KnowsBlue, "thresholds", {"anomaly": 0.5})
+    detector = partsight.load("m")
+    piece = stained(stained(GOOD, (100, 50, 120, 70)), (20, 40, 40, 60), blue=95)
+    (result,) = partsight.detect(KnowsBlue(detector.card, detector.graph, folder=detector.folder), piece)
+    assert result.detections["anomaly"].boxes.round(-1).tolist() == [[100, 50, 120, 70]]
+    under_the_limit = (30, 50)
+    assert result.draw().getpixel(under_the_limit) != partsight.draw(piece, result.detections).getpixel(
+        under_the_limit
+    )
 
 
 def test_enhance_writes_at_once_and_reports_each_image():

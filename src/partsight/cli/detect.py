@@ -9,7 +9,17 @@ from rich.console import Console
 from typer import Exit, Option
 
 from partsight.cli.display.console import err, for_summary, table
-from partsight.cli.options import Draw, Json, LabelFormat, Model, Sources, Tile, Watch
+from partsight.cli.options import (
+    Calibration,
+    DeviceOption,
+    Draw,
+    Json,
+    LabelFormat,
+    Model,
+    Sources,
+    Tile,
+    Watch,
+)
 from partsight.cli.streaming import following
 
 
@@ -22,7 +32,9 @@ def detect(
         float | None, Option(metavar="S", help="Report from this score, not from the model's thresholds.")
     ] = None,
     watch: Watch = False,
+    calibration: Calibration = None,
     tile: Tile = None,
+    device: DeviceOption = None,
     labels_out: Annotated[
         Path | None, Option(metavar="DIR", help="Write the detections as labels, for a labelling tool.")
     ] = None,
@@ -38,23 +50,25 @@ def detect(
     What cannot be read is reported, the rest goes on, and the exit status is 2.
     """
     from partsight.pipelines import detecting
-    from partsight.runtime.detector import load
 
-    detector, stop = load(model, tile=tile), threading.Event()
-    tally = Tally(detector.classes)
+    stop = threading.Event()
     with detecting.detect(
-        detector,
+        model,
         sources,
         json=json_file,
         draw=draw,
         min_score=min_score,
         watch=watch,
+        calibration=calibration,
+        tile=tile,
+        device=device.value if device else None,
         labels_out=labels_out,
         format=label_format.value if label_format else None,
         voc_results=voc_results,
         stream=True,
         stop=stop,
     ) as results:
+        tally = Tally(results.detector.classes)
         for result in following(results, "Detecting", stop):
             if result.error:
                 err.print(f"Not read: {result.error}")

@@ -8,7 +8,17 @@ from typer import Exit, Option
 
 from partsight._utils.text import listed
 from partsight.cli.display.console import err, for_summary
-from partsight.cli.options import Draw, Json, Model, Rules, Sources, Watch
+from partsight.cli.options import (
+    Calibration,
+    DeviceOption,
+    Draw,
+    Json,
+    Model,
+    OptionalRules,
+    Reference,
+    Sources,
+    Watch,
+)
 from partsight.cli.streaming import following
 
 if TYPE_CHECKING:
@@ -20,30 +30,43 @@ FAILED, UNINSPECTED = 1, 3
 def inspect(
     model: Model,
     sources: Sources,
-    rules: Rules,
+    rules: OptionalRules = None,
+    reference: Reference = None,
+    calibration: Calibration = None,
     json_file: Json = None,
     csv_file: Annotated[
         Path | None, Option("--csv", metavar="FILE", help="Write the verdicts as CSV; - is standard output.")
     ] = None,
     draw: Draw = None,
     watch: Watch = False,
+    device: DeviceOption = None,
 ) -> None:
     """Give each piece a verdict: pass, fail or uninspected.
 
     The exit status is 0 if every piece passed, 1 if one failed, and 3 if one could not be inspected.
     """
-    from partsight.inspection.inspector import load_inspector
+    from partsight.inspection.record import sentences
     from partsight.pipelines import inspecting
 
-    inspector, stop = load_inspector(model, rules), threading.Event()
-    console = for_summary(json_file, csv_file)
+    console, stop = for_summary(json_file, csv_file), threading.Event()
     with inspecting.inspect(
-        inspector, sources, json=json_file, csv=csv_file, draw=draw, watch=watch, stream=True, stop=stop
+        model,
+        sources,
+        rules,
+        reference=reference,
+        calibration=calibration,
+        device=device.value if device else None,
+        json=json_file,
+        csv=csv_file,
+        draw=draw,
+        watch=watch,
+        stream=True,
+        stop=stop,
     ) as results:
-        say_what_is_not_ruled(inspector)
+        say_what_is_not_ruled(results.inspector)
         for result in following(results, "Inspecting", stop):
             if watch or not result.passed:
-                console.print(f"{result.verdict.upper()} {result.origin}: {' '.join(result.reasons)}")
+                console.print(f"{result.verdict.upper()} {result.origin}: {sentences(result.reasons)}")
 
     counts = results.counts()
     console.print(

@@ -3,28 +3,34 @@
 import threading
 from collections import Counter
 from collections.abc import Generator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from partsight.detections import COLUMNS, Detections
 from partsight.drawing.boxes import draw_detections
+from partsight.drawing.heat import draw_heat
 from partsight.errors import ImageError, PartsightError
+from partsight.geometry.calibration import Calibration
 from partsight.outputs.labels import LabelFormat, LabelWriter
 from partsight.outputs.layouts import DETECTION_LINES
 from partsight.pipelines.loop import Loop, PathLike, optional_path, refuse_options_of_opening
 from partsight.pipelines.results import Result, Results
-from partsight.runtime.detector import AP_MIN_SCORE, Detector, load, require_score
-from partsight.sources.feed import Sources
+from partsight.runtime.anomaly_map import ANOMALY
+from partsight.runtime.detector import AP_MIN_SCORE, Detector, Device, load, require_score
+from partsight.sources.feed import Feed, Sources
 from partsight.sources.frame import Frame, ReadError
+
+MM = ("width_mm", "height_mm", "x_mm", "y_mm")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DetectionResult(Result):
     size: tuple[int, int] = (0, 0)  # width and height
     found: Detections | None = None
+    heat: np.ndarray | None = field(default=None, repr=False)  # of a model without classes; 1 is the limit
+    calibration: Calibration | None = field(default=None, repr=False)
 
     @property
     def detections(self) -> Detections:
@@ -34,16 +40,19 @@ class DetectionResult(Result):
         return self.found
 
     def annotated(self) -> np.ndarray | None:
-        return None if self.found is None else draw_detections(self.rgb, self.found)
+        if self.found is None or self.pixels is None:
+            return None
+        return draw_detections(self.rgb if self.heat is None else draw_heat(self.rgb, self.heat), self.found)
 
     def to_json(self) -> dict[str, Any]:
         if self.found is None:
             return self.origin.to_json() | {"error": self.error}
-        width, height = self.size
-        return self.origin.to_json() | {
-            "width": width,
-            "height": height,
-            "detections": self.found.to_records(),
+        line = self.origin.to_json() | {"width": self.size[0], "height": self.size[1]}
+        if self.calibration is None:
+            return line | {"detections": self.found.to_records()}
+        return line | {
+            "detections": self.calibration.records(self.found),
+            "calibration_sha256": self.calibration.sha256,
         }
 
     def tally(self) -> Counter[str]:
@@ -53,13 +62,24 @@ class DetectionResult(Result):
         """One for each object. An image without any, or with an error, keeps a row without a label."""
         if self.found is None:
             return [self.to_json()]
-        return [self.origin.to_json() | row for row in self.found.to_rows() or [{}]]
+        rows = self.found.to_rows()
+        if self.calibration:
+            measures = np.hstack(self.calibration.measure(self.found.boxes)).round(3).tolist()
+            rows = [row | dict(zip(MM, mm, strict=True)) for row, mm in zip(rows, measures, strict=True)]
+        return [self.origin.to_json() | row for row in rows or [{}]]
 
 
 class DetectionResults(Results[DetectionResult]):
     """`counts()` has the number of objects of each class."""
 
     COLUMNS = ("image", *COLUMNS, "error")
+
+    def __init__(
+        self, coming: Generator[DetectionResult, None, None], feed: Feed, detector: Detector, notes: list[str]
+    ) -> None:
+        super().__init__(coming, feed.total, feed.endless)
+        self.detector = detector
+        self.notes = notes  # sentences on the label files, once they are written
 
 
 def detect(
@@ -70,7 +90,9 @@ def detect(
     draw: PathLike | None = None,
     min_score: float | None = None,
     watch: bool = False,
+    calibration: PathLike | None = None,
     tile: int | None = None,
+    device: Device | None = None,
     labels_out: PathLike | None = None,
     format: LabelFormat | None = None,
     voc_results: PathLike | None = None,
@@ -85,8 +107,9 @@ def detect(
     require_score(min_score)
     labels = LabelWriter(optional_path(labels_out), format, optional_path(voc_results))
     if isinstance(model, Detector):
-        refuse_options_of_opening("detector", tile=tile)
-    detector = model if isinstance(model, Detector) else load(model, tile=tile)
+        refuse_options_of_opening("detector", tile=tile, device=device)
+    detector = model if isinstance(model, Detector) else load(model, tile=tile, device=device)
+    scale = None if calibration is None else Calibration.load(calibration)
     loop = Loop(
         source,
         detector.card,
@@ -101,41 +124,63 @@ def detect(
 
     notes: list[str] = []
 
+    def work(frame: Frame | ReadError) -> DetectionResult:
+        result = detect_in(detector, frame, min_score=min_score, calibration=scale)
+        if result.found is not None:
+            labels.add(result.origin, result.size, result.found)
+            if voc_results:
+                # The server draws a whole precision-recall curve, so it needs the weak detections too.
+                weak = detector.detect_for_scoring(result.rgb, min_score or AP_MIN_SCORE)
+                labels.add_scored(result.origin, weak)
+        return result
+
     def each() -> Generator[DetectionResult, None, None]:
-        yield from loop.run(partial(_detect_and_label, detector, labels, min_score))
+        yield from loop.run(work)
         notes.extend(labels.write(detector.classes))
 
-    return loop.deliver(DetectionResults(each(), loop.feed.total, loop.feed.endless, notes))
+    return loop.deliver(DetectionResults(each(), loop.feed, detector, notes))
 
 
 def detect_in(
-    detector: Detector, frame: Frame | ReadError, *, min_score: float | None = None
+    detector: Detector,
+    frame: Frame | ReadError,
+    *,
+    min_score: float | None = None,
+    calibration: Calibration | None = None,
 ) -> DetectionResult:
+    def unread(reason: str) -> DetectionResult:
+        return DetectionResult(origin=frame.origin, error=f"{frame.origin}: {reason}")
+
     if isinstance(frame, ReadError):
         return DetectionResult(origin=frame.origin, error=frame.error)
+    size = frame.rgb.shape[1], frame.rgb.shape[0]
+    if calibration and (reason := calibration.refusal(size)):
+        return unread(f"cannot be measured, as {reason}.")
     try:
-        found = detector.detect(frame.rgb, min_score=min_score)
+        found, heat = _find(detector, frame.rgb, min_score)
     except ImageError as error:
-        return DetectionResult(origin=frame.origin, error=f"{frame.origin}: {error}")
+        return unread(str(error))
     except PartsightError:
         raise
     except Exception as error:  # NumPy, OpenCV and ONNX Runtime each have their own for a lack of memory
-        return DetectionResult(
-            origin=frame.origin, error=f"{frame.origin}: the model failed on it: {error!r}"
-        )
-    height, width = frame.rgb.shape[:2]
-    return DetectionResult(origin=frame.origin, pixels=lambda: frame.rgb, size=(width, height), found=found)
+        return unread(f"the model failed on it: {error!r}")
+    return DetectionResult(
+        origin=frame.origin,
+        pixels=lambda: frame.rgb,
+        size=size,
+        found=found,
+        heat=heat,
+        calibration=calibration,
+    )
 
 
-def _detect_and_label(
-    detector: Detector, labels: LabelWriter, min_score: float | None, frame: Frame | ReadError
-) -> DetectionResult:
-    result = detect_in(detector, frame, min_score=min_score)
-    if result.found is not None:
-        labels.add(result.origin, result.size, result.found)
-        if labels.voc_results:
-            # The server draws a whole precision-recall curve, so it needs the weak detections too.
-            labels.add_scored(
-                result.origin, detector.detect_for_scoring(result.rgb, min_score or AP_MIN_SCORE)
-            )
-    return result
+def _find(
+    detector: Detector, rgb: np.ndarray, min_score: float | None
+) -> tuple[Detections, np.ndarray | None]:
+    """What `Detector.detect` gives, and for a model without classes the heat from the same pass."""
+    anomalies = None if detector.card.has_classes else detector.examine(rgb).anomalies
+    if anomalies is None:
+        return detector.detect(rgb, min_score=min_score), None
+    return anomalies.detections(
+        detector.thresholds[ANOMALY] if min_score is None else min_score
+    ), anomalies.heat

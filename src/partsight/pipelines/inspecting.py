@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from collections.abc import Generator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -10,15 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from partsight.geometry.references import ReferenceSource
 from partsight.inspection.inspector import Inspector, load_inspector
 from partsight.inspection.overlay import draw_verdict
-from partsight.inspection.record import COLUMNS, Record, csv_row
+from partsight.inspection.record import COLUMNS, Record, csv_row, sentences
 from partsight.inspection.verdict import Inspection
-from partsight.outputs.layouts import VERDICT_LINES, Csv, Layout
+from partsight.outputs.layouts import VERDICT_LINES, Csv
 from partsight.outputs.result_files import Write, recording
 from partsight.pipelines.loop import Loop, PathLike, refuse_options_of_opening
 from partsight.pipelines.results import Result, Results
-from partsight.sources.feed import Sources
+from partsight.runtime.detector import Device
+from partsight.sources.feed import Feed, Sources
 from partsight.sources.frame import Frame, ReadError
 
 VERDICT_CSV = Csv("verdicts", COLUMNS, csv_row)
@@ -48,14 +51,20 @@ class InspectionResult(Result):
         return Counter[str]([self.inspection.verdict]) + Counter(uninspected=self.origin.dropped or 0)
 
     def to_rows(self) -> list[dict[str, Any]]:
-        row = {**self.to_json(), "reasons": " ".join(self.inspection.reasons)}
+        row = {**self.to_json(), "reasons": sentences(self.inspection.reasons)}
         return [{name: value for name, value in row.items() if name != "detections"}]
 
 
 class InspectionResults(Results[InspectionResult]):
     """`counts()` has the number of each verdict. Frames that were dropped count as uninspected."""
 
-    COLUMNS = ("image", "verdict", "reasons")
+    COLUMNS = ("image", "verdict", "reasons", "score")
+
+    def __init__(
+        self, coming: Generator[InspectionResult, None, None], feed: Feed, inspector: Inspector
+    ) -> None:
+        super().__init__(coming, feed.total, feed.endless)
+        self.inspector = inspector
 
     @property
     def passed(self) -> bool:
@@ -72,6 +81,9 @@ def inspect(
     source: Sources,
     rules: PathLike | None = None,
     *,
+    reference: ReferenceSource | None = None,
+    calibration: PathLike | None = None,
+    device: Device | None = None,
     json: PathLike | None = None,
     csv: PathLike | None = None,
     draw: PathLike | None = None,
@@ -84,14 +96,22 @@ def inspect(
     The options are those of `partsight inspect`; `stream` and `stop` are as for `partsight.detect`.
     """
     if isinstance(model, Inspector):
-        refuse_options_of_opening("inspector", rules=rules)
-    inspector = model if isinstance(model, Inspector) else load_inspector(model, rules)
-    records: list[tuple[PathLike | None, Layout]] = [(json, VERDICT_LINES), (csv, VERDICT_CSV)]
+        refuse_options_of_opening(
+            "inspector", rules=rules, reference=reference, calibration=calibration, device=device
+        )
+        inspector = model
+    else:
+        inspector = load_inspector(model, rules, reference=reference, calibration=calibration, device=device)
     loop = Loop(
-        source, inspector.detector.card, records=records, draw=draw, watch=watch, stream=stream, stop=stop
+        source,
+        inspector.detector.card,
+        records=[(json, VERDICT_LINES), (csv, VERDICT_CSV)],
+        draw=draw,
+        watch=watch,
+        stream=stream,
+        stop=stop,
     )
-    each = loop.run(partial(_inspect, inspector))
-    return loop.deliver(InspectionResults(each, loop.feed.total, loop.feed.endless))
+    return loop.deliver(InspectionResults(loop.run(partial(_inspect, inspector)), loop.feed, inspector))
 
 
 def verdict_log(path: Path | None) -> AbstractContextManager[Write]:

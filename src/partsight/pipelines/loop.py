@@ -1,6 +1,5 @@
 """The loop that `detect` and `inspect` share: read a frame, work on it, record it, draw it."""
 
-import math
 import os
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -10,16 +9,20 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import cv2
+import numpy as np
+
 from partsight._utils.guard import Kind, guard_outputs
 from partsight.errors import PartsightError
 from partsight.outputs.annotated import AnnotatedWriter
 from partsight.outputs.layouts import Layout
 from partsight.outputs.result_files import Keeping, recording, records_kind
 from partsight.outputs.watch_memory import WatchMemory
-from partsight.pipelines.results import R, Results
+from partsight.pipelines.results import R, Result, Results
 from partsight.runtime.card import ModelCard
 from partsight.sources.feed import Feed, Sources
 from partsight.sources.frame import Frame, ReadError
+from partsight.sources.live import usual_size
 from partsight.sources.replay import Replay
 
 PathLike = str | os.PathLike[str]
@@ -53,7 +56,7 @@ class Loop:
             *((path, records_kind(self.keeping, layout)) for path, layout in self.records),
             *(self.pictures.outputs if self.pictures else ()),
             *other_outputs,
-            inputs=(file.path for file in self.feed.files if file.path.is_file()),
+            inputs=(file.path for file in self.feed.files),
         )
 
     @property
@@ -76,7 +79,7 @@ class Loop:
             frames = self.feed.frames(
                 self.card.preprocessing.bit_depth,
                 self.stop,
-                size=_usual_size(self.card),
+                size=usual_size(self.card),
                 is_done=memory.holds,
                 objection=memory.begin,
             )
@@ -85,7 +88,7 @@ class Loop:
                 for write in writers:
                     write(result.to_json())
                 memory.end()
-                if self.pictures and (picture := result.annotated()) is not None:
+                if self.pictures and (picture := _picture(result)) is not None:
                     self.pictures.add(result.origin, picture, was_read=isinstance(frame, Frame))
                 yield result
         if result is None:
@@ -101,12 +104,11 @@ class Loop:
         )
 
 
-def _usual_size(card: ModelCard) -> tuple[int, int] | None:
-    """Of the training images. The limits lie by one factor below and above it."""
-    if card.familiar is None:
-        return None
-    width, height = (math.sqrt(least * most) for least, most in (card.familiar.widths, card.familiar.heights))
-    return 2 * round(width / 2), 2 * round(height / 2)
+def _picture(result: Result) -> np.ndarray | None:
+    try:
+        return result.annotated()
+    except (MemoryError, cv2.error):  # one huge image must not end a watch
+        return replace(result, pixels=None).annotated()
 
 
 def optional_path(path: PathLike | None) -> Path | None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
@@ -66,17 +66,10 @@ class Results(Generic[R]):
 
     COLUMNS: ClassVar[tuple[str, ...]] = ("image",)
 
-    def __init__(
-        self,
-        coming: Generator[R, None, None],
-        total: int | None,
-        endless: bool = False,
-        notes: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, coming: Generator[R, None, None], total: int | None, endless: bool = False) -> None:
         self.total, self.endless = total, endless  # `total` is known beforehand for image files alone
         self.errors = 0  # images and frames that could not be read
         self.dropped = 0  # frames that a live source gave faster than they were taken
-        self.notes = notes  # sentences on the outputs, once they are written
         self._counts: Counter[str] = Counter()
         self._coming = coming
         self._kept: list[R] | None = None

@@ -13,6 +13,7 @@ import av
 import cv2
 import numpy as np
 
+from partsight.runtime.card import ModelCard
 from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.sources.freeze import LIVE_SECONDS, FreezeCheck
 from partsight.sources.video import USUAL_RATE, Video, every_frame
@@ -62,6 +63,14 @@ def read_live(
     receiver = _Receiver(received, replace(origin, rate=rate if 0 < rate < math.inf else USUAL_RATE))
     with closing(receiver.newest(stop, patience)) as frames:
         yield from map(FreezeCheck(LIVE_SECONDS).check, frames)
+
+
+def usual_size(card: ModelCard) -> tuple[int, int] | None:
+    """The width and height of a model's training images. Its limits lie by one factor below and above."""
+    if card.familiar is None:
+        return None
+    width, height = (math.sqrt(least * most) for least, most in (card.familiar.widths, card.familiar.heights))
+    return 2 * round(width / 2), 2 * round(height / 2)
 
 
 def _from_stream(video: Video) -> Generator[Received, None, None]:
