@@ -1,5 +1,6 @@
 """One synthetic workpiece: a plate, its parts, the light on them and the camera's own marks."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import cv2
@@ -21,14 +22,19 @@ class Piece:
     labels: np.ndarray  # (N,) int64 indices into CLASSES
 
 
-def draw_piece(seed: int | tuple[int, ...] = 0, *, bare: bool = False) -> Piece:
-    """Draw a plate with parts of every class, or with none if `bare`. A seed always gives the same one."""
+def draw_piece(
+    seed: int | tuple[int, ...] = 0, *, bare: bool = False, without: Collection[str] = ()
+) -> Piece:
+    """Draw a plate with parts of every class but those it is `without`, or with none if `bare`.
+
+    A seed always gives the same one.
+    """
     rng = np.random.default_rng(seed)
     # Streams of their own, so that a bare plate is the same plate under the same light.
     plate_rng, parts_rng, camera_rng = rng.spawn(3)
     lamp = int(rng.integers(len(tracing.LAMPS)))
     plate = draw_plate(plate_rng, lamp)
-    fitted = [] if bare else _lay_out(plate.flat, parts_rng)
+    fitted = [] if bare else _lay_out(plate.flat, parts_rng, without)
     for part in fitted:
         parts.cast_shadow(plate.picture, part, lamp)
     for part in fitted:
@@ -40,11 +46,13 @@ def draw_piece(seed: int | tuple[int, ...] = 0, *, bare: bool = False) -> Piece:
     )
 
 
-def _lay_out(flat: np.ndarray, rng: np.random.Generator) -> list[parts.Part]:
+def _lay_out(flat: np.ndarray, rng: np.random.Generator, without: Collection[str]) -> list[parts.Part]:
     """Parts at random, so that where one lies says nothing of what it is."""
     free = flat.copy()
     fitted = []
     for kind in (*CLASSES, *rng.choice(CLASSES, rng.integers(3, 9)).tolist()):
+        if kind in without:
+            continue
         variant = int(rng.integers(tracing.VARIANTS))
         width, height = parts.random_size(kind, variant, rng)
         for left, top in rng.integers(GAP, (WIDTH - width - GAP, HEIGHT - height - GAP), (200, 2)).tolist():
