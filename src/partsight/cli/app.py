@@ -19,9 +19,10 @@ from partsight.cli.display.console import err, out
 from partsight.cli.enhance import enhance
 from partsight.cli.evaluate import evaluate
 from partsight.cli.explain import explain
+from partsight.cli.history import history
 from partsight.cli.inspect import inspect
 from partsight.cli.qualify import qualify
-from partsight.cli.serve import serve
+from partsight.cli.serve import serve, simulate
 from partsight.cli.train import train
 from partsight.errors import PartsightError
 
@@ -42,8 +43,10 @@ for command in (
     calibrate,
     qualify,
     serve,
+    simulate,
 ):
     app.command(cls=Command)(command)
+app.add_typer(history, name="history")
 
 
 def _print_version(asked: bool) -> None:

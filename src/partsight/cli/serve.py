@@ -1,68 +1,145 @@
-"""`partsight serve`."""
+"""`partsight serve` and `partsight simulate`."""
 
-import socket
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from partsight._utils.extras import require_serving
-from partsight.cli.display.console import err
+from partsight._utils.signals import catching_interrupt
+from partsight.cli.demo import demo
+from partsight.cli.display.console import err, quoted
 from partsight.cli.inspect import say_what_is_not_ruled
-from partsight.cli.options import Model
+from partsight.cli.options import Calibration, Reference
 from partsight.errors import PartsightError
-from partsight.outputs.result_files import recording
+
+if TYPE_CHECKING:
+    from partsight.station.settings import Settings
+    from partsight.station.station import Station
+
+Port = Annotated[
+    int | None, Option(metavar="P", min=0, max=65535, help="8000 if not given; 0 takes a free one.")
+]
+Host = Annotated[str | None, Option(metavar="ADDRESS", help="Any but loopback, the default, needs a token.")]
+Token = Annotated[
+    str | None, Option("--token", metavar="TEXT", envvar="PARTSIGHT_TOKEN", help="What clients must send.")
+]
 
 
 def serve(
-    model: Model,
+    station: Annotated[
+        Path, Argument(metavar="STATION|MODEL", help="A station.toml, or a model's folder for uploads alone.")
+    ],
     rules: Annotated[
-        Path | None, Option(metavar="FILE", help="The rules; without them there are only boxes.")
+        Path | None, Option(metavar="FILE", help="With MODEL: the rules; without them there are only boxes.")
     ] = None,
-    port: Annotated[int, Option(metavar="P", min=0, max=65535, help="0 takes a free one.")] = 8000,
-    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = "127.0.0.1",
-    token: Annotated[
-        str | None,
-        Option("--token", metavar="TEXT", envvar="PARTSIGHT_TOKEN", help="What clients must send."),
+    reference: Reference = None,
+    calibration: Calibration = None,
+    history: Annotated[
+        Path | None, Option(metavar="DIR", help="With MODEL: keep verdicts and pictures here for good.")
     ] = None,
+    port: Port = None,
+    host: Host = None,
+    token: Token = None,
     log: Annotated[
         Path | None, Option(metavar="FILE", help="Add every verdict to this JSON Lines or .csv file.")
     ] = None,
     max_upload_mb: Annotated[
-        float, Option(metavar="MB", min=0.001, max=2000, help="The largest upload.")
-    ] = 64,
+        float | None, Option(metavar="MB", min=0.001, max=2000, help="The largest upload; 64 if not given.")
+    ] = None,
     queue: Annotated[
-        int, Option(metavar="N", min=1, help="Photographs that may be waiting or in work.")
-    ] = 32,
+        int | None,
+        Option(metavar="N", min=1, help="Uploads that may be waiting or in work; 32 if not given."),
+    ] = None,
 ) -> None:
-    """Serve detections and verdicts over HTTP, with a page for the operator."""
+    """Run a station: cameras, PLCs and uploads in, recorded verdicts out, and a screen for the operator."""
     require_serving()
-    import uvicorn
+    from partsight.station.settings import Settings, read_settings
 
-    from partsight.inspection.inspector import load_inspector
-    from partsight.runtime.detector import load
+    files: dict[str, Any] = {
+        "rules": rules,
+        "reference": reference,
+        "calibration": calibration,
+        "history": history,
+    }
+    if station.is_dir() or not (station.exists() or station.suffix.lower() == ".toml"):
+        settings = Settings.for_model(station, log=log, **files)
+    elif given := [name for name, path in files.items() if path]:
+        raise PartsightError(f"--{given[0]} goes with a model's folder. Put {given[0]} in {station} instead.")
+    else:
+        settings = read_settings(station).model_copy(update={"log": log} if log else {})
+    _run(settings, token, {"host": host, "port": port, "max_upload_mb": max_upload_mb, "queue": queue})
+
+
+def simulate(
+    folder: Annotated[
+        Path, Argument(metavar="DEMO", help="The demo's folder. If it is not there, the demo runs first.")
+    ] = Path("partsight-demo"),
+    seconds: Annotated[float, Option(metavar="S", min=0.05, help="From one plate to the next.")] = 2,
+    port: Port = None,
+    host: Host = None,
+    token: Token = None,
+) -> None:
+    """Run the demo's model as a live station, on a simulated line."""
+    require_serving()
+    from partsight.station.settings import read_settings
+    from partsight.station.simulation import simulated_line, write_demo_station
+
+    if not (folder / "model").is_dir():
+        demo(folder)
+    file = write_demo_station(folder)
+    err.print(
+        f"The plates are synthetic. With a real camera, this station is: partsight serve {quoted(file)}"
+    )
+    http = {"host": host, "port": port}
+    _run(read_settings(file), token, http, lambda station: simulated_line(station, seconds=seconds))
+
+
+def _run(
+    settings: "Settings",
+    token: str | None,
+    options: dict[str, Any],
+    beside: Callable[["Station"], AbstractContextManager[object]] = nullcontext,
+) -> None:
     from partsight.station.http.access import require_token_for
-    from partsight.station.http.server import create_app
-    from partsight.station.station import Station
+    from partsight.station.http.server import serving
+    from partsight.station.running import open_station
 
-    require_token_for(host, token)
-    if log and not rules:
-        raise PartsightError("--log records verdicts, which need --rules. Give both.")
-    inspector = load_inspector(model, rules) if rules else None
-    detector = inspector.detector if inspector else load(model)
-    if inspector:
-        say_what_is_not_ruled(inspector)
+    http = settings.http.model_copy(
+        update={key: value for key, value in options.items() if value is not None}
+    )
+    require_token_for(http.host, token)
+    limits = {"most_bytes": int(http.max_upload_mb * 1e6), "queue": http.queue}
+    with (
+        _printing_events(),
+        open_station(settings) as station,
+        serving(station, host=http.host, port=http.port, token=token, **limits) as address,
+        beside(station),
+        catching_interrupt(also_termination=True) as stop,
+    ):
+        for job in station.jobs:
+            if job.inspector:
+                say_what_is_not_ruled(job.inspector)
+        err.print(f"Serving on {address} until Ctrl-C.")
+        for link in station.addresses.values():
+            err.print(f"Link: {link}")
+        if station.jobs.current.inspector and not settings.history:
+            err.print("Its history ends when it stops. Add --history DIR to keep it.")
+        while not stop.wait(0.2):  # on Windows, Ctrl-C does not end an endless wait
+            pass
+
+
+@contextmanager
+def _printing_events() -> Iterator[None]:
+    """Outages, refused edits and their ends, each with its time."""
+    logger, handler = logging.getLogger("partsight.station"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise PartsightError(
-            f"Cannot listen on {host} ({error.strerror}). Try another --port or --host."
-        ) from error
-    with listener, recording(log, "log", as_csv=bool(log and log.suffix.lower() == ".csv")) as write:
-        station = Station(detector, inspector, write)
-        app = create_app(station, token=token, most_bytes=int(max_upload_mb * 1e6), queue=queue)
-        address = f"[{host}]" if ":" in host else host
-        err.print(f"Serving on http://{address}:{listener.getsockname()[1]}/ until Ctrl-C.")
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", proxy_headers=False)).run([listener])
+        yield
+    finally:
+        logger.removeHandler(handler)

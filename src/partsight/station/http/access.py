@@ -21,7 +21,7 @@ def is_loopback(host: str) -> bool:
 def require_token_for(host: str, token: str | None) -> None:
     if token is None and not is_loopback(host):
         raise PartsightError(
-            f"--host {host!r} lets other machines in, so it needs a token. "
+            f"The host {host!r} lets other machines in, so it needs a token. "
             f"Set PARTSIGHT_TOKEN to {LEAST_TOKEN} or more random characters."
         )
     if token is not None and (len(token) < LEAST_TOKEN or not all("!" <= letter <= "~" for letter in token)):
@@ -46,3 +46,11 @@ def admit(request: Request, token: str | None) -> None:
         raise HTTPException(
             403, "Without a token, only programs on this machine and its own page are served."
         )
+
+
+def is_admitted(request: Request, token: str | None) -> bool:
+    try:
+        admit(request, token)
+    except HTTPException:
+        return False
+    return True

@@ -8,8 +8,9 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
+from partsight.station.http.parameters import MOST_NAME
+
 SECONDS = 30  # for an upload, which holds a place in the queue meanwhile
-MOST_NAME = 255
 
 
 async def receive(request: Request, most_bytes: int) -> tuple[bytes, str | None]:
@@ -37,11 +38,16 @@ async def receive(request: Request, most_bytes: int) -> tuple[bytes, str | None]
     except (MultiPartException, ValueError) as error:
         raise HTTPException(400, f"The form cannot be read ({error}). Send one file.") from error
     try:
-        for _, part in form.multi_items():
-            if isinstance(part, UploadFile):
-                return await part.read(), (part.filename or "")[:MOST_NAME]
+        file = next((part for _, part in form.multi_items() if isinstance(part, UploadFile)), None)
+        if file is None:
+            raise HTTPException(
+                400, "The form holds no whole file. Send the photograph itself, not its path or address."
+            )
+        # To pass over a field such as job=2 would be to judge the piece as another product.
+        if fields := [name for name, part in form.multi_items() if part is not file]:
+            raise HTTPException(
+                422, f"The form's field {fields[0]!r} is not taken. Parameters go in the address, as ?job=2."
+            )
+        return await file.read(), (file.filename or "")[:MOST_NAME]
     finally:
         await form.close()
-    raise HTTPException(
-        400, "The form holds no whole file. Send the photograph itself, not its path or address."
-    )
