@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 from partsight._utils.extras import require_extra
 from partsight.errors import PartsightError
 from partsight.pipelines.inspecting import verdict_log
-from partsight.pipelines.loop import _usual_size as usual_size
 from partsight.sources.feed import is_live
+from partsight.sources.live import usual_size
 from partsight.station.cameras import Camera
 from partsight.station.cameras.folder import FolderCamera
 from partsight.station.cameras.stream import StreamCamera
