@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from partsight._utils.odds import odds
 from partsight.data.dataset import Dataset, Sample
 from partsight.detections import Detections
 from partsight.evaluation import tradeoff
@@ -38,8 +39,8 @@ def classes_of_good_pieces(dataset: Dataset, held: Collection[str]) -> set[str]:
 
 def piece_score(found: Detections, thresholds: Mapping[str, float]) -> float:
     """How near a piece comes to failing, by the classes that `thresholds` names. 1 is the limit."""
-    limits = tradeoff.odds(np.array([thresholds.get(name, np.nan) for name in found.classes], float))
-    return float(np.nanmax(tradeoff.odds(found.scores) / limits[found.labels], initial=0))
+    limits = odds(np.array([thresholds.get(name, np.nan) for name in found.classes], float))
+    return float(np.nanmax(odds(found.scores) / limits[found.labels], initial=0))
 
 
 def score_pieces(good: Sequence[float], faulty: Sequence[float]) -> PieceScores:

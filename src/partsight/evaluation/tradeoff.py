@@ -10,6 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
+from partsight._utils.odds import odds
 from partsight._utils.text import counted
 from partsight.evaluation.metrics.intervals import Rate, rate
 
@@ -24,11 +25,6 @@ class Point:
     limit: float
     escapes: Rate
     false_rejects: Rate
-
-
-def odds(scores: np.ndarray) -> np.ndarray:
-    scores = np.clip(scores, 1e-9, 1 - 1e-9)
-    return scores / (1 - scores)
 
 
 def at_limit(thresholds: Mapping[str, float], limit: float) -> dict[str, float]:

@@ -43,7 +43,7 @@ class Anomalies:
     pieces: Sequence[Piece]
     # A piece's map, from its photograph.
     heat: Callable[[Sample, np.ndarray], AnomalyMap]
-    # What a good piece has that is most like the hottest place, as large as this square of the photograph.
+    # What a good piece has that is most like the hottest place, as large as the given square around it.
     nearest: Callable[[Sample, np.ndarray, np.ndarray], GoodPatch | None] | None = None
     expected_rejects: float | None = None  # percent of new good pieces
 
@@ -123,7 +123,7 @@ def _entry(anomalies: Anomalies, piece: Piece, rgb: np.ndarray | None) -> galler
     heat = anomalies.heat(piece.sample, rgb)
     peak = (np.array(np.unravel_index(heat.heat.argmax(), heat.heat.shape))[::-1] + 0.5) * heat.cell
     finds = heat.detections().boxes
-    # Centred on the peak, which is what the good patch is nearest to.
+    # Around the peak, which is what the good patch is nearest to.
     reach = max(LEAST_CELLS * heat.cell.max(), *(finds[:1, 2:] - finds[:1, :2]).ravel(), 1) / 2
     window = gallery.window_around(np.concatenate([peak - reach, peak + reach]), rgb, CONTEXT)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from partsight._utils.odds import odds
 from partsight.data.dataset import Sample
 from partsight.detections import Detections
 from partsight.evaluation.metrics.scoring import Scores
@@ -14,7 +15,6 @@ from partsight.evaluation.pieces import held_by_good, piece_score
 from partsight.evaluation.report.anomalies import Anomalies, Piece, anomaly_page
 from partsight.evaluation.report.page import report_page
 from partsight.evaluation.report.subject import Subject
-from partsight.evaluation.tradeoff import odds
 from partsight.evaluation.truth import Truth
 from partsight.runtime.anomaly_map import ANOMALY, AnomalyMap
 from partsight.runtime.detector import Detector

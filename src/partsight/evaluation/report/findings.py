@@ -47,10 +47,9 @@ def unfit_for_objects(scores: Scores, pieces: PieceScores) -> str | None:
 def unfit_for_pieces(pieces: PieceScores) -> str | None:
     if pieces.auroc is None or tradeoff.fit_point(pieces.tradeoff, tradeoff.BEARABLE):
         return None
-    now = tradeoff.in_words(tradeoff.as_it_stands(pieces.tradeoff))
     return (
         "This model is unfit to judge pieces: no threshold keeps both its escapes and its false rejects "
-        f"within {tradeoff.BEARABLE}%. As it stands, {now}."
+        f"within {tradeoff.BEARABLE}%."
     )
 
 
