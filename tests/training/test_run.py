@@ -144,6 +144,17 @@ def test_a_checkpoint_of_another_run_or_a_damaged_or_newer_one_is_refused(train,
             train(resume=True)
 
 
+def test_a_released_checkpoint_whose_images_were_split_otherwise_resumes_and_says_so(train, tmp_path):
+    train(listener=ctrl_c_at(5))
+    state, tensors = checkpoint.read_checkpoint(tmp_path / "m.checkpoint")
+    state.limits, state.request["validation images or labels"] = [], "another split"
+    checkpoint.write_checkpoint(tmp_path / "m.checkpoint", state, tensors)
+    with pytest.raises(TrainingError, match="differs in: --seed"):
+        train(resume=True, seed=1)
+    card = train(resume=True).card
+    assert (card.training["finished"], card.validation["independent"]) == (True, False)
+
+
 def test_a_loss_that_is_not_finite_names_the_images_and_keeps_the_last_good_weights(
     train, tmp_path, monkeypatch
 ):

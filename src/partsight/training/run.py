@@ -19,7 +19,7 @@ from partsight.training.fitting import fit_detector
 from partsight.training.inputs import Sets, gather, read_sets
 from partsight.training.listener import Listener
 from partsight.training.options import Options
-from partsight.training.setup import prepare, reading_seconds, resume
+from partsight.training.setup import as_resumed, prepare, reading_seconds, resume
 
 
 def train(options: Options, listener: Listener, started: float) -> Detector:
@@ -57,6 +57,8 @@ def _train(
     checkpoint = read_checkpoint(destination.checkpoint) if resumed else None
     earlier, sets = read_provenance(options.start_from), _read(options, distributed, checkpoint)
     split = gather(options, earlier if options.start_from else None, sets)
+    if checkpoint:
+        split = as_resumed(split, options, checkpoint.state)
     for sentence in split.account:
         listener.say(sentence)
     packager = Packager(split, options, destination, earlier)

@@ -1,7 +1,8 @@
 """Everything that is settled before the first step: the plan and the starting weights."""
 
+import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -15,6 +16,7 @@ from partsight.models.network import Network
 from partsight.models.restoring import inherit
 from partsight.runtime.card import ModelCard
 from partsight.runtime.model_folder import read_card
+from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.engine.checkpoint import (
     Checkpoint,
     RunState,
@@ -26,6 +28,7 @@ from partsight.training.good_pieces import held_classes
 from partsight.training.listener import Listener
 from partsight.training.options import DEFAULT_MINUTES, Options
 from partsight.training.plans import PLANS
+from partsight.training.plans.input_scale import Objects
 from partsight.training.plans.plan import Plan, PlanInputs
 
 READING_SHARE = 0.15  # of the time
@@ -48,9 +51,31 @@ def reading_seconds(options: Options) -> float | None:
     return minutes and max(LEAST_READING_SECONDS, READING_SHARE * 60 * minutes)
 
 
+def as_resumed(split: TrainingSplit, options: Options, state: RunState) -> TrainingSplit:
+    """Refuse a checkpoint of another run, and say what is known of the split of one that is accepted."""
+    request = _request(split, options)
+    images = _images(split)
+    # Releases up to 0.2, which stored no limits, held out other images and kept only a digest of them.
+    resplit = not state.limits and any(state.request.get(key) != value for key, value in images.items())
+    if resplit and _suits(state, split.train):
+        request |= {key: state.request.get(key) for key in images}
+        remark = (
+            "The checkpoint is from an earlier release, which split the images differently. It may have "
+            "learnt from the validation images, so their figures will be too high."
+        )
+        split = replace(split, independent=False, account=[*split.account, remark])
+    require_same_run(checkpoint_path(options.out), state, request)
+    return split
+
+
+def _suits(state: RunState, train: Dataset) -> bool:
+    """Whether these objects have the size that the stored plan was made for, if it says."""
+    size = Objects(train, Preprocessing.model_validate(state.plan["preprocessing"])).median
+    return math.isclose(size, state.plan.get("object_size", size), rel_tol=0.15)
+
+
 def resume(split: TrainingSplit, options: Options, listener: Listener, checkpoint: Checkpoint) -> Start:
     state, tensors = checkpoint
-    require_same_run(checkpoint_path(options.out), state, _request(split, options))
     listener.say(f"Resuming at step {int(tensors['steps'])}, {state.progress:.0%} of the way.")
     plan = PLANS[state.model].model_validate(state.plan)
     # The frame check is made from the starting weights, so a resumed run needs them too.
@@ -113,10 +138,16 @@ def _model_name(options: Options, earlier: ModelCard | None) -> str:
     return name
 
 
-def _request(split: TrainingSplit, options: Options) -> dict[str, Any]:
+def _images(split: TrainingSplit) -> dict[str, str]:
     return {
         "training images or labels": fingerprint(split.train),
         "validation images or labels": fingerprint(split.val),
+    }
+
+
+def _request(split: TrainingSplit, options: Options) -> dict[str, Any]:
+    return {
+        **_images(split),
         "--from": options.start_from and read_card(options.start_from).sha256,
         "--backbone-weights": ", ".join(path.name for path in options.backbone_weights) or None,
         **to_jsonable_python(options.settings()),

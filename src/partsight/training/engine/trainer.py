@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from partsight.errors import TrainingError
 from partsight.models.network import Network, Targets
 from partsight.training.engine.distributed import DistributedContext
 from partsight.training.engine.prefetch import Loader
@@ -106,7 +107,12 @@ class Trainer:
             }
 
         self.steps = int(tensors["steps"])
-        self.module.load_state_dict(under("current/"))
+        try:
+            self.module.load_state_dict(under("current/"))
+        except RuntimeError as error:
+            raise TrainingError(
+                "The checkpoint is of another network. Start again with --overwrite."
+            ) from error
         if self.average:
             self.average.load_state_dict(under("average/"))
         moments = {}
