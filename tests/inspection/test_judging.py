@@ -67,7 +67,9 @@ def validated(*hits_of_objects, names=("nut", "bolt"), ap50=0):
         (validated((30, 30), (0, 20)), "uninspected"),
         (validated((30, 30), (9, 100)), "uninspected"),
         (validated((30, 30), (0, 20), names=("old", "names")), "uninspected"),
-        (validated((0, 9), (0, 1)), "uninspected"),  # it finds nothing at all
+        (validated((0, 3), (0, 1)), "uninspected"),  # it finds nothing at all
+        (validated((1, 30), (0, 2)), "uninspected"),
+        (validated((0, 0), (0, 2)), "pass"),
         (validated((30, 30), (0, 3)), "pass"),  # too rare to validate
         (validated((30, 30), (0, 0)), "pass"),
         (validated((30, 30), (8, 20)), "pass"),
@@ -113,6 +115,8 @@ ANOMALY_RULE = '[[rule]]\nlabel = "anomaly"\n'
         (RULES + '[[ignore]]\nlabel = "bolt"\nregion = [96, 56, 112, 72]', [SMALL], Cause.ANOMALY),
         (RULES + ANOMALY_RULE + "max_size_px = 10", [SMALL], Cause.NONE),
         (RULES + ANOMALY_RULE + "max_size_px = 10", [LARGE], 3),
+        (RULES + ANOMALY_RULE + "max_size_px = 10\nregion = [90, 0, 160, 96]", [SMALL], Cause.NONE),
+        (RULES + ANOMALY_RULE + "max_size_px = 10\nregion = [0, 0, 90, 96]", [SMALL], Cause.ANOMALY),
         (RULES + ANOMALY_RULE + "max = 0\nover_px = 10", [SMALL], Cause.NONE),
         (RULES + ANOMALY_RULE + "max = 0\nregion = [0, 0, 90, 96]", [LARGE], Cause.NONE),
         (RULES + ANOMALY_RULE + "max = 0\nregion = [0, 0, 108, 96]", [LARGE], 3),  # its centre is outside

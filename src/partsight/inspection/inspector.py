@@ -20,7 +20,7 @@ from partsight.inspection.comparing import Comparison
 from partsight.inspection.objects import Objects, odds, strengths_of
 from partsight.inspection.observation import Doubt, Observation
 from partsight.inspection.observing import against_training
-from partsight.inspection.record import VERDICTS, Cause
+from partsight.inspection.record import Cause
 from partsight.inspection.rule_set import RuleSet, design_of
 from partsight.inspection.rules import WEAKEST, CountRule, SizeRule
 from partsight.inspection.rules_file import read_rules
@@ -29,8 +29,6 @@ from partsight.inspection.verdict import Inspection
 from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT
 from partsight.runtime.detector import Detector, Device, load
 from partsight.sources.frame import Frame, Origin, ReadError
-
-__all__ = ["VERDICTS", "Inspection", "Inspector", "load_inspector"]
 
 
 @dataclass(frozen=True)
@@ -57,11 +55,8 @@ class Inspector:
     def thresholds(self) -> dict[str, float]:
         """For each class that can be found. `anomaly` is one, if anomalies are looked for."""
         own = {name: self.detector.thresholds[name] for name in self.detector.classes}
-        return (
-            own | {ANOMALY: self.detector.thresholds.get(ANOMALY, AT_LIMIT)}
-            if self.rule_set.anomalies
-            else own
-        )
+        limit = self.detector.thresholds.get(ANOMALY, AT_LIMIT)
+        return own | {ANOMALY: limit} if self.rule_set.anomalies else own
 
     @property
     def unruled_classes(self) -> list[str]:
@@ -93,9 +88,8 @@ class Inspector:
         else:
             observation = against_training(rgb, self.detector, self.rule_set, least)
         if self.calibration and (reason := self.calibration.refusal((rgb.shape[1], rgb.shape[0]))):
-            return replace(
-                observation, doubt=Doubt(f"It cannot be measured: {reason}.", Cause.WRONG_SIZE), rivals=()
-            )
+            doubt = Doubt(f"It cannot be measured: {reason}.", Cause.WRONG_SIZE)
+            return replace(observation, doubt=doubt, rivals=())
         return observation
 
     def judge(self, observation: Observation, thresholds: Mapping[str, float] | None = None) -> Inspection:
@@ -130,7 +124,7 @@ class Inspector:
         shown = replace(self.refuse(""), size=seen.size, fit=seen.fit)
         if seen.doubt:  # what is unlike a good piece here is the frame's fault, so it is not shown
             found = objects.found[objects.reported & ~objects.named(ANOMALY)]
-            return replace(_withheld(shown, seen.doubt), detections=found)
+            return replace(shown.withheld(seen.doubt), detections=found)
 
         # In a strange frame anomalies are everywhere, so only the labelled objects can fail the piece.
         weighed = objects[~objects.named(ANOMALY)] if seen.strange else objects
@@ -152,22 +146,22 @@ class Inspector:
         if broken:
             return replace(inspection, reasons=(*inspection.reasons, *filter(None, [seen.strange])))
         if seen.strange:
-            withheld = _withheld(inspection, Doubt(seen.strange, Cause.STRANGE_FRAME))
+            withheld = inspection.withheld(Doubt(seen.strange, Cause.STRANGE_FRAME))
             return replace(withheld, detections=objects.found[objects.reported])
         if reason := self._unfit(design_of(seen.fit)):
-            return _withheld(inspection, Doubt(reason, Cause.UNFIT_MODEL))
+            return inspection.withheld(Doubt(reason, Cause.UNFIT_MODEL))
         return inspection
 
     def _agreed(self, inspections: Sequence[Inspection]) -> Inspection:
         """One verdict from those under each fit, of which the first is the best."""
         best, ways = inspections[0], f"It fits in {len(inspections)} ways"
-        if len({each.verdict for each in inspections}) > 1:
+        if len(by_verdict := {each.verdict: each for each in reversed(inspections)}) > 1:
             fits = "; ".join(
                 f"{each.verdict} as {each.reference} at {round(each.pose.degrees)} degrees"
-                for each in inspections
+                for each in by_verdict.values()
                 if each.pose
             )
-            return _withheld(best, Doubt(f"{ways}, with different verdicts: {fits}.", Cause.AMBIGUOUS))
+            return best.withheld(Doubt(f"{ways}, with different verdicts: {fits}.", Cause.AMBIGUOUS))
         if best.verdict == "fail" and len({tuple(each.causes) for each in inspections}) > 1:
             # The piece is faulty, but a rule is only named if it is broken under every fit.
             shared = set.intersection(*(set(each.causes) for each in inspections))
@@ -212,7 +206,7 @@ def load_inspector(
     """
     detector = load(model, threads=threads, device=device)
     card = detector.card
-    references = open_references(reference, card.preprocessing.bit_depth) if reference else ()
+    references = () if reference is None else open_references(reference, card.preprocessing.bit_depth)
     if not references:
         detector.open_checks()
     if rules is None and card.has_classes:
@@ -231,16 +225,4 @@ def load_inspector(
         rule_set,
         Comparison(detector, rule_set, Locator(references), DifferenceLimits()) if references else None,
         None if calibration is None else Calibration.load(Path(calibration)),
-    )
-
-
-def _withheld(inspection: Inspection, doubt: Doubt) -> Inspection:
-    return replace(
-        inspection,
-        verdict="uninspected",
-        reasons=(doubt.reason,),
-        cause=doubt.cause,
-        score=None,
-        culprits=None,
-        checks=(),
     )

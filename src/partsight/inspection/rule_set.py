@@ -1,6 +1,6 @@
 """All the rules of a job, and how anomalies and labelled objects bear on each other under them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -72,20 +72,27 @@ class RuleSet:
 
         `cell` is how coarse the boxes of anomalies are.
         """
-        design = design_of(objects.fit)
-        rules = self.numbered(design)
-        if self.anomalies and not any(ANOMALY in rule.label for rule in self._with_objects(design).values()):
-            rules[0] = NO_ANOMALY
         objects = objects[~self._ignored(objects)]
         if objects.named(ANOMALY).any():
             blemishes = self._covered(objects, requires=False) & ~self.required(objects) & objects.reported
             objects = objects[~_explained(objects, blemishes, cell)]
-        checks = {number: rule.check(objects) for number, rule in rules.items()}
+        checks = self._checks(objects)
         faults = objects.named(ANOMALY) & np.any([check.culprits for check in checks.values()], axis=0)
         if faults.any() and (impostors := _impostors(objects, self.required(objects), faults)).any():
             objects = objects[~impostors]
-            checks = {number: rule.check(objects) for number, rule in rules.items()}
+            checks = self._checks(objects)
         return objects, checks
+
+    def _checks(self, objects: Objects) -> dict[int, Check]:
+        design = design_of(objects.fit)
+        checks = {number: rule.check(objects) for number, rule in self.numbered(design).items()}
+        own = [rule for rule in self._with_objects(design).values() if ANOMALY in rule.label]
+        # A rule that allows some anomalies in a region says nothing of the rest of the piece. One that
+        # allows none there would be idle, unless it means that the rest does not matter.
+        if self.anomalies and all(rule.region and not rule.allows_none for rule in own):
+            ruled = np.any([rule.covers(objects) for rule in own], axis=0)
+            checks[0] = NO_ANOMALY.check(replace(objects, strengths=np.where(ruled, 0, objects.strengths)))
+        return checks
 
     def _with_objects(self, design: str | None) -> dict[int, CountRule | SizeRule]:
         return {n: rule for n, rule in self.numbered(design).items() if not isinstance(rule, DistanceRule)}

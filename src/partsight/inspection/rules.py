@@ -118,6 +118,11 @@ class ObjectRule(Table):
         classes = f"{', '.join(others)} or {last}" if others else last
         return self.name or (f"{classes} in {self.region}" if self.region else classes)
 
+    @property
+    def allows_none(self) -> bool:
+        """Whether any of its objects breaks it, however small."""
+        return False
+
     def covers(self, objects: Objects) -> np.ndarray:
         named = objects.named(*self.label)
         return objects.inside(self.region, named) if self.region else named
@@ -163,6 +168,10 @@ class CountRule(ObjectRule):
     def forbids(self) -> bool:
         """Whether one more object can break it."""
         return self.most is not None
+
+    @property
+    def allows_none(self) -> bool:
+        return self.most == 0 and not (self.over_px or self.over_mm)
 
     def picks(self, objects: Objects) -> np.ndarray:
         picked, over = self.covers(objects), self.over_px or self.over_mm

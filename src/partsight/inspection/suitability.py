@@ -1,5 +1,6 @@
 """Whether a model, its references and its calibration can do what the rules ask."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from partsight.runtime.card import ModelCard
 # A model cannot find a class if it found under a quarter of it, among enough objects to show that it
 # finds under half. Six misses of six show that; fewer objects show nothing.
 LEAST_RECALL, LEAST_BOUND = 25, 50  # percent
+LEAST_OF_ALL = 3  # objects, which suffice if the model found nothing of any class
 
 
 def unfindable_classes(card: ModelCard) -> dict[str, str]:
@@ -26,21 +28,27 @@ def unfindable_classes(card: ModelCard) -> dict[str, str]:
         # A class that was renamed in the card keeps its place.
         renamed = label < len(rows) and rows[label]["name"] not in card.classes
         row = by_name.get(name, rows[label] if renamed else None)
-        if row and _finds_too_few([row]) and not _lowered_since(row, card.thresholds[name]):
+        if row and _finds_too_few([row], card):
             unfindable[name] = f"{row['hits']} of {row['objects']}"
-        elif row and not row["hits"] and _finds_too_few(rows) and not any(each["hits"] for each in rows):
-            unfindable[name] = f"0 of {sum(each['objects'] for each in rows)} objects of any class"
+        elif row and not row["hits"] and _finds_too_few(rows, card, LEAST_OF_ALL):
+            unfindable[name] = "{} of {} objects of any class".format(*_totals(rows))
     return unfindable
 
 
-def _finds_too_few(rows: Sequence[Mapping[str, Any]]) -> bool:
-    found = rate(sum(row["hits"] for row in rows), sum(row["objects"] for row in rows))
-    return found.rate is not None and found.rate < LEAST_RECALL and found.high < LEAST_BOUND
+def _finds_too_few(rows: Sequence[Mapping[str, Any]], card: ModelCard, enough: float = math.inf) -> bool:
+    """`enough` objects show it by themselves, if none of them was found."""
+    for row in rows:
+        # Its objects were there under the threshold of that time, which has since come down.
+        lowered = card.thresholds.get(row["name"], 1) < (row["threshold"] or 0)
+        if lowered and (row["ap50"] or 0) >= LEAST_RECALL:
+            return False
+    found = rate(*_totals(rows))
+    shown = found.high < LEAST_BOUND or (not found.count and found.of >= enough)
+    return shown and (found.rate or 0) < LEAST_RECALL
 
 
-def _lowered_since(row: Mapping[str, Any], threshold: float) -> bool:
-    """Whether the objects were there under the threshold of that time, and it has since come down."""
-    return bool(threshold < (row["threshold"] or 0) and row["ap50"] >= LEAST_RECALL)
+def _totals(rows: Sequence[Mapping[str, Any]]) -> tuple[int, int]:
+    return sum(row["hits"] for row in rows), sum(row["objects"] for row in rows)
 
 
 def faults_of(

@@ -1,14 +1,15 @@
 """The verdict on one piece, with what led to it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
 from partsight.detections import Detections
 from partsight.geometry.calibration import Calibration
 from partsight.geometry.fit import Fit, Pose
+from partsight.inspection.observation import Doubt
 from partsight.inspection.record import Cause, Record, Verdict
 from partsight.inspection.rule_set import design_of
 from partsight.inspection.rules import Check, Ignore
@@ -59,6 +60,11 @@ class Inspection:
         if self.cause > Cause.ANOMALY:
             return [Cause(self.cause).name.lower().replace("_", " ")]
         return list(dict.fromkeys(check.rule.title for check in self.checks if not check.holds))
+
+    def withheld(self, doubt: Doubt) -> Self:
+        """Uninspected after all, with what was seen."""
+        unjudged: dict[str, Any] = {"score": None, "culprits": None, "checks": ()}
+        return replace(self, verdict="uninspected", reasons=(doubt.reason,), cause=doubt.cause, **unjudged)
 
     def to_json(self) -> Record:
         fields = {
