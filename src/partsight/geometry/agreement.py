@@ -11,7 +11,6 @@ from partsight.geometry.fit import Fit
 from partsight.geometry.homography import beyond, coverage, sample
 from partsight.geometry.pyramid import NOISE, Pyramid, band_of, detail_of
 
-WHOLE = 0.985  # of a reference in view
 CELL = 16  # pixels of the working level
 LEAST_DETAIL_IN_VIEW = 0.3  # a smaller part matches by chance
 LEAST_DISPUTED = 8  # pixels of the working level
@@ -31,6 +30,10 @@ class Candidate:
         return self.fit.similarity * self.in_view**0.3
 
     @property
+    def whole(self) -> bool:
+        return self.in_view >= 0.985
+
+    @property
     def matches(self) -> bool:
         """Other light weakens the agreement everywhere. Another design agrees only here and there."""
         return self.merit >= 0.5 or (self.merit >= 0.3 and self.breadth >= 0.75)
@@ -39,7 +42,7 @@ class Candidate:
         """A repeating layout also fits with a part hanging out of the frame. That is no second answer."""
         if self.merit < 0.85 * best.merit or self.detail_in_view < best.detail_in_view - 0.03:
             return False
-        return self.fit.reference is best.fit.reference or not self.in_view < WHOLE <= best.in_view
+        return self.fit.reference is best.fit.reference or self.whole or not best.whole
 
 
 def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> Candidate:

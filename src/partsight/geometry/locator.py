@@ -112,9 +112,13 @@ class _Trials:
 
     def winners(self) -> list[Fit]:
         ranked = sorted(self.candidates, key=lambda each: -each.merit)
-        fits = [each.fit for each in ranked if each.rivals(ranked[0])]
-        if not fits:
+        if not ranked:
             return []
+        # Between near equals, one that is seen whole sets the standard.
+        standard = next(
+            (each for each in ranked if each.whole and each.merit > 0.95 * ranked[0].merit), ranked[0]
+        )
+        fits = [each.fit for each in ranked if each.rivals(standard)]
         best = fits[0]
         for fit in fits[1:]:
             if beats(fit, best, self.photo):
