@@ -74,7 +74,7 @@ def known_poses(references, number):
         )
         errors.append(min((each.max() for each in misses), default=np.inf))
     print(
-        f"Found {np.isfinite(errors).sum()} of {number}, {np.less(errors, 1).sum()} within a pixel at every corner. "
+        f"Found {np.isfinite(errors).sum()} of {number}, {np.less(errors, 1).sum()} within a pixel. "
         f"Median error at the worst corner: {np.median(errors):.2f} px"
     )
 

@@ -14,6 +14,7 @@ def board(seed, size=(360, 280)):
     rng = np.random.default_rng(seed)
     rgb = np.full((*size[::-1], 3), GREEN, np.uint8)
     unit = size[0] // 120
+    rgb[:4] = COPPER  # or the plain edge would be taken for the table
     for _ in range(14):
         start, end = (rng.uniform(0.08, 0.92, (2, 2)) * size).astype(int).tolist()
         cv2.polylines(rgb, [np.array([start, [start[0], end[1]], end])], False, COPPER, unit, cv2.LINE_AA)

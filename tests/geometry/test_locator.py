@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 
 from partsight.errors import ImageError
+from partsight.geometry.difference import compare
+from partsight.geometry.frame_doubt import frame_doubt
+from partsight.geometry.homography import corners_of, transform
 from tests.geometry.pieces import SILVER, board, grain, in_other_light, locator_of, photograph, worst_error
 
 
@@ -114,7 +117,7 @@ def test_an_overlapping_reference_that_hangs_out_of_the_frame_is_no_rival():
 
 
 def test_a_piece_partly_out_of_view_says_how_much_is_seen():
-    (fit,) = locator_of(board(7)).locate(photograph(board(7), shift=(144, 0))[0])
+    (fit,) = locator_of(grain(7)).locate(photograph(grain(7), shift=(144, 0))[0])
     assert fit.share_in_view() == pytest.approx(0.6, abs=0.01)
 
 
@@ -131,3 +134,19 @@ def test_a_blank_reference_is_refused_alone_and_matches_nothing_among_others():
     with pytest.raises(ImageError, match=r"0\.png: blank"):
         locator_of(blank)
     assert locator_of(blank, board(0)).locate(blank) == []
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_small_piece_is_followed_across_a_plain_table_and_is_all_in_view(seed):
+    rng = np.random.default_rng(seed)
+    bracket = np.full((110, 150, 3), SILVER, np.uint8)
+    for centre, radius in ((30, 30), 12), ((115, 75), 18), ((35, 85), 7):
+        cv2.circle(bracket, centre, radius, (120, 120, 120), -1, cv2.LINE_AA)
+    reference, there = photograph(bracket, 5, (-150, 90), margin=280, seed=9)
+    photo, here = photograph(bracket, rng.uniform(0, 360), rng.uniform(-230, 230, 2), margin=280)
+    (fit,) = locator_of(reference).locate(photo)
+    corners = transform(there, corners_of((150, 110)))
+    assert abs(fit.to_photo(corners) - transform(here @ np.linalg.inv(there), corners)).max() < 1
+    assert fit.share_in_view() == pytest.approx(1)
+    assert compare(photo, fit).heat().max() < 0.4
+    assert frame_doubt(photo, fit) is None

@@ -1,6 +1,6 @@
 """How well a fit explains a photograph, and whether one fit explains it better than another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
@@ -12,7 +12,7 @@ from partsight.geometry.homography import beyond, coverage, sample
 from partsight.geometry.pyramid import NOISE, Pyramid, band_of, detail_of
 
 CELL = 16  # pixels of the working level
-LEAST_DETAIL_IN_VIEW = 0.3  # a smaller part matches by chance
+LEAST_IN_VIEW = 0.25  # a smaller part matches by chance
 LEAST_DISPUTED = 8  # pixels of the working level
 DECISIVE = 0.6
 
@@ -20,7 +20,7 @@ DECISIVE = 0.6
 @dataclass(frozen=True)
 class Candidate:
     fit: Fit
-    in_view: float  # share of the reference
+    in_view: float  # share of the piece
     detail_in_view: float  # the same by contrast, to which a plain background adds nothing
     breadth: float  # share of the detailed cells in view that agree at all
 
@@ -57,15 +57,16 @@ def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> Candid
     # Cells count alike, so that faint grain outvotes a few bright screws; or else by their contrast, so that
     # a piece outvotes the faint belt around it. Each picture must have its own detail found in the other.
     detailed = energies / (energies + NOISE**2)
-    similarity = 0.0
-    if detailed[0, seen].sum() > LEAST_DETAIL_IN_VIEW * detailed[0].sum():
-        for weights in detailed[:, seen], np.sqrt(energies[:, seen]):
+    fit, similarity = Fit(template.reference, homography, photo.size), 0.0
+    detail_in_view = float((ours * ours)[in_view > 0].sum() / ((ours * ours).sum() + 1e-6))
+    if min(fit.share_in_view(), detail_in_view) > LEAST_IN_VIEW:
+        for weights in detailed[:, seen], (np.sqrt(energies[:, seen]) - NOISE).clip(0):
             shares = (weights @ correlations / (weights.sum(axis=1) + 1e-6)).clip(0, 1)
             similarity = max(similarity, float(np.sqrt(shares.prod())))
     return Candidate(
-        Fit(template.reference, homography, photo.size, similarity),
-        in_view=float(in_view.mean()),
-        detail_in_view=float((ours * ours)[in_view > 0].sum() / ((ours * ours).sum() + 1e-6)),
+        replace(fit, similarity=similarity),
+        in_view=fit.share_in_view(),
+        detail_in_view=detail_in_view,
         breadth=float(detailed[0, seen] @ (correlations > 0.2) / (detailed[0, seen].sum() + 1e-6)),
     )
 

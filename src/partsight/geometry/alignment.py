@@ -12,6 +12,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from partsight.geometry.extent import extent_of
 from partsight.geometry.homography import Size, corners_of, jacobians, scaling, shifting, size_of
 from partsight.geometry.pyramid import Pyramid, detail_of, from_level, level_near
 from partsight.geometry.references import Reference
@@ -59,8 +60,11 @@ class Template:
 
     def __init__(self, reference: Reference) -> None:
         self.reference = reference
-        self.coarse = level_near(reference.size, COARSE_SIDE)
-        self.working = level_near(reference.size, WORKING_SIDE)
+        extent = extent_of(reference)
+        self.box = np.array([extent.min(axis=0), extent.max(axis=0)])  # around the piece
+        usual = level_near(reference.size, COARSE_SIDE)
+        self.coarse = max(level_near(tuple(np.ptp(extent, axis=0)), COARSE_SIDE), usual - 2)
+        self.working = max(0, min(level_near(reference.size, WORKING_SIDE), self.coarse - 2))
         # Alignment is good to a few hundredths of a level's pixel, so a large picture needs finer levels.
         self.finest = max(min(self.working, 2), self.working - 2)
         pyramid = Pyramid(reference.rgb)

@@ -42,9 +42,7 @@ class DifferenceLimits(BaseModel):
     area: PositiveFloat = 50  # over a fifth of the side
     hidden: PositiveFloat = 0.6  # share of such an area whose texture has gone, as under a cover
     cast: PositiveFloat = 1.6  # logarithm of the greatest gain of a channel over the least
-    in_view: float = Field(
-        default=0.95, ge=0, le=1
-    )  # the least share of the reference that a frame must show
+    in_view: float = Field(default=0.95, ge=0, le=1)  # the least share of the piece that a frame must show
 
 
 # Below these, the noise of one more photograph would be a fault.
@@ -72,10 +70,6 @@ class Difference:
 
 def compare(rgb: np.ndarray, fit: Fit) -> Difference:
     return Difference(fit, _measures(rgb, fit))
-
-
-def difference_map(rgb: np.ndarray, fit: Fit, limits: DifferenceLimits | None = None) -> np.ndarray:
-    return compare(rgb, fit).heat(limits)
 
 
 def fit_limits(pieces: Iterable[tuple[np.ndarray, Fit]]) -> DifferenceLimits:

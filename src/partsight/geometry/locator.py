@@ -9,7 +9,7 @@ from partsight.errors import ImageError
 from partsight.geometry.agreement import Candidate, assess, beats
 from partsight.geometry.alignment import Template, align, template_of
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import corners_of, resizing, scale_at, size_of, transform
+from partsight.geometry.homography import resizing, scale_at, size_of, transform
 from partsight.geometry.pyramid import Pyramid
 from partsight.geometry.references import LEAST_SIDE, Reference, References
 from partsight.geometry.search import Search
@@ -127,11 +127,11 @@ class _Trials:
         return [self._polished(fit) for fit in (best, *rivals)]
 
     def _is_known(self, template: Template, homography: np.ndarray) -> bool:
-        corners = corners_of(template.reference.size)
-        outline = transform(homography, corners)
-        near = 0.025 * np.linalg.norm(outline[2] - outline[0])
+        ends = transform(homography, template.box)
+        near = 0.025 * np.linalg.norm(ends[1] - ends[0])
         return any(
-            each.fit.reference is template.reference and abs(each.fit.outline - outline).max() < near
+            each.fit.reference is template.reference
+            and abs(each.fit.to_photo(template.box) - ends).max() < near
             for each in self.candidates
         )
 

@@ -11,7 +11,7 @@ from partsight.geometry.pyramid import Pyramid, detail_of, level_near
 
 ANGLES = range(0, 360, 6)
 MOST_KEYPOINTS = 1500
-WIDEST = 8  # times the reference's side: a piece that is smaller in the frame is left to keypoints
+MOST_PIXELS = 100_000  # of the coarse frame: a piece that is smaller still in it is left to keypoints
 
 Keypoints = tuple[np.ndarray, np.ndarray]  # places (N, 2) in the picture's pixels, descriptors (N, 128)
 
@@ -24,19 +24,18 @@ class Search:
 
     def by_correlation(self, template: Template, scale: float = 1) -> list[tuple[float, np.ndarray]]:
         """The correlation and homography of the best place at each angle that beats its neighbours."""
-        level = template[template.coarse]
+        piece, to_reference = _piece_of(template)
         step = scale * 2**template.coarse
         width, height = (max(1, round(side / step)) for side in self.photo.size)
-        if width * height > WIDEST**2 * level.detail.size:
+        if width * height > MOST_PIXELS:
             return []
         to_photo = scaling(step, step)
         scene = detail_of(self.photo.view(to_photo, (width, height))[0])
         # The correlation wraps round. This margin lets half of the piece hang out of the frame.
-        reach = int(np.hypot(*level.size))
+        reach = int(np.hypot(*piece.shape))
         canvas = tuple(cv2.getOptimalDFTSize(max(side + reach // 2, reach)) for side in (width, height))
         spectrum = cv2.dft(cv2.copyMakeBorder(scene, 0, canvas[1] - height, 0, canvas[0] - width, 0))
-        # Against the scene's energy over a piece's area, a perfect match scores about 1.
-        energy = np.sqrt((level.detail**2).sum() * (scene**2).mean() * level.detail.size) + 1e-6
+        energy = np.sqrt((piece**2).sum() * (scene**2).sum()) + 1e-6
 
         peaks = []
         for turned in _spectra(template, canvas):
@@ -49,8 +48,8 @@ class Search:
                 middle = np.array([width, height]) / 2
                 centre = (np.add(place, np.divide(canvas, 2)) - middle + np.divide(canvas, 2)) % canvas
                 centre += middle - np.divide(canvas, 2)
-                placed = shifting(*centre) @ turning(ANGLES[index]) @ shifting(*np.divide(level.size, -2))
-                found.append((float(score), to_photo @ placed @ np.linalg.inv(level.to_reference)))
+                placed = shifting(*centre) @ turning(ANGLES[index]) @ shifting(*np.divide(size_of(piece), -2))
+                found.append((float(score), to_photo @ placed @ np.linalg.inv(to_reference)))
         return sorted(found, key=lambda each: -each[0])
 
     def by_keypoints(self, template: Template) -> np.ndarray | None:
@@ -82,10 +81,17 @@ class Search:
         return _keypoints(self.photo[level], level)
 
 
+def _piece_of(template: Template) -> tuple[np.ndarray, np.ndarray]:
+    """The reference's coarse detail around the piece, and the way from there to the reference's pixels."""
+    level = template[template.coarse]
+    (left, top), (right, bottom) = (template.box / 2**template.coarse + [[-2], [4]]).clip(0).astype(int)
+    return level.detail[top:bottom, left:right], level.to_reference @ shifting(left, top)
+
+
 @lru_cache(maxsize=8)
 def _spectra(template: Template, canvas: tuple[int, int]) -> list[np.ndarray]:
     """Of the reference's coarse detail, in the middle of the canvas, at each angle."""
-    detail = cv2.copyMakeBorder(template[template.coarse].detail, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    detail = cv2.copyMakeBorder(_piece_of(template)[0], 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     to_middle, from_middle = shifting(*np.divide(size_of(detail), 2)), shifting(*np.divide(canvas, -2))
     return [cv2.dft(sample(detail, to_middle @ turning(-angle) @ from_middle, canvas)) for angle in ANGLES]
 

@@ -54,11 +54,10 @@ class Shortlist:
 def _poses(photo: Pyramid, size: Size) -> np.ndarray:
     """What a reference of this size would cover at each angle and shift, one row for each."""
     level = level_near(size, 2 * SIDE)
-    grey = photo[level].astype(np.float32)
+    grey = cv2.GaussianBlur(photo[level].astype(np.float32), (3, 3), 0.6)
     across = SIDE + 2 * REACH
     to_centre = resizing(photo.size, size_of(grey)) @ shifting(*np.divide(photo.size, 2))
     from_cells = scaling(*np.divide(size, SIDE)) @ shifting(-across / 2, -across / 2)
-    grey = cv2.GaussianBlur(grey, (3, 3), 0.6)
     views = [
         _flattened(sample(grey, to_centre @ turning(a) @ from_cells, (across, across)), 7) for a in ANGLES
     ]
