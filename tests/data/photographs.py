@@ -38,7 +38,7 @@ def random_box(rng, side=20):
     return [left, top, left + side, top + side]
 
 
-class AnnotatedWriter:
+class PhotoSet:
     def __init__(self, folder):
         self.folder, self.samples = folder, []
 

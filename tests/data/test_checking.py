@@ -5,24 +5,24 @@ import pytest
 
 from partsight.data.checking import Member, SplitFacts, check_dataset
 from partsight.data.dataset import Dataset, Note
-from tests.data.photographs import AnnotatedWriter, scene
+from tests.data.photographs import PhotoSet, scene
 
 
 @pytest.fixture
-def annotated(tmp_path):
-    return AnnotatedWriter(tmp_path)
+def photos(tmp_path):
+    return PhotoSet(tmp_path)
 
 
-def test_counts_and_sizes(annotated):
-    annotated.add("a.jpg", scene(0), [[0, 0, 10, 10], [50, 50, 60, 90], [9, 9, 12, 12]], [0, 0, 1], "train")
-    annotated.add("b.jpg", scene(1), [[0, 0, 60, 60]], [0], "val")
-    annotated.add("c.jpg", scene(2, 96, 48), split="val")
+def test_counts_and_sizes(photos):
+    photos.add("a.jpg", scene(0), [[0, 0, 10, 10], [50, 50, 60, 90], [9, 9, 12, 12]], [0, 0, 1], "train")
+    photos.add("b.jpg", scene(1), [[0, 0, 60, 60]], [0], "val")
+    photos.add("c.jpg", scene(2, 96, 48), split="val")
     notes = (
         Note("boxes clipped", "a.txt:1"),
         Note("images left out", "d.jpg"),
         Note("boxes clipped", "a.txt:2"),
     )
-    findings = check_dataset(replace(annotated.dataset(), notes=notes))
+    findings = check_dataset(replace(photos.dataset(), notes=notes))
 
     nut, bolt, washer = findings.classes
     assert (nut.objects, nut.images, nut.by_split) == (3, 2, {"train": 2, "val": 1})
@@ -35,11 +35,11 @@ def test_counts_and_sizes(annotated):
     assert json.loads(json.dumps(findings.to_json()))["classes"][0]["size_px"]["50"] == 20
 
 
-def test_only_what_crosses_splits_is_a_fault(annotated):
+def test_only_what_crosses_splits_is_a_fault(photos):
     for name, seed, split in [("a1", 0, "train"), ("b1", 0, "test"), ("c1", 1, "train"), ("c2", 1, None)]:
-        annotated.add_photograph(f"{name}.jpg", seed, split=split)
-    annotated.add_photograph("c3.jpg", 2, split="val")
-    findings = check_dataset(annotated.dataset(), group="^.")
+        photos.add_photograph(f"{name}.jpg", seed, split=split)
+    photos.add_photograph("c3.jpg", 2, split="val")
+    findings = check_dataset(photos.dataset(), group="^.")
     assert (findings.photographs, len(findings.duplicates)) == (3, 2)
     assert findings.duplicates_across_splits == [[Member("a1.jpg", "train"), Member("b1.jpg", "test")]]
     assert [[it.image for it in lot] for lot in findings.lots_across_splits] == [
@@ -47,11 +47,9 @@ def test_only_what_crosses_splits_is_a_fault(annotated):
     ]
 
 
-def test_frames_across_a_cut_are_listed(annotated):
-    annotated.add_video("", seed=0, frames=30, splits=["train"] * 20 + ["val"] * 10)
-    pairs = [
-        (one.image, other.image) for one, other in check_dataset(annotated.dataset()).frames_across_splits
-    ]
+def test_frames_across_a_cut_are_listed(photos):
+    photos.add_video("", seed=0, frames=30, splits=["train"] * 20 + ["val"] * 10)
+    pairs = [(one.image, other.image) for one, other in check_dataset(photos.dataset()).frames_across_splits]
     assert pairs == [("18.jpg", "20.jpg"), ("19.jpg", "20.jpg"), ("19.jpg", "21.jpg")]
 
 
@@ -64,8 +62,8 @@ def test_names_that_differ_by_accident():
     ]
 
 
-def test_copies_do_not_make_a_rare_class_common(annotated):
+def test_copies_do_not_make_a_rare_class_common(photos):
     for number in range(10):
-        annotated.add_photograph(f"nut{number}.jpg", number, labels=[0])
-        annotated.add_photograph(f"bolt{number}.jpg", 20 + number // 2, labels=[1, 1])
-    assert check_dataset(annotated.dataset()).rare_classes == ["bolt", "washer"]
+        photos.add_photograph(f"nut{number}.jpg", number, labels=[0])
+        photos.add_photograph(f"bolt{number}.jpg", 20 + number // 2, labels=[1, 1])
+    assert check_dataset(photos.dataset()).rare_classes == ["bolt", "washer"]

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,9 +12,9 @@ from pycocotools.coco import COCO
 
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
-from partsight.data.reading import read_dataset
+from partsight.data.reading import read_dataset, read_pieces
 from partsight.data.writing import write_dataset
-from partsight.errors import PartsightError
+from partsight.errors import DatasetError, PartsightError
 from tests.data.label_sets import BOLT, NUT, PHOTO, objects, photo, write
 
 FORMATS = ["voc", "yolo", "coco", "labelme"]
@@ -141,3 +142,20 @@ def test_other_tools_find_what_they_expect(tmp_path, dataset):
     assert [each["bbox"] for each in truth.imgToAnns[1]] == [[10, 20, 40, 40], [80, 30, 60, 20]]
     write_dataset(dataset, tmp_path / "voc", "voc")
     assert "<xmin>11</xmin>" in (tmp_path / "voc/Annotations/a.xml").read_text()
+
+
+def test_a_faulty_piece_without_boxes_is_never_written_as_an_empty_label(tmp_path):
+    pieces = read_pieces(bad=write(tmp_path / "scrap", {"a.jpg": PHOTO}))
+    with pytest.raises(DatasetError, match="would read back as good"):
+        write_dataset(pieces, tmp_path / "out", "yolo")
+
+
+def test_a_file_put_into_the_folder_meanwhile_is_kept(tmp_path, dataset, monkeypatch):
+    (tmp_path / "out").mkdir()
+    copy = shutil.copyfile
+    monkeypatch.setattr(
+        shutil, "copyfile", lambda *paths: (write(tmp_path, {"out/mine.txt": "keep"}), copy(*paths))
+    )
+    write_dataset(dataset, tmp_path / "out", "voc")
+    assert (tmp_path / "out/mine.txt").read_text() == "keep"
+    assert len(read_dataset(tmp_path / "out")) == len(dataset)

@@ -80,3 +80,14 @@ def test_all_without_a_partner_is_counted():
         "The file reports an error for 1 image, scored as having no detections (b.jpg).",
         "The labels lack 1 image of the file, left unscored (z.jpg).",
     ]
+
+
+def test_boxes_in_fractions_of_the_image_are_refused():
+    with pytest.raises(DatasetError, match="Give pixels, not fractions"):
+        aligned([Entry("line 1", "a.jpg", None, None, detections([[0.1, 0.2, 0.5, 0.6]], [0.9]))], ["a.jpg"])
+
+
+@pytest.mark.parametrize("image", ["A.JPG", "a.png", "a", "http://host/a.jpg?v=2"])
+def test_names_are_matched_as_in_label_files(image):
+    assert lines_given_to(["a.jpg"], image) == [1]
+    assert lines_given_to(["a.jpg"], "a.bmp", "a.jpg") == [2]

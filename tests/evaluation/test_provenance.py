@@ -11,18 +11,18 @@ from partsight.data.splitting.groups import find_groups
 from partsight.evaluation.provenance import Provenance, _upload
 from partsight.images import read_rgb
 from partsight.images.flips import ALL_FLIPS
-from tests.data.photographs import AnnotatedWriter, exposed, in_fixture, scene
+from tests.data.photographs import PhotoSet, exposed, in_fixture, scene
 
 
 def pieces(folder, count, seed, name="IMG_{:04d}.png"):
-    photos, rng = AnnotatedWriter(folder), np.random.default_rng(seed)
+    photos, rng = PhotoSet(folder), np.random.default_rng(seed)
     for number in range(count):
         photos.add(name.format(number), *in_fixture(rng))
     return photos.dataset()
 
 
 def scenes(folder, seeds, name="{}.png"):
-    photos = AnnotatedWriter(folder)
+    photos = PhotoSet(folder)
     for number, seed in enumerate(seeds):
         photos.add_photograph(name.format(number), seed, labels=[0] * (1 + seed % 7))
     return photos.dataset()
@@ -35,7 +35,7 @@ def provenance_of(dataset, validated=4):
 
 
 def saved_again(dataset, folder, change=np.copy):
-    photos = AnnotatedWriter(folder)
+    photos = PhotoSet(folder)
     for number, sample in enumerate(dataset.samples):
         photos.add(f"copy{number}.jpg", change(read_rgb(sample.path)))
     return photos.dataset()
@@ -68,7 +68,7 @@ def test_new_pieces_in_the_same_fixture_and_under_the_same_names_are_new_and_sep
 
 
 def test_any_number_of_copies_of_a_labelled_photograph_are_one(tmp_path):
-    photos, rng = AnnotatedWriter(tmp_path), np.random.default_rng(0)
+    photos, rng = PhotoSet(tmp_path), np.random.default_rng(0)
     picture = exposed(scene(0), rng)
     for number in range(60):
         photos.add(f"{number}.jpg", picture + number % 5, [10, 10, 40, 40], quality=88 + number // 5)
@@ -77,7 +77,7 @@ def test_any_number_of_copies_of_a_labelled_photograph_are_one(tmp_path):
 
 def test_a_roboflow_name_counts_only_with_like_objects(tmp_path):
     dataset = scenes(tmp_path / "a", range(14), "IMG_{}_jpg.rf.0a.png")
-    photos, first = AnnotatedWriter(tmp_path / "b"), dataset.samples[6]
+    photos, first = PhotoSet(tmp_path / "b"), dataset.samples[6]
     cropped = cv2.resize(read_rgb(first.path)[12:, 16:], (first.width, first.height))
     photos.add("IMG_6_jpg.rf.1b.jpg", 255 - cropped, first.boxes)
     photos.add_photograph("IMG_5.jpg", seed=100)

@@ -58,7 +58,7 @@ def check(
 def _print_contents(console: Console, findings: "Findings") -> None:
     console.print(
         f"{counted(findings.images, 'image')} ({findings.format}) with "
-        f"{counted(findings.objects, 'object')}. Good parts, with no objects: {findings.good_parts}."
+        f"{counted(findings.objects, 'object')}. Without objects: {findings.good_parts}."
     )
     sizes = [f"{size} ({count})" for size, count in findings.image_sizes.items()]
     others = f" and {counted(len(sizes) - 3, 'other')}" if len(sizes) > 3 else ""
@@ -84,7 +84,7 @@ def _print_contents(console: Console, findings: "Findings") -> None:
     console.print(table(["Class", "Objects", *splits, "Images", "Least px", "Median", "Most"], rows))
     if splits:
         rows = [[it.name or "none", it.images, it.objects, it.good_parts] for it in findings.splits]
-        console.print(table(["Split", "Images", "Objects", "Good parts"], rows))
+        console.print(table(["Split", "Images", "Objects", "Without objects"], rows))
 
 
 def _print_faults(console: Console, findings: "Findings") -> None:

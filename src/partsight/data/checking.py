@@ -47,7 +47,7 @@ class Findings:
     images: int
     photographs: int
     objects: int
-    good_parts: int
+    good_parts: int  # images without objects, which are good pieces only where objects are defects
     bit_depth: int
     image_sizes: dict[str, int]  # "640x480": images, commonest first
     classes: list[ClassFacts]
@@ -67,6 +67,7 @@ class Findings:
 
 def check_dataset(dataset: Dataset, *, group: str | None = None) -> Findings:
     """`group` is a regular expression that finds the part or lot number in an image's name."""
+    dataset = dataset.with_samples(sample.with_objects(~sample.ignored) for sample in dataset.samples)
     samples = dataset.samples
     groups = find_groups(dataset, pattern=group)
     classes = _class_facts(dataset, groups)

@@ -83,13 +83,13 @@ class Dataset:
 
 
 def varied_first(dataset: Dataset) -> Dataset:
-    """The images in an order of which every beginning has all classes and good parts, as far as it can."""
+    """The images in an order of which every beginning has all classes and empty images, if it can."""
     order = varied_order([set(sample.labels.tolist()) for sample in dataset.samples])
     return dataset.with_samples(dataset.samples[index] for index in order)
 
 
 def varied_order(classes: Sequence[Collection[Hashable]]) -> list[int]:
-    """A fixed shuffle of images that hold these classes, in which each class and good parts take turns."""
+    """A fixed shuffle of images that hold these classes, in which each class and none take turns."""
     met: Counter[Hashable] = Counter()
 
     def turn(index: int) -> int:

@@ -39,6 +39,10 @@ def write_dataset(dataset: Dataset, out: Path, format: Format, *, copy_images: b
     """
     if format not in WHOLE_SETS:
         raise DatasetError(f"{format!r} is not a format that can be written. Choose from {list(WHOLE_SETS)}.")
+    if unknown := next((s for s in dataset.samples if s.truth == "faulty" and not s.labelled), None):
+        raise DatasetError(
+            f"{unknown.path} is faulty but has no boxes, and would read back as good. Label it."
+        )
     out = Path(out)
     guard_outputs((out, NEW_FOLDER), inputs={sample.path.parent for sample in dataset.samples if copy_images})
     if copy_images:

@@ -60,6 +60,12 @@ def align(entries: Sequence[Entry], dataset: Dataset, source: Path) -> tuple[lis
     if wrong_sizes:
         raise refusal(source, wrong_sizes, "Give sizes and boxes in pixels of the upright original image.")
 
+    boxes = np.concatenate([each.boxes for each in found])
+    if len(boxes) and 0 < np.abs(boxes).max() <= 1.01:
+        raise refusal(
+            source, ["every box lies within one pixel of the corner"], "Give pixels, not fractions."
+        )
+
     used = set(map(id, owners.values()))
     unlabelled = [entry.image for entry in entries if id(entry) not in used]
     notes = [

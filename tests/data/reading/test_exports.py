@@ -164,3 +164,17 @@ def test_an_image_in_an_unread_format_is_named(tmp_path):
     assert "images/b.heic is not JPEG" in refusal(tmp_path / "set", files)
     with pytest.raises(DatasetError, match=r"b\.pgm: not a JPEG"):
         read_pieces(bad=write(tmp_path / "lot", {"a.jpg": PHOTO, "b.pgm": "P5"}))
+
+
+def test_a_tagged_video_frame_is_no_good_piece(tmp_path):
+    track = '<track label="nut"><box frame="0" xtl="10" ytl="20" xbr="50" ybr="60"/></track>'
+    files = {f"frame_00000{n}.png": PHOTO for n in (0, 1)} | {
+        "all.xml": cvat(f'{track}<tag label="dent" frame="1"/>')
+    }
+    assert objects(read(tmp_path, files, unlabelled_good=True)) == {"frame_000000.png": [NUT]}
+
+
+def test_a_trainings_plots_are_no_pieces_but_a_users_runs_are(tmp_path):
+    training = {"mine/args.yaml": "epochs: 3", "mine/weights/best.pt": "", "mine/results.png": PHOTO}
+    files = YOLO | training | {"labels/a.txt": NUT_ROW, "runs/train/b.jpg": PHOTO}
+    assert list(objects(read(tmp_path, files, unlabelled_good=True))) == ["a.jpg", "b.jpg"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from partsight.data.reading import read_dataset, read_good_parts
+from partsight.data.reading import read_dataset, read_pieces
 from partsight.errors import DatasetError
 from tests.data.label_sets import (
     BOLT,
@@ -258,14 +258,14 @@ def test_dark_and_bright_images_of_one_camera_are_one_set(tmp_path, brightest):
 def test_good_parts(tmp_path):
     write(tmp_path, {"mon/a.jpg": PHOTO, "tue/a.jpg": photo((30, 20)), "cut.jpg": PHOTO[:-40]})
     with pytest.raises(DatasetError, match=r"cut\.jpg"):
-        read_good_parts(tmp_path, ("nut",))
-    dataset = read_good_parts(tmp_path, ("nut",), skip_bad=True)
-    assert (objects(dataset), dataset.classes) == ({"mon/a.jpg": [], "tue/a.jpg": []}, ("nut",))
+        read_pieces(tmp_path)
+    dataset = read_pieces(tmp_path, classes=["nut"], skip_bad=True)
+    assert (objects(dataset), dataset.classes) == ({"mon/a.jpg": [], "tue/a.jpg": []})
 
 
 def test_labelled_objects_do_not_pass_as_good_parts(tmp_path):
     with pytest.raises(DatasetError, match=r"a\.txt marks objects"):
-        read_good_parts(write(tmp_path, ONE_GOOD_FILE), ("nut",))
+        read_pieces(write(tmp_path, ONE_GOOD_FILE))
 
 
 @pytest.mark.parametrize(
@@ -280,23 +280,23 @@ def test_labelled_objects_do_not_pass_as_good_parts(tmp_path):
 )
 def test_nor_do_labels_that_are_faulty_or_in_several_sets(tmp_path, labels):
     with pytest.raises(DatasetError, match=r"marks? objects"):
-        read_good_parts(write(tmp_path, {"a.jpg": PHOTO, **labels}), ("nut",))
+        read_pieces(write(tmp_path, {"a.jpg": PHOTO, **labels}))
 
 
 def test_good_parts_may_have_empty_labels_and_notes(tmp_path):
     files = {"a.jpg": PHOTO, "a.xml": "", "a.txt": "exposure: 3 ms", "a.json": {"gain": 2}}
-    assert objects(read_good_parts(write(tmp_path, files), ("nut",))) == {"a.jpg": []}
+    assert objects(read_pieces(write(tmp_path, files))) == {"a.jpg": []}
 
 
 def test_good_parts_keep_their_test_split(tmp_path):
     write(tmp_path, {"train/a.jpg": PHOTO, "val/b.jpg": PHOTO, "test/c.jpg": PHOTO})
-    assert splits(read_good_parts(tmp_path, ("nut",))) == {"a.jpg": None, "b.jpg": None, "c.jpg": "test"}
+    assert splits(read_pieces(tmp_path)) == {"a.jpg": None, "b.jpg": None, "c.jpg": "test"}
 
 
 @pytest.mark.parametrize("folder", ["test/good", "test/good/images", "good/test", "good_test"])
 def test_good_parts_that_are_all_for_testing_are_refused(tmp_path, folder):
     with pytest.raises(DatasetError, match="in a test split"):
-        read_good_parts(write(tmp_path / folder, {"a.jpg": PHOTO}), ("nut",))
+        read_pieces(write(tmp_path / folder, {"a.jpg": PHOTO}))
 
 
 def test_a_name_in_very_many_folders_needs_its_path(tmp_path):

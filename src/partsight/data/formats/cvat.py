@@ -43,21 +43,26 @@ def _image(path: Path, image: Element) -> Record:
 
 
 def _frames(path: Path, root: Element) -> list[Record]:
-    """A record for each frame that a track passes through. CVAT writes interpolated frames out too."""
+    """A record for each frame with a track or a tag. CVAT writes interpolated frames out too."""
     # Each video of a project has its own size. A task's or a job's file has just one.
     sizes = {task.findtext("id"): _size(task) for task in root.iterfind("meta/project/tasks/task")}
     only_size = None if len(set(sizes.values())) > 1 else _size(root)
     frames: dict[tuple[str, int], Record] = {}
+
+    def frame_of(element: Element, owner: Element) -> Record:
+        subset, size = owner.get("subset", ""), sizes.get(owner.get("task_id")) or only_size
+        frame = int(number(element.get("frame"), f"the frame on line {element.sourceline}"))
+        if (subset, frame) not in frames:
+            name = f"{subset}/frame_{frame:06d}".lstrip("/")
+            frames[subset, frame] = Record(path, name, listed=True, size=size, split=split_mentioned(subset))
+        return frames[subset, frame]
+
     for track in root.iterfind("track"):
-        subset, size = track.get("subset", ""), sizes.get(track.get("task_id")) or only_size
         for element in track:
-            frame = int(number(element.get("frame"), f"the frame on line {element.sourceline}"))
-            if (subset, frame) not in frames:
-                name = f"{subset}/frame_{frame:06d}".lstrip("/")
-                frames[subset, frame] = Record(
-                    path, name, listed=True, size=size, split=split_mentioned(subset)
-                )
-            _add(frames[subset, frame], element, track)
+            _add(frame_of(element, track), element, track)
+    for tag in root.iterfind("tag"):
+        if not (record := frame_of(tag, tag)).shapes:
+            record.tag(f"line {tag.sourceline}", tag.get("label", ""))
     for record in frames.values():
         record.join_groups()
     return list(frames.values())

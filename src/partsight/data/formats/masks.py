@@ -14,7 +14,7 @@ from partsight.errors import ImageError
 from partsight.images import probe
 
 MOST_LEVELS = 32  # in a mask that numbers its classes or objects; more come from soft edges or JPEG
-LABEL_MAP_ROW = re.compile(r"([^#].*?):(\d{1,3}),(\d{1,3}),(\d{1,3})(:.*)?")
+LABEL_MAP_ROW = re.compile(r"([^#].*?): *(\d{1,3}), *(\d{1,3}), *(\d{1,3}) *(:.*)?")
 
 
 def read(path: Path, name: str) -> Record:

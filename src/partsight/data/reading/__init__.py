@@ -77,7 +77,7 @@ def read_dataset(
         records |= {
             image: Record(image, in_fractions=True, truth="good", labelled=False) for image in unlabelled
         }
-        notes += noted("images without labels taken as good parts", unlabelled)
+        notes += noted("images without labels taken as good pieces", unlabelled)
     else:
         notes += noted("unlabelled images left out", unlabelled)
 
@@ -85,17 +85,6 @@ def read_dataset(
         record.split = splits.of[image]
     empty = Dataset(classes, (), labels.format, notes=tuple(notes))
     return assemble(layout, empty, records, imageless, skip_bad, Allowance(seconds, limit))
-
-
-def read_good_parts(
-    folder: Path,
-    classes: tuple[str, ...],
-    *,
-    skip_bad: bool = False,
-    seconds: float | None = None,
-    to_train: bool = True,
-) -> Dataset:
-    return read_pieces([folder], classes=classes, skip_bad=skip_bad, seconds=seconds, to_train=to_train)
 
 
 def _settle_classes(labels: Labels) -> tuple[str, ...]:

@@ -38,7 +38,7 @@ def assemble(
             continue
         notes += [Note(kind, _place(layout, record, place)) for place, kind in record.notes]
         if not len(sample.boxes) and record.marked:
-            # Something is marked on it, so it must not pass as a good part.
+            # Something is marked on it, so it must not pass as a good piece.
             notes.append(Note("images left out, as all their marks were dropped", _place(layout, record, "")))
             continue
         samples.append(sample)

@@ -116,7 +116,7 @@ def _read_documents(
 def _good_if_empty(record: Record, index: ImageIndex) -> Record:
     with suppress(Unreadable):
         if index.shares_stem(record.file) and not read_text(record.file).strip():
-            notes = [("", "empty XML or JSON files taken as good parts")]
+            notes = [("", "empty XML or JSON files taken as images without objects")]
             return Record(record.file, in_fractions=True, notes=notes)
     return record
 

@@ -18,7 +18,7 @@ from partsight.images import IMAGE_SUFFIXES, PICTURE_SUFFIXES
 LABEL_FOLDERS = {"labels", "label", "annotations", "annotation", "ann", "anns", "xml", "xmls", "json", "txt"}
 IMAGE_FOLDERS = {"images", "image", "jpegimages", "img", "imgs", "photos", "pictures"}
 LABEL_SUFFIXES = (".xml", ".json", ".txt")
-ULTRALYTICS_RUNS = re.compile(r"(^|/)runs/(detect|segment|obb|pose|classify|track|train|val|predict)[^/]*/")
+ULTRALYTICS_RUNS = re.compile(r"(^|/)runs/(detect|segment|obb|pose|classify|track|[\w-]+/exp\d*)/")
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,8 @@ def _walk(root: Path) -> list[Path]:
     files = folders.walk(root)
     parents = {path.parent for path in files}
     runs = {each for each in parents if ULTRALYTICS_RUNS.search(f"{each.relative_to(root).as_posix()}/")}
+    trainings = {path.parent for path in files if path.name in ("args.yaml", "opt.yaml")}
+    runs |= {each.parent for each in parents if each.name == "weights"} & trainings - {root}
     return [path for path in files if path.parent not in runs]
 
 

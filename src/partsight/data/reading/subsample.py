@@ -15,7 +15,7 @@ from partsight.images import probe
 THREADS = 4
 BATCH = 8  # images between two readings of the clock
 FEW_IMAGES, LEAST_IMAGES = 30, 10  # read even if that takes twice the time, and whatever it takes
-SHARE_OF_TIME = 0.4  # the search for copies decodes each image again, and takes the rest
+SHARE_OF_TIME = 0.4  # the rest goes on the search for copies, which decodes each image again
 
 
 @dataclass(frozen=True)
