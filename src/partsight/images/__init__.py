@@ -99,7 +99,7 @@ def read_reduced(path: Path, least_side: int, bit_depth: int = 8) -> np.ndarray:
     return _as_rgb(to_8_bits(pixels, bit_depth, str(path)))
 
 
-def probe(path: Path) -> ImageFacts:
+def probe(path: str | Path) -> ImageFacts:
     """Check that a file decodes to its end, and measure it."""
     with _opened(path) as file:
         pixels, (width, height), orientation = decode(file, str(path), least_side=1)
