@@ -6,8 +6,7 @@ from partsight.drawing.boxes import class_colour
 from partsight.drawing.contact_sheet import contact_sheet, save_contact_sheet
 from partsight.errors import PartsightError
 from partsight.images import read_rgb, save_image
-from tests.data.photographs import PhotoSet
-from tests.data.photographs import scene, with_spots
+from tests.data.photographs import PhotoSet, scene, with_spots
 
 
 def extent(mask):

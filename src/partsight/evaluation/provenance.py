@@ -22,7 +22,7 @@ DISTINCTIVE = 0.25  # the greatest share of the known photographs that may have 
 
 
 class Provenance(BaseModel):
-    """Digests and fingerprints, which survive renaming and from which no picture can be made."""
+    """Digests and fingerprints, which survive renaming and hold no pixels."""
 
     trained_on: list[str] = []  # digests of files
     validated_on: list[str] = []

@@ -260,7 +260,7 @@ def test_good_parts(tmp_path):
     with pytest.raises(DatasetError, match=r"cut\.jpg"):
         read_pieces(tmp_path)
     dataset = read_pieces(tmp_path, classes=["nut"], skip_bad=True)
-    assert (objects(dataset), dataset.classes) == ({"mon/a.jpg": [], "tue/a.jpg": []})
+    assert (objects(dataset), dataset.classes) == ({"mon/a.jpg": [], "tue/a.jpg": []}, ("nut",))
 
 
 def test_labelled_objects_do_not_pass_as_good_parts(tmp_path):

@@ -76,7 +76,9 @@ def originals(prints: Sequence[Fingerprint], known: Sequence[Fingerprint]) -> li
         # Where pieces share nearly all of their texture, or none was stored, the signature must do alone.
         rare_labels = (labels <= SAME_LABELS) & (labels_crowd > 2 * SAME_LABELS) & (index.objects[row] > 0)
         by_signature = rare_labels & (picture <= min(_RETOUCHED, 0.5 * picture_crowd))
-        by_signature |= picture <= min(_SAVED_AGAIN, 0.1 * picture_crowd)
+        by_signature |= picture <= np.minimum(
+            np.where(np.isnan(texture), 2 * _RESIZED, _SAVED_AGAIN), 0.1 * picture_crowd
+        )
         copied = stands_out | (by_signature & ~(texture > _ALIKE_TEXTURE))
         found.append([other for other in rows[copied].tolist() if other < len(known)])
     return found
