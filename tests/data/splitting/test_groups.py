@@ -195,3 +195,11 @@ def test_stills_of_a_surface_whose_brightness_drifts_are_no_video(photos):
         picture = (50 + 40 * (number // 10) + grain).clip(0, 255).astype(np.uint8)
         photos.add(f"pitted_{number}.jpg", picture, [1, 1, WIDTH - 1, HEIGHT - 1])
     assert find_groups(photos.dataset()).videos == []
+
+
+def test_stills_that_go_round_a_few_like_views_are_no_video(photos):
+    rng = np.random.default_rng(0)
+    for number in range(90):
+        view = 0.9 * scene(0) + 0.1 * scene(1 + number % 5) + 25 * (number // 30) - 25
+        photos.add(f"{number}.jpg", exposed(view + 0.1 * scene(100 + number), rng))
+    assert find_groups(photos.dataset()).videos == []

@@ -28,6 +28,7 @@ _STRANGERS = 7  # asked what distance is usual
 _ENOUGH_EVIDENCE = 6.0  # from steps in a row: three very short ones, or several less so
 _LONGEST_JOLT = 5  # steps that may fail inside a video, as when the camera swings
 _MOST_OBJECTS = 64
+_AHEAD = 8  # frames, among which the next should be the likest
 _FILLING = 0.5  # of the frame
 _SHARED_DETAIL = 0.5  # the correlation that two unrelated surfaces do not reach
 
@@ -70,10 +71,20 @@ def find_videos(
         if max(sum(run) for _, run in in_a_row) >= _ENOUGH_EVIDENCE:
             for step in range(*stretch.span()):
                 joined[step] |= steps[step] > 0 or _same_scene(frames[step], frames[step + 1])
-    return [
-        [number for number, _ in runs[video.start() : video.end() + 1]]
-        for video in re.finditer(">+", _spelled(joined))
+    spans = (slice(video.start(), video.end() + 1) for video in re.finditer(">+", _spelled(joined)))
+    return [[number for number, _ in runs[span]] for span in spans if _moves_on(frames[span])]
+
+
+def _moves_on(frames: list[_Frame]) -> bool:
+    """Whether the next frame is often the likest of the next few, unlike stills that go round some views."""
+    starts = range(0, len(frames) - _AHEAD, 1 + len(frames) // 50)
+    if len(starts) < _AHEAD or _same_named_video(*frames[:2]):
+        return True
+    likest = [
+        min(range(_AHEAD), key=lambda step: sum(_distances(frames[start], frames[start + 1 + step])))
+        for start in starts
     ]
+    return likest.count(0) >= 2 * len(likest) / _AHEAD  # twice as often as by chance
 
 
 def _spelled(steps: Sequence[float]) -> str:
