@@ -8,8 +8,8 @@ import numpy as np
 
 from partsight.geometry.alignment import Template, template_of
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import beyond, coverage, sample
-from partsight.geometry.pyramid import NOISE, Pyramid, band_of, detail_of
+from partsight.geometry.homography import coverage, sample
+from partsight.geometry.pyramid import NOISE, Pyramid, band_of, beyond, detail_of
 
 CELL = 16  # pixels of the working level
 LEAST_IN_VIEW = 0.25  # a smaller part matches by chance

@@ -15,7 +15,6 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 from partsight.geometry.alignment import WORKING_SIDE
 from partsight.geometry.fit import Fit
 from partsight.geometry.homography import (
-    beyond,
     coverage,
     resizing,
     sample,
@@ -23,7 +22,7 @@ from partsight.geometry.homography import (
     scaling,
     size_of,
 )
-from partsight.geometry.pyramid import NOISE, band_of, level_near
+from partsight.geometry.pyramid import NOISE, band_of, beyond, level_near
 from partsight.geometry.references import Reference
 from partsight.geometry.relighting import relit
 

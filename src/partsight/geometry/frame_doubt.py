@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import coverage, resizing, sample, shifting
+from partsight.geometry.homography import corners_of, coverage, resizing, sample, shifting, transform
 from partsight.geometry.pyramid import Pyramid, band_of, from_level, level_near
 from partsight.geometry.references import Reference
 
@@ -23,6 +23,7 @@ MOST_BLUR = 2.0  # beyond that of the reference, as the sigma of a Gaussian in t
 class _Standard:
     samples: np.ndarray  # on the grid
     patches: list[np.ndarray]  # from each patch's pixels to the reference's
+    corners: np.ndarray  # of the patches in the reference, (N, 4, 2)
     slopes: np.ndarray  # of the patches when they are as blurred as is allowed
 
 
@@ -40,10 +41,10 @@ def frame_doubt(rgb: np.ndarray, fit: Fit) -> str | None:
     if np.ptp(theirs, axis=1).mean() < 0.5 and np.ptp(ours, axis=1).mean() > 12:
         return "the frame is grey, but the reference is in colour"
 
-    to_photos = [fit.homography @ patch for patch in standard.patches]
-    shown = [coverage(fit.photo_size, each, (PATCH, PATCH)).all() for each in to_photos]
-    slopes = _slopes(np.array([_patch(rgb, each) for each in to_photos]))
-    (fine, coarse), (least_fine, least_coarse) = slopes, standard.slopes
+    corners = fit.to_photo(standard.corners)
+    shown = ((corners >= 0) & (corners <= fit.photo_size)).all(axis=(1, 2))
+    fine, coarse = _slopes(np.array([_patch(rgb, fit.homography @ each) for each in standard.patches]))
+    least_fine, least_coarse = standard.slopes
     # The patches vote, since a missing part is no blur. A moving piece blurs in one direction only, and
     # straight tracks say nothing of the direction along them.
     weights = np.sqrt(least_coarse) * shown
@@ -70,7 +71,8 @@ def _standard(reference: Reference) -> _Standard:
             patches.append(shifting(*corner) @ np.diag([step, step, 1]))
     blurred = [cv2.GaussianBlur(_patch(reference.rgb, each), (0, 0), MOST_BLUR) for each in patches]
     samples = sample(reference.rgb, resizing(GRID, reference.size), GRID)
-    return _Standard(samples, patches, _slopes(np.array(blurred)))
+    corners = np.array([transform(each, corners_of((PATCH, PATCH))) for each in patches])
+    return _Standard(samples, patches, corners, _slopes(np.array(blurred)))
 
 
 def _patch(rgb: np.ndarray, to_picture: np.ndarray) -> np.ndarray:

@@ -88,16 +88,6 @@ def coverage(image_size: Size, to_image: np.ndarray, size: Size) -> np.ndarray:
     return cv2.fillConvexPoly(mask, (outline * 16).round().astype(np.int32), 1, shift=4)
 
 
-def beyond(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """How far two aligned pictures differ at each pixel, if an edge may be off by one."""
-    near = np.ones((3, 3), np.uint8)
-    gaps = [
-        cv2.max(cv2.subtract(one, cv2.dilate(other, near)), cv2.subtract(cv2.erode(other, near), one))
-        for one, other in ((first, second), (second, first))
-    ]
-    return cv2.max(*gaps)
-
-
 def halved(image: np.ndarray, times: int) -> np.ndarray:
     """Coordinates shrink by exactly 2 ** times: an odd last row or column is left out."""
     for _ in range(times):

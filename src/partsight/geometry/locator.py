@@ -98,7 +98,7 @@ class _Trials:
         """Align from a start, but give up as soon as it leads to a known fit, or to a far worse one."""
         least = max(0.1, 0.6 * self.merit)
         homography: np.ndarray | None = start
-        if rough:
+        if rough and not self._is_known(template, start):
             homography = align(template, self.photo, start, [template.coarse], least / 2)
         if homography is None or self._is_known(template, homography):
             return

@@ -47,3 +47,13 @@ def detail_of(grey: np.ndarray, floor: float = NOISE) -> np.ndarray:
     """The band over its local contrast, so that faint grain counts like a bright edge."""
     band = band_of(grey)
     return band / np.sqrt(cv2.blur(band * band, (11, 11)) + floor**2)
+
+
+def beyond(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How far two aligned pictures differ at each pixel, if an edge may be off by one."""
+    near = np.ones((3, 3), np.uint8)
+    gaps = [
+        cv2.max(cv2.subtract(one, cv2.dilate(other, near)), cv2.subtract(cv2.erode(other, near), one))
+        for one, other in ((first, second), (second, first))
+    ]
+    return cv2.max(*gaps)
