@@ -12,7 +12,6 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from partsight.geometry.extent import extent_of
 from partsight.geometry.homography import Size, corners_of, jacobians, scaling, shifting, size_of
 from partsight.geometry.pyramid import Pyramid, detail_of, from_level, level_near
 from partsight.geometry.references import Reference
@@ -60,7 +59,7 @@ class Template:
 
     def __init__(self, reference: Reference) -> None:
         self.reference = reference
-        extent = extent_of(reference)
+        extent = reference.extent
         self.box = np.array([extent.min(axis=0), extent.max(axis=0)])  # around the piece
         usual = level_near(reference.size, COARSE_SIDE)
         self.coarse = max(level_near(tuple(np.ptp(extent, axis=0)), COARSE_SIDE), usual - 2)

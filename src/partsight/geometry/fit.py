@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partsight.geometry.extent import extent_of
 from partsight.geometry.homography import (
     Size,
     corners_of,
@@ -66,7 +65,7 @@ class Fit:
 
     def share_in_view(self, polygon: np.ndarray | None = None) -> float:
         """How much of a polygon in the reference's pixels, or else of the piece, the photograph shows."""
-        whole = self.to_photo(extent_of(self.reference) if polygon is None else polygon)
+        whole = self.to_photo(self.reference.extent if polygon is None else polygon)
         return area(clipped(whole, (0, 0, *self.photo_size))) / max(area(whole), 1e-12)
 
     def warp_reference(self, size: Size | None = None, fill: np.ndarray | None = None) -> np.ndarray:

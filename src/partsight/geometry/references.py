@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +13,9 @@ import numpy as np
 from PIL import Image
 
 from partsight.errors import ImageError
-from partsight.geometry.homography import halved
+from partsight.geometry.homography import corners_of, halved
+from partsight.geometry.polygons import area
+from partsight.geometry.pyramid import level_near
 from partsight.images import find_images, probe, read_content, read_rgb
 from partsight.images.decoding import decode
 
@@ -22,6 +24,9 @@ ReferenceSource = str | os.PathLike | Iterable[str | os.PathLike]
 THUMBNAIL = 32  # pixels on each side
 LEAST_SIDE = 32
 KEPT_BYTES = 256_000_000  # of files; any more are read again when they are needed
+EXTENT_SIDE = 160  # at which the piece is told from the table
+TABLE_STEP = 4  # levels between neighbouring pixels of a plain table, shading included
+LEAST_SOLID = 0.5  # of its outline, that a piece fills; screws scattered over a plain panel fill less
 
 
 class Reference:
@@ -63,6 +68,11 @@ class Reference:
     def rgb(self) -> np.ndarray:
         """Shared with other callers: copy it before drawing on it."""
         return _decoded(self, 0)
+
+    @cached_property
+    def extent(self) -> np.ndarray:
+        """The convex outline of a piece that has plain table all round it. Otherwise all of the picture."""
+        return _extent_of(self)
 
     def halved(self, times: int) -> np.ndarray:
         return _decoded(self, times)
@@ -106,6 +116,24 @@ def _named_files(source: Path) -> Iterator[tuple[Path, str]]:
     if not paths:
         raise ImageError(f"{source}: no images. A folder of references holds one photograph for each design.")
     yield from ((path, path.relative_to(source).as_posix()) for path in paths)
+
+
+def _extent_of(reference: Reference) -> np.ndarray:
+    whole, times = corners_of(reference.size), level_near(reference.size, EXTENT_SIDE)
+    small = cv2.GaussianBlur(reference.halved(times), (3, 3), 0)
+    flooded = np.zeros(np.add(small.shape[:2], 2), np.uint8)
+    cv2.floodFill(
+        small, flooded, (0, 0), (0, 0, 0), (TABLE_STEP,) * 3, (TABLE_STEP,) * 3, cv2.FLOODFILL_MASK_ONLY | 4
+    )
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(1 - flooded[1:-1, 1:-1])
+    if count == 1:
+        return whole
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    piece = np.r_[False, areas > 0.02 * areas.max()][labels]  # without specks of dust
+    if piece[[0, -1]].any() or piece[:, [0, -1]].any():
+        return whole
+    hull = cv2.convexHull(np.argwhere(piece)[:, ::-1].astype(np.int32)).reshape(-1, 2) + 0.5
+    return hull * 2**times if piece.sum() > LEAST_SOLID * area(hull) > 0.005 * piece.size else whole
 
 
 @lru_cache(maxsize=12)
