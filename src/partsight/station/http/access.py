@@ -1,21 +1,14 @@
 """Who may use the server."""
 
-import ipaddress
 import secrets
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
 
 from partsight.errors import PartsightError
+from partsight.station.settings import is_loopback
 
 LEAST_TOKEN = 16
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def require_token_for(host: str, token: str | None) -> None:

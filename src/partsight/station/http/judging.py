@@ -7,8 +7,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from partsight.drawing.boxes import draw_detections
-from partsight.outputs.results import Found
 from partsight.station.http.answers import Json, Objects, Verdict, answers
 from partsight.station.http.parameters import Upload
 from partsight.station.http.pictures import inline
@@ -71,10 +69,8 @@ def judging_routes(station: Station, most_bytes: int, queue: int) -> APIRouter:
 
 def _detect(station: Station, content: bytes, name: str, asked: Upload) -> Response:
     result = station.detect(content, name, asked.job)
-    if not isinstance(result, Found):
-        return Json(result.to_json(), 422)
-    picture = draw_detections(result.rgb, result.detections) if asked.picture else None
-    return Json({**result.to_json(), **inline(picture)})
+    picture = inline(result.annotated() if asked.picture else None)
+    return Json(result.to_json() | picture, 422 if result.error else 200)
 
 
 def _inspect(station: Station, content: bytes, name: str, asked: Upload) -> Response:

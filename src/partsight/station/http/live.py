@@ -34,12 +34,7 @@ class Changes:
     @asynccontextmanager
     async def following(self, station: Station) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
-
-        def changed() -> None:
-            with suppress(RuntimeError):  # the loop has closed, and the line must not feel it
-                loop.call_soon_threadsafe(self._announce)
-
-        with station.subscribe(changed):
+        with station.subscribe(lambda: loop.call_soon_threadsafe(self._announce)):
             yield
 
     async def wait(self, after: str | None) -> None:

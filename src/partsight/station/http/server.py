@@ -11,6 +11,7 @@ import uvicorn
 from partsight.errors import PartsightError
 from partsight.station.http.access import require_token_for
 from partsight.station.http.app import create_app
+from partsight.station.links.loop import address_of
 from partsight.station.station import Station
 
 # No cache may keep a record or a picture for whoever comes next, or a screen from before an upgrade.
@@ -37,7 +38,7 @@ def serving(
             runner.run(server.serve([listener]))
 
     with listen(host, port) as listener:
-        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        address = address_of("http", host, listener.getsockname()[1]) + "/"
         thread = threading.Thread(target=run, name="http", daemon=True)
         thread.start()
         try:
