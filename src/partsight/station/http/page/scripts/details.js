@@ -41,7 +41,7 @@ function go(wanted) {
 function facts(piece) {
   const counts = new Map();
   for (const { label } of piece.detections ?? []) counts.set(label, (counts.get(label) ?? 0) + 1);
-  const found = [...counts].map(([label, count]) => `${count} × ${label}`).join(", ");
+  const found = [...counts].map(([label, count]) => `${count}\u00a0×\u00a0${label}`).join(", ");
   return [
     ["Time", piece.inspected_at && moment(piece.inspected_at)],
     ["Job", piece.job_name],

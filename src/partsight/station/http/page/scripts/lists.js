@@ -13,7 +13,7 @@ export function pieceRow(piece, open, { detailed = false, tag = verdictTag(piece
   if (detailed) {
     cells.push(
       element("small", { class: "job" }, piece.job_name ?? ""),
-      element("small", { class: "why" }, piece.reasons.join(" · ")),
+      element("small", { class: "why" }, piece.verdict === "pass" ? "" : piece.reasons.join(" · ")),
       element("small", { class: "mark" }, MARKS[piece.mark] ?? ""),
     );
   }

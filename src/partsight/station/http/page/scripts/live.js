@@ -10,6 +10,7 @@ import { Viewer } from "./viewer.js";
 
 const LATEST = 12;
 const TOP_CAUSES = 3;
+const HINT = "Pieces appear here as they come. You can also drop photographs on this page.";
 
 const viewer = new Viewer(byId("live-viewer"));
 const recent = byId("recent");
@@ -22,7 +23,7 @@ function showPicture({ link, live, upload }) {
   byId("open").hidden = !shown;
   byId("live-viewer").classList.toggle("past", Boolean(live && (live.busy || live.problems.length)));
   if (shown) viewer.show(shown);
-  else viewer.clear(link === "open" && !upload ? "Pieces appear here as they come. You can also drop photographs on this page." : "");
+  else viewer.clear(live && !live.problems.length && !upload ? HINT : "");
 }
 
 async function showShift() {

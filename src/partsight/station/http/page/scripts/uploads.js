@@ -9,7 +9,8 @@ import { pieceRow, verdictTag } from "./lists.js";
 
 const waiting = [];
 let done = [];
-let pieceBefore; // the line's piece when the banner was taken over
+let newest; // the time of the last piece that the feed brought
+let earlier; // the times of the pieces that came before the upload in the banner
 
 function add(files) {
   for (const file of files) {
@@ -47,7 +48,7 @@ async function send(file, job) {
 }
 
 function takeBanner(upload) {
-  pieceBefore = state.live?.piece?.inspected_at;
+  earlier = new Set([newest, ...done.map((piece) => piece.inspected_at)]);
   update({ upload });
 }
 
@@ -78,6 +79,8 @@ export function startUploads() {
   });
   // The line's next piece takes the banner back.
   watch(({ upload, live }) => {
-    if (upload && live?.piece && live.piece.inspected_at !== pieceBefore) update({ upload: null });
+    if (!live?.piece) return;
+    newest = live.piece.inspected_at;
+    if (upload && !earlier.has(newest)) update({ upload: null });
   });
 }

@@ -13,7 +13,7 @@ const identity = (piece) => (piece.piece === undefined ? piece : `${piece.piece}
 
 export class Viewer {
   #zoom = 1;
-  #offset = [0, 0]; // of the picture's centre from the frame's
+  #offset = [0, 0]; // of the picture's centre from the window's
   #pointers = new Map();
   #boxes = true;
   #piece = null;
@@ -23,25 +23,24 @@ export class Viewer {
   constructor(frame) {
     this.frame = frame;
     this.image = frame.querySelector("img");
+    this.window = this.image.parentElement;
     this.image.draggable = false;
     this.caption = element("figcaption");
     this.toggle = button({ "aria-pressed": true }, () => this.#toggleBoxes(), "Boxes");
-    const controls = element(
-      "div",
-      { class: "controls" },
+    frame.querySelector(".controls").append(
       this.toggle,
-      button({ "aria-label": "Zoom out" }, () => this.#zoomBy(1 / STEP), "−"),
       button({ "aria-label": "Zoom in" }, () => this.#zoomBy(STEP), "+"),
+      button({ "aria-label": "Zoom out" }, () => this.#zoomBy(1 / STEP), "−"),
       button({}, () => this.fit(), "Fit"),
     );
-    frame.append(this.caption, controls);
+    frame.append(this.caption);
     frame.tabIndex = 0;
-    frame.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    this.window.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     frame.addEventListener("keydown", (event) => this.#key(event));
-    frame.addEventListener("pointerdown", (event) => this.#press(event));
-    frame.addEventListener("pointermove", (event) => this.#move(event));
-    frame.addEventListener("lostpointercapture", (event) => this.#pointers.delete(event.pointerId));
-    new ResizeObserver(() => this.#place()).observe(frame);
+    this.window.addEventListener("pointerdown", (event) => this.#press(event));
+    this.window.addEventListener("pointermove", (event) => this.#move(event));
+    this.window.addEventListener("lostpointercapture", (event) => this.#pointers.delete(event.pointerId));
+    new ResizeObserver(() => this.#place()).observe(this.window);
   }
 
   /** The zoom stays from piece to piece, for watching one spot. */
@@ -87,6 +86,7 @@ export class Viewer {
     else this.image.removeAttribute("src");
     this.image.hidden = !address;
     this.caption.textContent = address ? "" : message;
+    this.frame.classList.toggle("filled", Boolean(address));
     this.frame.classList.remove("stale");
   }
 
@@ -96,9 +96,9 @@ export class Viewer {
     this.#load();
   }
 
-  /** The point under `x`, `y` of the window stays where it is; without them, the one in the middle. */
+  /** The point under `x`, `y` of the page stays where it is; without them, the one in the middle. */
   #zoomBy(factor, x, y) {
-    const { left, top, width, height } = this.frame.getBoundingClientRect();
+    const { left, top, width, height } = this.window.getBoundingClientRect();
     const about = x === undefined ? [0, 0] : [x - left - width / 2, y - top - height / 2];
     const zoom = Math.min(Math.max(this.#zoom * factor, 1), MOST_ZOOM);
     this.#offset = about.map((point, axis) => point + ((this.#offset[axis] - point) * zoom) / this.#zoom);
@@ -113,7 +113,7 @@ export class Viewer {
   }
 
   #place() {
-    const room = [this.frame.clientWidth, this.frame.clientHeight];
+    const room = [this.window.clientWidth, this.window.clientHeight];
     const size = [this.image.naturalWidth || 1, this.image.naturalHeight || 1];
     const scale = this.#zoom * Math.min(room[0] / size[0], room[1] / size[1]);
     this.#offset = this.#offset.map((offset, axis) => {
@@ -139,8 +139,7 @@ export class Viewer {
   }
 
   #press(event) {
-    if (event.target.closest("button")) return;
-    this.frame.setPointerCapture(event.pointerId);
+    this.window.setPointerCapture(event.pointerId);
     this.#pointers.set(event.pointerId, event);
   }
 
