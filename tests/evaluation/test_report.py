@@ -136,18 +136,20 @@ def test_the_report_on_anomalies_shows_each_kind_of_piece_beside_its_nearest_goo
 
     def heat(piece, _):
         cells = np.zeros((8, 8), np.float32)
-        cells[2, 5] = truths[piece.name][1]
+        cells[2, 7] = truths[piece.name][1]
         return AnomalyMap(cells, (piece.width, piece.height))
 
-    anomalies = Anomalies(
-        pieces, heat, lambda _, rgb, __: GoodPatch(rgb[:30, :30], "fine"), expected_rejects=2
-    )
+    def nearest(piece, rgb, window):
+        assert (window[0] + window[2]) / 2 == pytest.approx(piece.width * 7.5 / 8, abs=1)
+        return GoodPatch(rgb[:30, :30], "fine")
+
+    anomalies = Anomalies(pieces, heat, nearest, expected_rejects=2)
     (tmp_path / "r.html").write_bytes(anomaly_page(Subject("m"), anomalies))
     page.goto((tmp_path / "r.html").as_uri())
     assert "1 of 2 faulty pieces would pass and 1 of 2 good pieces would fail" in page.inner_text("h1")
     assert "about 2% of new good pieces" in page.inner_text("body")
     assert "'<i>odd'" in page.inner_text(".advice")
-    place = f"at {drawn.width * 5.5 / 8:.0f}, {drawn.height * 2.5 / 8:.0f}"
+    place = f"at {drawn.width * 7.5 / 8:.0f}, {drawn.height * 2.5 / 8:.0f}"
     names = ("escaped", "<i>odd", "caught", "fine")
     assert page.locator(".crops small").all_inner_texts() == [f"{name} {place}" for name in names]
     assert [page.get_by_alt_text(view).count() for view in ("heat map", "nearest good patch")] == [4, 4]

@@ -43,7 +43,7 @@ class Anomalies:
     pieces: Sequence[Piece]
     # A piece's map, from its photograph.
     heat: Callable[[Sample, np.ndarray], AnomalyMap]
-    # What a good piece has that is most like the hottest place, as large as the given square around it.
+    # The good patch that is most like the middle of the given square, which may overhang the photograph.
     nearest: Callable[[Sample, np.ndarray, np.ndarray], GoodPatch | None] | None = None
     expected_rejects: float | None = None  # percent of new good pieces
 
@@ -123,7 +123,6 @@ def _entry(anomalies: Anomalies, piece: Piece, rgb: np.ndarray | None) -> galler
     heat = anomalies.heat(piece.sample, rgb)
     peak = (np.array(np.unravel_index(heat.heat.argmax(), heat.heat.shape))[::-1] + 0.5) * heat.cell
     finds = heat.detections().boxes
-    # Around the peak, which is what the good patch is nearest to.
     reach = max(LEAST_CELLS * heat.cell.max(), *(finds[:1, 2:] - finds[:1, :2]).ravel(), 1) / 2
     window = gallery.window_around(np.concatenate([peak - reach, peak + reach]), rgb, CONTEXT)
 
@@ -134,7 +133,9 @@ def _entry(anomalies: Anomalies, piece: Piece, rgb: np.ndarray | None) -> galler
         "heat map": gallery.outlined(small, [(window * scale, gallery.WINDOW)]),
         "highest score": gallery.close_up(rgb, window, boxes),
     }
-    if anomalies.nearest and (patch := anomalies.nearest(piece.sample, rgb, window)):
+    # At an edge the window has moved inwards, and its middle is no longer the peak.
+    centred = window + np.tile(peak - (window[:2] + window[2:]) / 2, 2).round().astype(int)
+    if anomalies.nearest and (patch := anomalies.nearest(piece.sample, rgb, centred)):
         views["nearest good patch"] = gallery.outlined(gallery.fitted(patch.rgb), [])
         caption += f", nearest to {patch.name}" if patch.name else ""
     return gallery.Entry(caption, name, gallery.place_of(np.tile(peak, 2)), views)
