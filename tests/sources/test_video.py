@@ -91,6 +91,15 @@ def test_no_frame_of_a_damaged_video_differs_from_the_sound_one_and_the_loss_is_
             assert len(whole) == 30 or len(whole) < len(read(path))
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.flv", "a.mkv", "a.mp4", "a.wmv"])
+def test_a_video_that_is_cut_between_two_frames_says_so(tmp_path, name):
+    path = encode(tmp_path / name, FORMATS[name], scenery(30))
+    with av.open(str(path)) as container:
+        place = [packet.pos for packet in container.demux()][20]
+    path.write_bytes(path.read_bytes()[:place])
+    assert "cut short" in read(path)[-1].error
+
+
 def test_a_video_is_sound_again_from_the_key_frame_after_the_damage(tmp_path):
     path = encode(tmp_path / "a.avi", "mpeg4", scenery(30))
     with av.open(str(path)) as container:
