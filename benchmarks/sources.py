@@ -32,7 +32,7 @@ VIDEOS = [
     ("flv", "flv"),
     ("webm", "libvpx"),
 ]
-FRAMES, PLACES, PIECES = 30, 20, 200
+FRAMES, PLACES, PIECES = 30, 20, 100
 RANDOM = np.random.default_rng(0)
 DAMAGE = {
     "cut short": lambda content, at: content[:at],

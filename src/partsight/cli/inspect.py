@@ -66,7 +66,8 @@ def inspect(
         say_what_is_not_ruled(results.inspector)
         for result in following(results, "Inspecting", stop):
             if watch or not result.passed:
-                console.print(f"{result.verdict.upper()} {result.origin}: {sentences(result.reasons)}")
+                reasons = sentences(result.reasons).removeprefix(f"{result.origin}: ")
+                console.print(f"{result.verdict.upper()} {result.origin}: {reasons}")
 
     counts = results.counts()
     console.print(

@@ -32,7 +32,6 @@ Sources = Annotated[
 ]
 Watch = Annotated[bool, Option("--watch", help="Follow a folder that a camera writes into, until Ctrl-C.")]
 Draw = Annotated[Path | None, Option(metavar="DIR", help="Write each image or video with the results drawn.")]
-Rules = Annotated[Path, Option(metavar="FILE", help="What a good piece has, in TOML.")]
 OptionalRules = Annotated[
     Path | None,
     Option(metavar="FILE", help="What a good piece has, in TOML. A model without classes needs none."),

@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
-from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from partsight._utils.files import atomic_write
 from partsight._utils.guard import STANDARD_OUTPUT, Kind, guard_outputs
-from partsight.outputs.layouts import LOGGED_AT, VERDICT_LINES, Layout
+from partsight.outputs.layouts import LOGGED_AT, Layout
 
 # The results for some images replace a file once they are whole. Those for a video replace it at once, and
 # fill it line by line. A log is added to, and each line is on the disk before work goes on.
@@ -35,12 +34,8 @@ def records_kind(keeping: Keeping, layout: Layout) -> Kind:
 
 
 @contextmanager
-def recording(
-    target: Path | None, keeping: Keeping, layout: Layout = VERDICT_LINES, *, as_csv: bool = False
-) -> Iterator[Write]:
+def recording(target: Path | None, keeping: Keeping, layout: Layout) -> Iterator[Write]:
     """Yield a function that writes one record to `target`, if there is one: whole, or not at all."""
-    if as_csv:  # until the station has moved to `verdict_log`
-        layout = import_module("partsight.pipelines.inspecting").VERDICT_CSV
     guard_outputs((target, records_kind(keeping, layout)))
     if target is None:
         yield lambda record: None

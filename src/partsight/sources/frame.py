@@ -54,6 +54,3 @@ class ReadError:
     error: str
     content: bytes | None = field(default=None, repr=False)
     frozen: bool = False  # it could be read, but is the picture before it once more
-
-    def to_json(self) -> dict[str, Any]:
-        return self.origin.to_json() | {"error": self.error}
