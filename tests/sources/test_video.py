@@ -126,6 +126,11 @@ def test_a_phones_video_is_turned_upright(tmp_path):
     assert np.array_equal(read(path)[0].rgb, upright)
 
 
+def test_reading_leaves_pyavs_log_as_it_was(tmp_path):
+    read(write_video(tmp_path / "a.avi", frames(2)))
+    assert (av.logging.get_level(), av.logging.get_skip_repeated()) == (None, True)
+
+
 def test_a_recording_may_repeat_its_frames(tmp_path):
     assert [type(frame) for frame in read(write_video(tmp_path / "a.avi", frames(1) * 40))] == [Frame] * 40
 

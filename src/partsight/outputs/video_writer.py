@@ -23,6 +23,7 @@ class VideoWriter:
         self.stream = self.container.add_stream("mpeg4", Fraction(rate).limit_denominator(1001))
         self.stream.width, self.stream.height = self.size
         self.stream.codec_context.options = {"qmin": "3", "qmax": "3"}  # one quality, whatever the size
+        self.stream.codec_context.thread_count = 1  # the other cores are the network's
         self.failed = False
 
     def add(self, rgb: np.ndarray) -> None:

@@ -41,6 +41,7 @@ class Arrival:
     lost: str | None = None  # what happened to it
     final: bool = False  # it will not change any more, as it has gone or been replaced
     locked: bool = False  # it could not be copied, as on Windows while its writer has it open
+    raced: bool = False  # it changed while it was copied, so the copy may be newer than `stamp`
     done: bool = False
     decoded: bool = False
 
@@ -134,6 +135,7 @@ class Arrivals:
         elif self._bytes + stamp.size < MOST_BYTES or file.is_video:
             arrival.content = _read(path)
             arrival.checksums, arrival.locked = _checksums(arrival.content), arrival.content is None
+            arrival.raced = stamp_of(path) != stamp
             arrival.due += _wait(arrival.content or b"")
         return arrival
 
@@ -141,6 +143,7 @@ class Arrivals:
         if before := self._latest.get(arrival.path):
             in_place = before.stamp.identity == arrival.stamp.identity
             if in_place and _shows_nothing_new(before, arrival):
+                before.raced = arrival.raced
                 before.stamp, before.origin = arrival.stamp, replace(arrival.origin, seen=before.origin.seen)
                 return
             if in_place and _continues(before, arrival):
@@ -188,7 +191,8 @@ def _shows_nothing_new(before: Arrival, after: Arrival) -> bool:
     if before.checksums is None or after.content is None:
         return False
     if before.checksums == after.checksums:
-        return after.stamp.written <= before.stamp.written or after.since - before.since < TOUCH_SECONDS
+        soon = before.raced or after.since - before.since < TOUCH_SECONDS
+        return soon or after.stamp.written <= before.stamp.written
     grown = before.decoded and before.stamp.size < after.stamp.size
     return grown and zlib.crc32(after.content[: before.stamp.size]) == before.checksums[0]
 

@@ -4,21 +4,20 @@ A decoder fills a lost part of a frame from the frame before, where a defect may
 after it build on that, so none counts as sound until the next key frame.
 """
 
-import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import av
-import av.logging
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from partsight.images.decoding import MAX_PIXELS
+from partsight.sources.ffmpeg_log import logged, speaks_of_damage
 from partsight.sources.frame import Frame, Origin, ReadError
 
 USUAL_RATE = 25.0  # where a source states none
@@ -26,14 +25,10 @@ SLACK_FRAMES = 2.5  # by which a whole file may end before the length that it st
 MP4 = "mov,mp4,m4a,3gp,3g2,mj2"
 STATING_LENGTH = ("asf", "flv", "matroska,webm", MP4, "mxf")  # others' is a guess
 TRANSPORT_PACKETS = (188, 192, 204)  # bytes
-# Many cameras write these side data wrongly, beside a sound picture.
-HARMLESS = re.compile("APP fields|SEI|VUI|EXIF|TIFF header", re.IGNORECASE)
-QUIET_LOSS = re.compile("concealing|Continuity check failed|EOI missing")  # logged, but not as errors
 HOLE = re.compile(rb"\0{64}[^\0\1]")  # zeros that are no padding before a start code
 
 # Each of a video's, and whether all went well since the last. None, at the end, asks for the last frames.
 Packets = Iterator[tuple[av.Packet | None, bool]]
-Log = list[tuple[int, str, str]]  # level, part and text
 
 
 class Picture(NamedTuple):
@@ -69,7 +64,7 @@ class Video:
     """An open file or stream. FFmpeg's messages and errors hold its address, so none is ever shown."""
 
     def __init__(self, address: str, options: dict[str, str], timeout: float | None = None) -> None:
-        with _logged() as opening:
+        with logged() as opening:
             self.container = av.open(address, options=options, timeout=timeout, metadata_errors="ignore")
         stream = self.container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
@@ -87,17 +82,21 @@ class Video:
         self._stated = 0 if guessed else (self.container.duration or 0) / av.time_base  # seconds
         self._reached = 0.0  # seconds, by any track
         self._converter = VideoReformatter()
-        if (name := self.container.format.name) != MP4 and self.has_an_end and _complaints(opening, of=name):
+        if (
+            (name := self.container.format.name) != MP4
+            and self.has_an_end
+            and speaks_of_damage(opening, of=name)
+        ):
             # Opening reads ahead. What it complained of is read again, to learn which frames it touched.
             self.ended_early = True
-            with _logged(), suppress(av.FFmpegError):
+            with logged(), suppress(av.FFmpegError):
                 self.container.seek(self.container.start_time or 0)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with _logged():
+        with logged():
             self.container.close()
 
     @property
@@ -108,12 +107,12 @@ class Video:
         tainted = unreported = key_since = False
         packets = _blaming_the_last(self._packets()) if self.has_an_end else self._packets()
         for packet, demuxed_whole in packets:
-            with _logged() as log:
+            with logged() as log:
                 try:
                     frames: list[av.VideoFrame | None] = list(self.stream.codec_context.decode(packet))
                 except av.FFmpegError:
                     frames = [None]
-            if _complaints(log) or None in frames or not demuxed_whole:
+            if speaks_of_damage(log) or None in frames or not demuxed_whole:
                 tainted, unreported, key_since = True, True, False
             elif packet and packet.is_keyframe:
                 key_since = True
@@ -126,19 +125,19 @@ class Video:
     def frame(self, picture: Picture, origin: Origin) -> Frame | ReadError:
         if (frame := picture.frame) is None:
             return ReadError(origin, f"{origin}: is damaged, or builds on a frame that is. Check its source.")
-        with _logged():
+        with logged():
             rgb = self._converter.reformat(frame, format="rgb24").to_ndarray()
         return Frame(origin, np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90))))
 
     def _packets(self) -> Packets:
         packets, whole = self.container.demux(), True
         while True:
-            with _logged() as log:
+            with logged() as log:
                 try:
                     packet = next(packets, None)
                 except (av.FFmpegError, IndexError):  # the second, for a track that damage made up
                     packet, self.ended_early = None, True
-            whole = whole and not _complaints(log, of=self.container.format.name)
+            whole = whole and not speaks_of_damage(log, of=self.container.format.name)
             if packet is None:
                 self.ended_early |= not whole
                 yield None, True
@@ -167,9 +166,7 @@ class Video:
             return all((self.container.size or 0) % size for size in TRANSPORT_PACKETS)
         if format.name == "avi":  # whose duration FFmpeg scales down to what is left
             return self._reached < self.stream.frames * (self.stream.time_base or 0) - slack
-        if (
-            format.name == "asf" and not self._stated
-        ):  # FFmpeg withholds it if the file is not of its stated size
+        if format.name == "asf" and not self._stated:  # withheld where the file is not of its stated size
             return True
         return format.name in STATING_LENGTH and self._reached < self._stated - max(slack, 0.1)
 
@@ -179,24 +176,3 @@ def _blaming_the_last(packets: Packets) -> Packets:
     for (packet, whole), (following, next_whole) in pairwise(packets):
         yield packet, whole and (next_whole or bool(following and following.is_corrupt))
     yield None, True
-
-
-@contextmanager
-def _logged() -> Iterator[Log]:
-    """What FFmpeg says in this thread."""
-    # Much damage shows only in the log, of which PyAV keeps none by default.
-    av.logging.set_level(max(av.logging.get_level() or 0, av.logging.DEBUG))
-    av.logging.set_skip_repeated(False)
-    if not (logger := logging.getLogger("libav")).handlers:
-        logger.addHandler(logging.NullHandler())  # or Python would print what its other threads say
-    with av.logging.Capture() as log:
-        yield log
-
-
-def _complaints(log: Log, of: str | None = None) -> bool:
-    """Whether FFmpeg, or one part of it, speaks of damage."""
-    return any(
-        (level <= av.logging.ERROR or QUIET_LOSS.match(text)) and not HARMLESS.search(text)
-        for level, name, text in log
-        if of in (None, name)
-    )
