@@ -9,6 +9,7 @@ from rich.console import Console
 from typer import Exit, Option
 
 from partsight.cli.display.console import err, for_summary, table
+from partsight.cli.display.following import following
 from partsight.cli.options import (
     Calibration,
     DeviceOption,
@@ -20,7 +21,6 @@ from partsight.cli.options import (
     Tile,
     Watch,
 )
-from partsight.cli.streaming import following
 
 
 def detect(

@@ -8,6 +8,7 @@ from typer import Exit, Option
 
 from partsight._utils.text import listed
 from partsight.cli.display.console import err, for_summary
+from partsight.cli.display.following import following
 from partsight.cli.options import (
     Calibration,
     DeviceOption,
@@ -19,7 +20,6 @@ from partsight.cli.options import (
     Sources,
     Watch,
 )
-from partsight.cli.streaming import following
 
 if TYPE_CHECKING:
     from partsight.inspection.inspector import Inspector

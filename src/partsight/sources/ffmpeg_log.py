@@ -20,7 +20,7 @@ _listeners: list[tuple[int | None, bool]] = []  # for each, the settings from be
 
 @contextmanager
 def logged() -> Iterator[Log]:
-    """What FFmpeg says in this thread. The settings are the whole process's, so the last listener restores them."""
+    """What FFmpeg says in this thread. The last listener restores the settings of the process."""
     with _lock:
         _listeners.append(
             _listeners[0] if _listeners else (av.logging.get_level(), av.logging.get_skip_repeated())
