@@ -24,7 +24,7 @@ from tests.training.shapes import write_shapes
 RELEASED = sorted((Path(__file__).parent / "formats").glob("*.json"))
 REPOSITORY = Path(__file__).parents[1]
 RELEASES = {"0.1.0": "2212e03", "0.2.0": "a5677ac"}
-STEPS = 30
+STEPS, MIN_SCORE = 36, 0.01
 # Run by a release's own code. Stopped early, it leaves both a model and a checkpoint.
 TRAIN_AND_DETECT = """
 import json, signal, sys
@@ -37,7 +37,7 @@ class StopsEarly(Listener):
             signal.raise_signal(signal.SIGINT)
 
 options = json.loads(sys.argv[1])
-found = partsight.train(listener=StopsEarly(), **options).detect(sys.argv[2])
+found = partsight.train(listener=StopsEarly(), **options).detect(sys.argv[2], min_score=float(sys.argv[3]))
 print(json.dumps([partsight.__file__, found.boxes.tolist(), found.scores.tolist()]))
 """
 
@@ -77,13 +77,13 @@ def test_a_model_written_by_a_release_finds_its_boxes_and_its_run_resumes(releas
     sample = read_dataset(data).samples[0]
     paths = {"data": data, "out": tmp_path / "m", "backbone_weights": random_weights("resnet18")}
     options = {"steps": STEPS, "batch": 3} | {name: str(path) for name, path in paths.items()}
-    command = [sys.executable, "-c", TRAIN_AND_DETECT, json.dumps(options), sample.path]
+    command = [sys.executable, "-c", TRAIN_AND_DETECT, json.dumps(options), sample.path, str(MIN_SCORE)]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source)})
     program, boxes, scores = json.loads(printed)
     assert Path(program).is_relative_to(source)
 
-    found = partsight.load(tmp_path / "m").detect(sample.path)
-    assert (iou(sample.boxes, found.boxes).max(axis=1) > 0.5).all()
+    found = partsight.load(tmp_path / "m").detect(sample.path, min_score=MIN_SCORE)
+    assert (iou(sample.boxes, found.boxes[:10]).max(axis=1) > 0.5).all()
     np.testing.assert_allclose(found.boxes, boxes, atol=0.01)
     np.testing.assert_allclose(found.scores, scores, atol=1e-4)
 

@@ -38,6 +38,14 @@ def test_the_classes_that_good_pieces_hold_are_told_from_defects(network, tmp_pa
     assert held_classes(with_good_pieces(tmp_path, classes), Preprocessing(), network.backbone) == classes
 
 
+def test_what_marks_only_faulty_pieces_stays_a_defect_although_good_ones_have_its_like(network, tmp_path):
+    train = with_good_pieces(tmp_path, ("ring",))
+    faulty = [replace(each.with_objects(np.arange(4) < 1), truth="faulty") for each in train.samples[:10]]
+    assert not held_classes(
+        train.with_samples([*faulty, *train.samples[10:]]), Preprocessing(), network.backbone
+    )
+
+
 def test_good_pieces_are_background_for_the_defects_alone(network, tmp_path):
     train = with_good_pieces(tmp_path, ("ring",))
     plan = plan_for("default", train, batch=12).model_copy(

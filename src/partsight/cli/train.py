@@ -35,11 +35,13 @@ def train(out: Path, **options: Any) -> None:
         partsight.train(out=out, listener=display, **options)
     if display.card is None:  # another process of the launcher's speaks for all
         return
-    print_validation(display.card)
+    if display.card.has_classes:
+        print_validation(display.card)
     if not display.card.training["finished"]:
         console.print("Stopped early. The same command with --resume trains for the rest of the time.")
     console.print(f"The model is in {out}, and {out / 'report.html'} shows its mistakes.")
-    console.print(f"Next: partsight detect {quoted(out)} PHOTOGRAPHS --draw pictures")
+    command = "detect" if display.card.has_classes else "inspect"
+    console.print(f"Next: partsight {command} {quoted(out)} PHOTOGRAPHS --draw pictures")
 
 
 def print_validation(card: "ModelCard") -> None:

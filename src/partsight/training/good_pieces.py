@@ -48,15 +48,18 @@ def held_classes(train: Dataset, preprocessing: Preprocessing, backbone: nn.Modu
     good = [sample for sample in train.samples if not sample.labelled]
     if not good:
         return ()
-    marked = [sample for sample in train.samples if len(sample.labels)]
+    marked = [sample.with_objects(~sample.crowd) for sample in train.samples if not sample.crowd.all()]
     held = {label for sample in marked if sample.truth == "good" for label in sample.labels.tolist()}
     counts = np.array([np.bincount(sample.labels, minlength=len(train.classes)) for sample in marked])
     presence = (counts > 0).mean(axis=0)
-    if candidates := set(np.flatnonzero(presence >= LEAST_PRESENCE).tolist()) - held:
+    abundant = (presence >= 0.9) & (np.median(counts, axis=0) >= 2)
+    # What only faulty pieces are known to have, as with masks of defects, needs more than a likeness.
+    elsewhere = counts[[sample.truth != "faulty" for sample in marked]].any(axis=0)
+    possible = (presence >= LEAST_PRESENCE) & (elsewhere | abundant)
+    if candidates := set(np.flatnonzero(possible).tolist()) - held:
         labelled = _frames(varied_first(train.with_samples(marked)).samples, preprocessing, backbone)
         pieces = _frames(varied_first(train.with_samples(good)).samples, preprocessing, backbone)
         probe = _Probe(labelled)
-        abundant = (presence >= 0.9) & (np.median(counts, axis=0) >= 2)
         held |= {label for label in candidates if probe.finds(label, pieces, abundant=abundant[label])}
     return tuple(train.classes[label] for label in sorted(held))
 

@@ -106,7 +106,7 @@ def gather(options: Options, earlier: Provenance | None = None, sets: Sets | Non
 
 
 def is_unmarked_fault(sample: Sample) -> bool:
-    return sample.truth == "faulty" and not len(sample.labels)
+    return sample.truth == "faulty" and bool(sample.ignored.all())
 
 
 def _without_unmarked_faults(split: TrainingSplit, account: list[str]) -> TrainingSplit:

@@ -25,9 +25,7 @@ class Help(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    data: Annotated[
-        tuple[Path, ...], Help("Labelled sets: VOC, YOLO, COCO, LabelMe or CVAT.", "[DATA]...")
-    ] = ()
+    data: Annotated[tuple[Path, ...], Help("Labelled sets: VOC, YOLO, COCO, LabelMe or CVAT.", "DATA")] = ()
     out: Annotated[Path, Help("The model folder to write.", "MODEL")]
     minutes: Annotated[float | None, Help("Time for the whole command; 5 for the default model.", "M")] = None
     steps: Annotated[int | None, Help("Train for N steps, repeatably.", "N")] = None

@@ -67,7 +67,7 @@ def test_two_processes_follow_one_clock_to_identical_weights_and_one_writes(shap
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     }
     ran = subprocess.run(
-        [*command, "--out", "m", *tiny_flags, "--batch", "4", "--good", "good"],
+        [*command, "--out", "m", *tiny_flags[:4], "--batch", "4", "--good", "good"],
         cwd=tmp_path,
         env=environment,
         capture_output=True,

@@ -102,7 +102,8 @@ class Plan(BaseModel, ABC, populate_by_name=True):
         return [
             name
             for label, name in enumerate(train.classes)
-            if sum(label in sample.labels for sample in maybe_good) > FITTED_SHARE * len(maybe_good)
+            if sum(label in sample.labels[~sample.crowd] for sample in maybe_good)
+            > FITTED_SHARE * len(maybe_good)
         ]
 
     def teaching(self, train: Dataset) -> Dataset:
