@@ -8,9 +8,9 @@ import numpy as np
 import onnx.parser
 
 from partsight.runtime.card import Familiar, ModelCard, Suppression
-from partsight.runtime.frame_check import LIMITS
 from partsight.runtime.model_folder import GRAPH, HISTORY, PHOTOGRAPHS, SCENE_GRAPH, WEIGHTS, write_model
 from partsight.runtime.preprocessing import Preprocessing
+from partsight.runtime.scene_check import SCENE_LIMITS
 
 CELL = 16
 SOURCE = """
@@ -43,7 +43,7 @@ NO_SCENE_IS_FAR = """
 scene (uint8[1, H, W, 3] image) => (float[1] distance) { distance = Constant<value = float[1] {0}>() }
 """
 # Only the size of `picture`, and anything but a black frame.
-LENIENT = dict.fromkeys(sorted(LIMITS), (0, 999)) | {"brightness": (0.01, 255)}
+LENIENT = dict.fromkeys(sorted(SCENE_LIMITS), (0, 999)) | {"brightness": (0.01, 255)}
 FAMILIAR = Familiar(widths=(160, 160), heights=(96, 96), limits=LENIENT)
 
 

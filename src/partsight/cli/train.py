@@ -35,7 +35,7 @@ def train(out: Path, **options: Any) -> None:
         partsight.train(out=out, listener=display, **options)
     if display.card is None:  # another process of the launcher's speaks for all
         return
-    if display.card.has_classes:
+    if display.card.has_classes and options["data"]:
         print_validation(display.card)
     if not display.card.training["finished"]:
         console.print("Stopped early. The same command with --resume trains for the rest of the time.")

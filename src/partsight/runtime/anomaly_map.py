@@ -52,7 +52,7 @@ class AnomalyMap:
         while level > LEVEL_STEP * min(least, 1):
             _, areas, facts, _ = cv2.connectedComponentsWithStats((self.heat >= level).astype(np.uint8))
             highest = np.zeros(len(facts), np.float32)
-            np.maximum.at(highest, areas.ravel(), self.heat.ravel())
+            np.maximum.at(highest, areas.ravel().astype(int), self.heat.ravel())
             # An area that reached the level before is the foot of a peak that has its box.
             new = (highest >= max(level, least)) & ((level == 1) | (highest < level / LEVEL_STEP))
             corners, sides = facts[new, :2], facts[new, 2:4]

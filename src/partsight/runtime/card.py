@@ -1,15 +1,15 @@
 """`model.json`: everything about a model but its numbers."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.exposure import Light, lift_shadows
 from partsight.runtime.preprocessing import Preprocessing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Strict(BaseModel):
@@ -36,7 +36,18 @@ class Familiar(Strict):
 
     widths: tuple[int, int]
     heights: tuple[int, int]
-    limits: dict[str, tuple[float, float]]  # of the measures in `familiarity`
+    limits: dict[str, tuple[float, float]]  # of the measures in `frame_check`
+
+
+class Anomalies(Strict):
+    """What a model knows of how its pieces look."""
+
+    size: tuple[PositiveInt, PositiveInt]  # the width and height at which the backbones read a frame
+    backbones: tuple[Literal["cnn", "vit"], ...] = Field(min_length=1)  # in the order of the graph's inputs
+    levelled: bool = False  # whether its exposure is then levelled
+    comparisons: tuple[str, ...] = ()  # that make the heat map
+    pieces: int = 0  # that set the limit
+    expected_rejects: float = Field(default=0, ge=0, le=100)  # percent of new good pieces
 
 
 class ModelCard(Strict):
@@ -52,13 +63,14 @@ class ModelCard(Strict):
     longest_object: float = Field(default=320, gt=0)  # in pixels of the frame; it sets the overlap of tiles
     light: Light | None = None  # a frame with less is brightened; version 1 has no such field
     familiar: Familiar | None = None
+    anomalies: Anomalies | None = None  # from version 3
     validation: dict[str, Any] = {}
     training: dict[str, Any] = {}
     sha256: dict[str, str] = {}  # of the other files
 
     @model_validator(mode="after")
     def _one_threshold_for_each_class(self) -> Self:
-        if sorted(self.thresholds) != sorted(self.classes):
+        if sorted(self.thresholds.keys() - ({ANOMALY} - {*self.classes})) != sorted(self.classes):
             raise ValueError(f"thresholds are for {list(self.thresholds)}, not for {list(self.classes)}")
         return self
 

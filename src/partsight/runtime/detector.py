@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
@@ -14,10 +14,20 @@ from partsight.boxes import clip, sides
 from partsight.detections import Detections
 from partsight.errors import ModelError, PartsightError
 from partsight.images import ImageSource, read_rgb
-from partsight.runtime.anomaly_map import AnomalyMap
+from partsight.runtime.anomaly_map import ANOMALY, AnomalyMap
+from partsight.runtime.anomaly_model import AnomalyModel
 from partsight.runtime.card import ModelCard
-from partsight.runtime.frame_check import ANOTHER_SCENE, LIMITS, FrameCheck
-from partsight.runtime.model_folder import CARD, GRAPH, INT8_GRAPH, SCENE_GRAPH, read_hashed_card, read_part
+from partsight.runtime.checks import Checks, Examination
+from partsight.runtime.false_alarms import FalseAlarms
+from partsight.runtime.frame_check import wrong_size
+from partsight.runtime.model_folder import (
+    ANOMALY_GRAPH,
+    FALSE_ALARMS,
+    GRAPH,
+    INT8_GRAPH,
+    read_hashed_card,
+    read_part,
+)
 from partsight.runtime.nms import least_candidate, suppress
 from partsight.runtime.preprocessing import region
 from partsight.runtime.session import Graph, cuda_is_installed, open_graph, open_on_gpu
@@ -33,16 +43,6 @@ Device = Literal["cpu", "cuda"]
 
 
 @dataclass(frozen=True)
-class Examination:
-    """All that a model can say of one photograph."""
-
-    detections: Detections  # of its own classes
-    anomalies: AnomalyMap | None = None
-    doubt: str | None = None  # why the frame shows nothing to judge by: it is black, blurred, colourless
-    strange: str | None = None  # why a sound picture is, as a whole, unlike the training images
-
-
-@dataclass(frozen=True)
 class Detector:
     card: ModelCard
     graph: Graph
@@ -51,6 +51,10 @@ class Detector:
     sha256: str = ""  # of the model.json that `card` was parsed from
     engine: str = ""  # which graph runs, and on what
     threads: int | None = None
+    read_part: Callable[[str], bytes] = field(
+        default=dict[str, bytes]().__getitem__, repr=False
+    )  # by its file name
+    false_alarms: FalseAlarms | None = None
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -63,27 +67,25 @@ class Detector:
 
     @property
     def knows_anomalies(self) -> bool:
-        return False
+        return self.card.anomalies is not None
 
     @cached_property
-    def frame_check(self) -> FrameCheck:
-        """Opened on first use, since `detect` does without it."""
-        familiar = self.card.familiar
-        if self.folder is None or familiar is None or familiar.limits.keys() != LIMITS:
-            raise ModelError(
-                f"{self.folder}/{CARD} lacks the limits by which an unfamiliar frame is known, so a black "
-                "frame would pass. Copy the model again, or add them: "
-                f"partsight train DATA --from {self.folder} --out NEW"
-            )
-        return FrameCheck(familiar, open_graph(read_part(self.folder, self.card, SCENE_GRAPH), self.threads))
+    def checks(self) -> Checks:
+        """Opened on first use, since `detect` does without them."""
+        return Checks(self.card, self.read_part, self.threads)
+
+    @property
+    def anomaly_model(self) -> AnomalyModel:
+        assert self.checks.model
+        return self.checks.model
 
     def open_checks(self) -> None:
         """Open now all that `examine` needs, so that a damaged folder is refused before the first piece."""
-        _ = self.frame_check
+        _ = self.checks
 
     def size_doubt(self, width: int, height: int) -> str | None:
         """Why a photograph of this size cannot be judged, if it cannot."""
-        return self.frame_check.size_complaint(width, height)
+        return wrong_size(self.checks.familiar, width, height)
 
     def read(self, source: ImageSource) -> np.ndarray:
         """The upright 8-bit RGB picture that `detect` works on."""
@@ -94,7 +96,21 @@ class Detector:
 
         `min_score` takes the place of the model's own threshold for every class.
         """
-        return self.examine(self.read(source), min_score=min_score, familiar=False).detections
+        rgb = self.read(source)
+        if self.card.has_classes:
+            return self.examine(rgb, min_score=min_score, familiar=False).detections
+        require_score(min_score)
+        return self.anomaly_map(rgb).detections(
+            self.card.thresholds[ANOMALY] if min_score is None else min_score
+        )
+
+    def anomaly_map(self, source: ImageSource) -> AnomalyMap:
+        """How unlike the training images each part of a picture is."""
+        if not self.knows_anomalies:
+            raise ModelError("This model is from before anomalies were learnt. Train it again, with --from.")
+        rgb = self.read(source)
+        heat, _ = self.anomaly_model(self.card.preprocessing.without_ace().apply(rgb))
+        return AnomalyMap(heat, (rgb.shape[1], rgb.shape[0]))
 
     def examine(
         self,
@@ -112,18 +128,17 @@ class Detector:
         preprocessing = self.card.preprocessing
         resized = preprocessing.apply(rgb)
         least = self._thresholds if min_score is None else np.full(len(self.classes), min_score)
-        found = self._suppress(self._candidates(rgb, resized, least.min()), least.min())
+        found = self._suppress(self._candidates(rgb, resized, least.min()), rgb, least.min())
         found = found[found.scores >= least[found.labels]]
         if not familiar:
             return Examination(found)
         plain = preprocessing.without_ace().apply(rgb) if preprocessing.ace_slope else resized
-        reason = self.frame_check.complaint(plain)
-        if reason and reason.startswith(ANOTHER_SCENE):
-            return Examination(found, strange=reason)
-        return Examination(found, doubt=reason)
+        return self.checks(found, plain, (rgb.shape[1], rgb.shape[0]), anomalies)
 
     def detect_for_scoring(self, source: ImageSource, min_score: float) -> Detections:
         """Like `detect`, but under the caps with which the model's paper was evaluated, if it has any."""
+        if not self.card.has_classes:
+            return self.detect(source, min_score=min_score)
         caps = self.card.evaluation_caps
         least = max(min_score, caps.min_score)
         rgb = self.read(source)
@@ -132,14 +147,15 @@ class Detector:
             found = found[np.argsort(-found.scores, kind="stable")]
             rows = [np.flatnonzero(found.labels == label) for label in range(len(self.classes))]
             found = found[np.concatenate([best[: caps.per_class] for best in rows])]
-        return self._suppress(found, least)[: caps.per_image]
+        return self._suppress(found, rgb, least)[: caps.per_image]
 
     @property
     def _thresholds(self) -> np.ndarray:
         return np.array([self.card.thresholds[name] for name in self.classes])
 
-    def _suppress(self, found: Detections, min_score: float) -> Detections:
-        return suppress(found, self.card.suppression, self._thresholds, min_score)
+    def _suppress(self, found: Detections, rgb: np.ndarray, min_score: float) -> Detections:
+        found = suppress(found, self.card.suppression, self._thresholds, min_score)
+        return self.false_alarms.removed_from(found, rgb) if self.false_alarms else found
 
     def _candidates(self, rgb: np.ndarray, resized: np.ndarray, min_score: float) -> Detections:
         height, width = rgb.shape[:2]
@@ -195,7 +211,7 @@ def load(
     card, sha256 = read_hashed_card(folder)
     card = card if tile is None else _tiled(card, tile)
     detector = start(card, partial(read_part, folder, card), threads, device)
-    return replace(detector, folder=folder.absolute(), sha256=sha256, threads=threads)
+    return replace(detector, folder=folder.absolute(), sha256=sha256)
 
 
 def start(
@@ -204,15 +220,23 @@ def start(
     """`read` gives a graph by its file name."""
     if device not in (None, "cpu", "cuda"):
         raise PartsightError(f"The device must be 'cpu' or 'cuda', not {device!r}.")
+    alarms = FalseAlarms.from_bytes(read(FALSE_ALARMS)) if FALSE_ALARMS in card.sha256 else None
+    on = partial(Detector, card, threads=threads, read_part=read, false_alarms=alarms)
+    if not card.has_classes:
+        if device == "cuda":
+            raise ModelError(
+                "A model of good pieces is in INT8, and runs on the CPU alone. Leave out --device."
+            )
+        return on(lambda _: (np.zeros((0, 4)), np.zeros((0, 1))), engine=f"{ANOMALY_GRAPH} on CPU")
     if device == "cuda" or (device is None and not card.int8 and cuda_is_installed()):
         if cuda_is_installed() and (graph := open_on_gpu(read(GRAPH))):
-            return Detector(card, graph, engine=f"{GRAPH} on CUDA")
+            return on(graph, engine=f"{GRAPH} on CUDA")
         cause = "ONNX Runtime cannot use a GPU here: it needs onnxruntime-gpu, CUDA and cuDNN."
         if device:
             raise ModelError(f"{cause} Install them, or run on the CPU.")
         warnings.warn(f"{cause} The model runs on the CPU.", stacklevel=3)
     name, pixels = (INT8_GRAPH, INT8_TILE_PIXELS) if card.int8 else (GRAPH, TILE_PIXELS)
-    return Detector(card, open_graph(read(name), threads), pixels, engine=f"{name} on CPU")
+    return on(open_graph(read(name), threads), pixels, engine=f"{name} on CPU")
 
 
 def _tiled(card: ModelCard, tile: int) -> ModelCard:

@@ -15,12 +15,19 @@ from partsight.runtime.card import FORMAT_VERSION, ModelCard
 CARD = "model.json"
 GRAPH = "model.onnx"
 INT8_GRAPH = "model.int8.onnx"
-SCENE_GRAPH = "scene.onnx"
+SCENE_GRAPH = "scene.onnx"  # of versions 1 and 2
+ANOMALY_GRAPH = "anomaly.onnx"
+BACKBONE_GRAPHS = {"cnn": "anomaly.cnn.onnx", "vit": "anomaly.vit.onnx"}
+ANOMALY_TENSORS = "anomaly.safetensors"
+FALSE_ALARMS = "false-alarms.npz"
 REPORT = "report.html"
 WEIGHTS = "weights.safetensors"
 HISTORY = "history.json"
 PHOTOGRAPHS = "photographs.json"
-FILES = (CARD, GRAPH, INT8_GRAPH, SCENE_GRAPH, REPORT, WEIGHTS, HISTORY, PHOTOGRAPHS)
+FILES = (
+    *(CARD, GRAPH, INT8_GRAPH, WEIGHTS, FALSE_ALARMS, REPORT, HISTORY, PHOTOGRAPHS),
+    *(SCENE_GRAPH, ANOMALY_GRAPH, *BACKBONE_GRAPHS.values(), ANOMALY_TENSORS),
+)
 MODEL = Kind(
     "a model or an empty folder",
     lambda path: (path / CARD).is_file() or NEW_FOLDER.recognises(path),

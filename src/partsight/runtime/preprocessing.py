@@ -6,7 +6,7 @@ from typing import Self
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from partsight.errors import ImageError
 
@@ -21,6 +21,7 @@ class Preprocessing(BaseModel):
     short_side: int | None = Field(default=None, gt=0)  # in place of the scale
     long_side: int | None = Field(default=None, gt=0)  # at most
     square: int | None = Field(default=None, gt=0)  # the side that a fixed-size model warps every image to
+    size: tuple[PositiveInt, PositiveInt] | None = None  # or the width and height that it is warped to
     smooth: bool = True  # false for the papers' models, which always resize bilinearly
     bit_depth: int = Field(default=8, ge=8, le=16)
     ace_slope: float | None = Field(default=None, gt=0)
@@ -37,8 +38,8 @@ class Preprocessing(BaseModel):
     def scale_for(self, width: int, height: int) -> float:
         if self.tile and self.window:
             return self.window / self.tile
-        if self.square:
-            return self.square / math.sqrt(width * height)
+        if self.square or self.size:
+            return math.sqrt(math.prod(self.frame_size(width, height)) / (width * height))
         scale = self.short_side / min(width, height) if self.short_side else self.scale
         return min(scale, self.long_side / max(width, height)) if self.long_side else scale
 
@@ -46,6 +47,8 @@ class Preprocessing(BaseModel):
         """The width and height of the frame made from an image of this size."""
         if self.square and not self.tile:
             return self.square, self.square
+        if self.size:
+            return self.size
         scale = self.scale_for(width, height)
         return max(1, round(width * scale)), max(1, round(height * scale))
 

@@ -9,8 +9,9 @@ import numpy as np
 from partsight._utils.cores import usable_cores
 from partsight.errors import ImageError, ModelError
 
-# Takes an (H, W, 3) uint8 RGB frame. Gives N candidate boxes (N, 4) and their class scores (N, C).
-Graph = Callable[[np.ndarray], tuple[np.ndarray, ...]]
+# Inputs and outputs lack the batch's axis. A detector takes an (H, W, 3) uint8 RGB frame, and gives
+# N candidate boxes (N, 4) and their class scores (N, C).
+Graph = Callable[..., tuple[np.ndarray, ...]]
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
@@ -51,12 +52,14 @@ def _open(content: bytes, threads: int | None, provider: str) -> Graph | None:
         return None
     if provider not in session.get_providers():
         return None
+    names = [each.name for each in session.get_inputs()]
 
-    def run(frame: np.ndarray) -> tuple[np.ndarray, ...]:
+    def run(*inputs: np.ndarray) -> tuple[np.ndarray, ...]:
+        feed = {name: each[None] for name, each in zip(names, inputs, strict=True)}
         try:
-            return tuple(output[0] for output in session.run(None, {"image": frame[None]}))
+            return tuple(output[0] for output in session.run(None, feed))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
-            height, width = frame.shape[:2]
+            height, width = inputs[0].shape[:2]
             raise ImageError(
                 f"The network cannot read a frame of {width}x{height}: it is too thin, or memory ran out. "
                 f"ONNX Runtime says: {error}"

@@ -18,7 +18,8 @@ from partsight.errors import PartsightError, TrainingError
 from partsight.evaluation.metrics.scoring import score
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector
-from partsight.runtime.model_folder import SCENE_GRAPH, WEIGHTS
+from partsight.runtime.model_folder import WEIGHTS
+from partsight.training.anomaly.appearance import learn_appearance
 from partsight.training.engine import validation
 from partsight.training.engine.budget import Budget
 from partsight.training.engine.checkpoint import remove_checkpoint, to_bytes, write_checkpoint
@@ -27,7 +28,6 @@ from partsight.training.engine.history import History
 from partsight.training.engine.loop import fit
 from partsight.training.engine.trainer import NotFiniteError, Trainer
 from partsight.training.export.finalise import Finaliser
-from partsight.training.export.frame_limits import survey
 from partsight.training.export.package import Fitted, Packager
 from partsight.training.export.to_onnx import torch_graph
 from partsight.training.inputs import is_unmarked_fault
@@ -108,11 +108,9 @@ class Run:
         for sentence in (*self.plan.in_words(split.train), *recipe.remarks, *self._remarks()):
             listener.say(sentence)
         if distributed.is_main:
-            self.frame_check = survey(
-                split, self.plan.preprocessing, start.network.backbone, self.plan.least_gain
-            )
+            self.appearance = learn_appearance(split, self.plan, start.network.backbone, options)
             if self.plan.BRIGHTENS and not self.plan.preprocessing.ace_slope:
-                self.card = self.card.model_copy(update={"light": self.frame_check.light})
+                self.card = self.card.model_copy(update={"light": self.appearance.light})
         if start.tensors:  # only now, so that the frame check is that of an unbroken run
             self.trainer.restore(start.tensors)
         self.finaliser = Finaliser(
@@ -221,9 +219,13 @@ class Run:
         scores = score(result.seen, result.found, held=self.plan.held_by_good)
         self.history.add_validation(self.trainer.steps, len(result.seen), scores.ap, scores.ap50)
 
-        update = {"familiar": self.frame_check.familiar, "training": self._record(finished)}
+        update = {
+            "familiar": self.appearance.familiar,
+            "anomalies": self.appearance.anomalies,
+            "training": self._record(finished),
+        }
         parts = result.graphs | {
-            SCENE_GRAPH: self.frame_check.graph,
+            **self.appearance.parts,
             WEIGHTS: to_bytes(self.trainer.result().state_dict()),
         }
         card = result.detector.card.model_copy(update=update)

@@ -4,17 +4,19 @@ from contextlib import ExitStack
 
 import torch
 
+from partsight.data.splitting import TrainingSplit
 from partsight.errors import TrainingError
 from partsight.evaluation.provenance import read_provenance
 from partsight.runtime.card import ModelCard
-from partsight.runtime.detector import Detector, load
-from partsight.runtime.model_folder import GRAPH, INT8_GRAPH, read_part
-from partsight.runtime.session import open_graph
+from partsight.runtime.detector import Detector, load, start
+from partsight.runtime.model_folder import read_part
+from partsight.training.anomaly.correction import correct
+from partsight.training.anomaly.good_pieces import fit_good_pieces
 from partsight.training.destination import Destination, claim
 from partsight.training.engine import hardware
 from partsight.training.engine.checkpoint import Checkpoint, read_checkpoint
 from partsight.training.engine.distributed import DistributedContext
-from partsight.training.export.package import Packager
+from partsight.training.export.package import Fitted, Packager
 from partsight.training.fitting import fit_detector
 from partsight.training.inputs import Sets, gather, read_sets
 from partsight.training.listener import Listener
@@ -41,9 +43,9 @@ def train(options: Options, listener: Listener, started: float) -> Detector:
     if distributed.size == 1:
         return load(options.out)
     # Only the main process's machine has the folder.
-    name = INT8_GRAPH if card.int8 else GRAPH
-    graph = distributed.on_main(lambda: read_part(options.out, card, name))
-    return load(options.out) if distributed.is_main else Detector(card, open_graph(graph))
+    graphs = [name for name in card.sha256 if name.endswith(".onnx")]
+    parts = distributed.on_main(lambda: {name: read_part(options.out, card, name) for name in graphs})
+    return load(options.out) if distributed.is_main else start(card, parts.__getitem__)
 
 
 def _train(
@@ -59,17 +61,24 @@ def _train(
     split = gather(options, earlier if options.start_from else None, sets)
     if checkpoint:
         split = as_resumed(split, options, checkpoint.state)
-    for sentence in split.account:
+    # Without classes every good piece is learnt, and each is held out in turn.
+    for sentence in split.account if split.train.classes else sets.data.in_words():
         listener.say(sentence)
     packager = Packager(split, options, destination, earlier)
     with hardware.repeatable(options.seed), hardware.keeping_freed_memory():
         if not split.train.classes:
-            raise TrainingError("There are no labelled objects to learn. Give labelled DATA too.")
+            return distributed.on_main(lambda: packager.write(_fit_pieces(split, options, listener)))
         if checkpoint:
-            start = resume(split, options, listener, checkpoint)
+            begun = resume(split, options, listener, checkpoint)
         else:
-            start = prepare(split, options, listener, sets.limits)
-        return fit_detector(split, start, options, listener, distributed, packager, started)
+            begun = prepare(split, options, listener, sets.limits)
+        return fit_detector(split, begun, options, listener, distributed, packager, started)
+
+
+def _fit_pieces(split: TrainingSplit, options: Options, listener: Listener) -> Fitted:
+    if options.start_from:
+        return correct(options.start_from, split, options, listener)
+    return fit_good_pieces(split, options, listener)
 
 
 def _read(options: Options, distributed: DistributedContext, checkpoint: Checkpoint | None) -> Sets:

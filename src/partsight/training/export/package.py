@@ -22,9 +22,10 @@ from partsight.training.options import Options
 class Fitted:
     card: ModelCard  # with its thresholds, and in `training` what only the fitting knows
     parts: dict[str, bytes]  # graphs and weights, by file name
-    seen: Dataset  # the validation images that there was time for
-    found: list[Detections]  # in each of them
+    seen: Dataset | None = None  # the validation images that there was time for
+    found: list[Detections] = field(default_factory=list)  # in each of them
     history: list[dict[str, float]] = field(default_factory=list)
+    report: bytes = b""  # of a model that has no such images
 
 
 class Packager:
@@ -37,9 +38,7 @@ class Packager:
         self.provenance = earlier.after(split)
 
     def write(self, fitted: Fitted) -> ModelCard:
-        card, train, independent = fitted.card, self.split.train, self.split.independent
-        held = card.training.get("held_by_good", ())
-        scores = score(fitted.seen, fitted.found, card.thresholds, held)
+        train = self.split.train
         record = {
             "finished": True,
             "seed": self.options.seed,
@@ -48,28 +47,29 @@ class Packager:
             "objects": dict(zip(train.classes, train.class_counts().tolist(), strict=True)),
             "versions": {name: version(name) for name in ("partsight", "torch", "timm")},
         }
-        card = card.model_copy(
-            update={
-                "validation": scores.to_json() | {"independent": independent} | card.validation,
-                "training": record | card.training,
-            }
+        card, report = (
+            fitted.card.model_copy(update={"training": record | fitted.card.training}),
+            fitted.report,
         )
-        images = len(fitted.seen)
-        subject = Subject(
-            f"a {card.model} model",
-            card,
-            fitted.history,
-            0 if independent else images,
-            images,
-            data=self._data(),
-            held=held,
-        )
+        if fitted.seen is not None:
+            card, report = self._validated(card, fitted.seen, fitted)
         parts = fitted.parts | {
             HISTORY: json.dumps(fitted.history, indent=1).encode(),
             PHOTOGRAPHS: self.provenance.model_dump_json().encode(),
-            REPORT: report_page(subject, fitted.seen, fitted.found, scores),
         }
+        parts |= {REPORT: report} if report else {}
         return write_model(self.destination.folder, card, parts, overwrite=self.destination.may_replace)
+
+    def _validated(self, card: ModelCard, seen: Dataset, fitted: Fitted) -> tuple[ModelCard, bytes]:
+        """The card with its validation figures, and the report on them."""
+        held, independent = card.training.get("held_by_good", ()), self.split.independent
+        scores = score(seen, fitted.found, card.thresholds, held)
+        figures = scores.to_json() | {"independent": independent} | card.validation
+        card, trained_on = card.model_copy(update={"validation": figures}), 0 if independent else len(seen)
+        subject = Subject(
+            f"a {card.model} model", card, fitted.history, trained_on, len(seen), data=self._data(), held=held
+        )
+        return card, report_page(subject, seen, fitted.found, scores)
 
     def _data(self) -> str:
         """By name alone, since a model's folder is passed on and should not tell of this machine."""

@@ -33,16 +33,17 @@ def export(network: Network, square: int | None) -> bytes:
     """The graph for frames of any size, or for a fixed-size model's `square`."""
     any_size = {"image": {1: "height", 2: "width"}, "boxes": {1: "boxes"}, "scores": {1: "boxes"}}
     size = square or 96, square or 128
-    return traced(Exported(_on_cpu(network)), size, ["boxes", "scores"], None if square else any_size)
+    blank = {"image": torch.zeros(1, *size, 3, dtype=torch.uint8)}
+    return traced(Exported(_on_cpu(network)), blank, ["boxes", "scores"], None if square else any_size)
 
 
 def traced(
     module: nn.Module,
-    size: tuple[int, int],
+    inputs: dict[str, Tensor],
     outputs: list[str],
     axes: dict[str, dict[int, str]] | None = None,
 ) -> bytes:
-    """The graph of a module that reads one uint8 image."""
+    """The graph of a module for inputs like these."""
     file = io.BytesIO()
     # The tracing exporter takes a fraction of a second of the budget, where torch.export takes ten.
     # What it warns of is checked by `verify`.
@@ -50,9 +51,9 @@ def traced(
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
                 module.eval(),
-                (torch.zeros(1, *size, 3, dtype=torch.uint8),),
+                tuple(inputs.values()),
                 file,  # type: ignore[arg-type]
-                input_names=["image"],
+                input_names=list(inputs),
                 output_names=outputs,
                 dynamic_axes=axes,
                 opset_version=OPSET,

@@ -16,6 +16,7 @@ from partsight.models.network import Network
 from partsight.runtime.card import Caps, ModelCard, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.runtime.tiling import LEAST_TILE
+from partsight.training.anomaly.frame_limits import UNTAUGHT_GAIN
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.orientation import Orientation, find_orientation
 from partsight.training.options import Options
@@ -76,7 +77,7 @@ class Plan(BaseModel, ABC, populate_by_name=True):
     @property
     def least_gain(self) -> float:
         """The dimmest light, against the training images', in which the model is trusted."""
-        return 0.6
+        return UNTAUGHT_GAIN
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True)

@@ -62,6 +62,24 @@ def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes:
     return model.SerializeToString()
 
 
+def quantise_products(graph: bytes, but: str) -> bytes:
+    """For a transformer: 7-bit weights in its matrix products, whose inputs are scaled as they come.
+
+    The layers whose names start with `but` stay in float.
+    """
+    import_onnxruntime()
+    from onnxruntime import quantization
+
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        path = Path(folder) / "int8.onnx"
+        model = onnx.load_from_string(graph)
+        kept = [node.name for node in model.graph.node if node.name.startswith(but)]
+        quantization.quantize_dynamic(
+            model, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_exclude=kept
+        )
+        return path.read_bytes()
+
+
 def _unshare_weights(graph: onnx.GraphProto) -> None:
     """The exporter stores equal tensors once, and the quantiser needs each layer's own."""
     stored = {tensor.name: tensor for tensor in graph.initializer}

@@ -1,0 +1,50 @@
+"""Whitening a backbone's features, and choosing the few patches that stand for all."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from partsight.models.anomaly.network import Memory, nearest
+
+WHITENING_PATCHES = 20_000
+CANDIDATES = 40_000
+# Farthest-first one at a time would read every candidate for each. A round takes many of the farthest.
+ROUND, FARTHEST = 64, 512
+
+
+def fit_memory(features: Tensor, dimensions: int, size: int) -> tuple[Memory, Tensor, Tensor]:
+    """From (N, H, W, C) features: the memory, the whitened patches, and the picture of each in its bank."""
+    rows = features.flatten(0, 2)
+    some = rows[_shuffled(len(rows))[:WHITENING_PATCHES]].float()
+    variances, axes = torch.linalg.eigh(torch.cov(some.T))
+    # The rest is weighed as the first axis that is left out.
+    variances, axes = variances[-dimensions:], axes[:, -dimensions:][:, 1:]
+    # A direction in which plain or repeated pictures never vary must not count without bound.
+    deviations = variances.clamp(min=1e-4 * float(variances.max()) + 1e-12).sqrt()
+    memory = Memory(mean=some.mean(dim=0), axes=axes.contiguous(), deviations=deviations, bank=torch.zeros(0))
+    patches = torch.stack([memory.whiten(each.float()) for each in features])
+    candidates = _shuffled(len(rows))[:CANDIDATES]
+    chosen = candidates[coreset(patches.flatten(0, 2)[candidates], size)]
+    memory.bank = patches.flatten(0, 2)[chosen]
+    return memory, patches, chosen // features[0, ..., 0].numel()
+
+
+def coreset(patches: Tensor, size: int, gaps: Tensor | None = None) -> list[int]:
+    """Greedy k-centre selection (Sener and Savarese 2018). `gaps` are the distances to an earlier choice."""
+    gaps = nearest(patches, patches.mean(dim=0, keepdim=True)) if gaps is None else gaps.clone()
+    chosen: list[int] = []
+    while (wanted := min(size, len(patches)) - len(chosen)) > 0:
+        left, rows = (each.numpy() for each in gaps.topk(min(FARTHEST, len(patches))))
+        apart, new = torch.cdist(patches[rows], patches[rows]).numpy(), []
+        for _ in range(min(ROUND, wanted)):
+            new.append(int(rows[best := left.argmax()]))
+            left = np.minimum(left, apart[best])
+            left[best] = -1
+        gaps = torch.minimum(gaps, nearest(patches, patches[new]))
+        gaps[new] = -1
+        chosen += new
+    return chosen
+
+
+def _shuffled(count: int) -> Tensor:
+    return torch.randperm(count, generator=torch.Generator().manual_seed(0))

@@ -1,0 +1,48 @@
+"""`train --from MODEL --good DIR` on a model with classes."""
+
+import cv2
+import numpy as np
+
+import partsight
+from partsight.images import save_image
+from tests.training.shapes import block, ring
+
+RULES = '[[rule]]\nlabel = ["ring", "block"]\nmax = 0'
+
+
+def board(seed, *, defect=None):
+    """Its design has a marked block, which the model takes for a defect."""
+    rgb = cv2.resize(np.random.default_rng(7).integers(60, 140, (9, 14, 3), np.uint8), (224, 144))
+    x = 60 + seed % 5
+    block(rgb, x, 70, 14)
+    rgb[66:74, x - 9 : x + 2] = 230
+    if defect:
+        defect(rgb, 160, 70, 14)
+    return (rgb + np.random.default_rng(seed).normal(0, 1, rgb.shape)).clip(0, 255).astype(np.uint8)
+
+
+def test_a_false_alarm_stops_on_new_photographs_too_and_real_defects_are_still_found(learnt, tmp_path):
+    (tmp_path / "rules.toml").write_text(RULES)
+    card = (earlier := partsight.load(learnt)).card
+    assert earlier.detect(board(3)).names == ["block"]
+    save_image(tmp_path / "more" / "a.png", board(0))
+    for seed in 1, 2:  # good pieces of another design
+        plain = np.random.default_rng(seed).integers(60, 140, (9, 14, 3), np.uint8)
+        save_image(tmp_path / "more" / f"{seed}b.png", cv2.resize(plain, (224, 144)))
+    detector = partsight.train(good=tmp_path / "more", start_from=learnt, out=tmp_path / "model")
+
+    assert (detector.card.thresholds, detector.card.validation) == (card.thresholds, card.validation)
+    assert partsight.load_inspector(tmp_path / "model", tmp_path / "rules.toml").inspect(board(3)).passed
+    for shape in block, ring:
+        found = detector.detect(board(3, defect=shape))
+        assert (found.names, found.boxes[0, 0] > 130) == ([shape.__name__], True)
+
+
+def test_parts_that_good_pieces_hold_are_not_unlearnt(learnt, unseen, tmp_path):
+    paths = sorted(unseen.rglob("*.png"))
+    for path in paths:
+        (tmp_path / "more").mkdir(exist_ok=True)
+        (tmp_path / "more" / path.name).write_bytes(path.read_bytes())
+    detector = partsight.train(good=tmp_path / "more", start_from=learnt, out=tmp_path / "model")
+    for path in paths:
+        assert detector.detect(path).to_records() == partsight.load(learnt).detect(path).to_records()

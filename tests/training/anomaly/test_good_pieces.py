@@ -1,0 +1,102 @@
+"""`train --good` with no labels, and `train --from` on its model."""
+
+import json
+
+import numpy as np
+import pytest
+
+import partsight
+from partsight.boxes import iou
+from partsight.errors import PartsightError
+from partsight.images import save_image
+from partsight.models.anomaly.features import DINOV2
+from partsight.training.listener import Listener
+from tests.test_package import WITHOUT_EXTRA, python
+from tests.training.anomaly.plates import STAIN, plate, write_plates
+
+RED, BLUE = (220, 30, 30), (30, 60, 230)
+
+
+class Heard(Listener):
+    text = ""
+
+    def say(self, sentence):
+        self.text += f"{sentence} "
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, random_weights):
+    folder, heard = tmp_path_factory.mktemp("plates"), Heard()
+    good = write_plates(folder / "good", range(14))
+    save_image(good / "odd.png", plate(99, stain=(255, 255, 255), at=STAIN - [40, 0, 40, 0]))
+    weights = [random_weights(DINOV2), random_weights("resnet18")]
+    partsight.train(good=good, out=folder / "model", backbone_weights=weights, listener=heard)
+    return folder / "model", heard.text
+
+
+def test_a_defect_that_nobody_labelled_fails_with_a_box_on_it_and_good_pieces_pass(trained):
+    inspector = partsight.load_inspector(trained[0])
+    assert inspector.detector.card.anomalies.backbones == ("cnn", "vit")
+    assert sum(inspector.inspect(plate(seed)).passed for seed in range(100, 110)) >= 9
+    result = inspector.inspect(plate(200, stain=RED))
+    assert (result.verdict, result.score > 1, result.detections.names[0]) == ("fail", True, "anomaly")
+    assert iou(result.detections.boxes[:1], STAIN[None])[0, 0] > 0.1
+    assert inspector.detector.detect(plate(200, stain=RED)).to_records() == result.detections.to_records()
+
+
+def test_training_says_what_to_expect_and_names_the_odd_piece(trained):
+    assert "of good pieces to be rejected" in trained[1]
+    assert "after a margin" in trained[1]
+    assert "perhaps not good: 'odd.png'" in trained[1]
+    assert "odd.png" in (trained[0] / "report.html").read_text()
+
+
+def test_it_inspects_without_torch_and_without_rules(trained, tmp_path):
+    save_image(tmp_path / "a.png", plate(200, stain=RED))
+    ran = python(WITHOUT_EXTRA, "inspect", trained[0], tmp_path / "a.png", "--json", "-")
+    assert (ran.returncode, json.loads(ran.stdout)["detections"][0]["label"]) == (1, "anomaly")
+
+
+@pytest.mark.parametrize(
+    "frame", [plate(5) * 0, plate(5)[..., 1], plate(5)[:64]], ids=["black", "grey", "cut"]
+)
+def test_a_frame_that_shows_nothing_is_not_blamed_on_the_piece(trained, frame):
+    assert partsight.load_inspector(trained[0]).inspect(frame).verdict == "uninspected"
+
+
+def test_a_false_alarm_is_unlearnt_and_other_defects_are_still_found(trained, tmp_path):
+    assert not partsight.load_inspector(trained[0]).inspect(plate(310, stain=BLUE)).passed
+    more = write_plates(tmp_path / "more", range(300, 304), stain=BLUE)
+    partsight.train(good=more, start_from=trained[0], out=tmp_path / "model")
+    inspector = partsight.load_inspector(tmp_path / "model")
+    assert [inspector.inspect(path).verdict for path in more.iterdir()] == ["pass"] * 4
+    assert inspector.inspect(plate(310, stain=BLUE)).passed
+    assert inspector.inspect(plate(311, stain=RED)).verdict == "fail"
+
+
+def test_a_blank_frame_cannot_be_taught_as_good(trained, tmp_path):
+    save_image(tmp_path / "more" / "cap.png", plate(1) * 0)
+    with pytest.raises(PartsightError, match=r"cap\.png cannot be taught as good. It is blank"):
+        partsight.train(good=tmp_path / "more", start_from=trained[0], out=tmp_path / "model")
+
+
+def test_faulty_pieces_move_the_limit_and_one_file_of_weights_is_enough(tmp_path, random_weights):
+    good, heard = write_plates(tmp_path / "good", range(10)), Heard()
+    bad = write_plates(tmp_path / "bad", range(50, 54), stain=(143, 133, 104))
+    options = {"good": good, "backbone_weights": random_weights("resnet18"), "listener": heard}
+    before = partsight.train(out=tmp_path / "a", **options)
+    after = partsight.train(out=tmp_path / "b", bad=bad, **options)
+    assert "has the CNN alone" in heard.text
+    assert after.card.anomalies.backbones == ("cnn",)
+    peaks = np.array([[each.anomaly_map(path).peak for path in bad.iterdir()] for each in (before, after)])
+    assert (peaks[0] < 1).sum() > (peaks[1] < 1).sum()
+
+
+@pytest.mark.parametrize(
+    ("count", "options", "message"),
+    [(9, {}, "at least 10"), (10, {"steps": 5}, "Leave out --steps"), (10, {"size": 5000}, "at most 686")],
+)
+def test_what_cannot_give_a_model_is_refused(tmp_path, count, options, message):
+    with pytest.raises(PartsightError, match=message):
+        partsight.train(good=write_plates(tmp_path / "good", range(count)), out=tmp_path / "m", **options)
+    assert not (tmp_path / "m").exists()

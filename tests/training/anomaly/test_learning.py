@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import torch
+from scipy.special import ndtri
+
+from partsight.models.anomaly.network import nearest
+from partsight.training.anomaly.appearance import is_assembly
+from partsight.training.anomaly.bank import coreset
+from partsight.training.anomaly.learning import find_repeats
+from partsight.training.anomaly.limits import moved_by_faulty, upper_limit
+from tests.training.shapes import sample
+
+
+def points(seed, *shape):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(seed))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_nearest_patch_is_that_of_a_plain_loop(seed):
+    patches, bank, barred = points(seed, 3, 4, 8), points(seed + 9, 50, 8), torch.arange(50) % 3 == 0
+    wanted = [[min((own - each).norm() for each in bank[~barred]) for own in row] for row in patches]
+    assert nearest(patches, bank, barred).numpy() == pytest.approx(np.array(wanted), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_coreset_covers_nearly_as_well_as_one_that_is_chosen_a_patch_at_a_time(seed):
+    patches, slow = points(seed, 3000, 6), [0]
+    gaps = (patches - patches[0]).norm(dim=1)
+    while len(slow) < 200:
+        slow.append(int(gaps.argmax()))
+        gaps = torch.minimum(gaps, (patches - patches[slow[-1]]).norm(dim=1))
+    quick = coreset(patches, 200)
+    assert len(set(quick)) == 200
+    assert nearest(patches, patches[quick]).max() <= 1.1 * gaps.max()
+
+
+def test_a_coreset_of_equal_patches_still_ends():
+    assert sorted(coreset(torch.ones(70, 4), 100)) == list(range(70))
+
+
+def test_repeats_of_a_piece_are_left_out_together_but_a_variant_of_the_product_is_not():
+    variants, pieces = points(0, 2, 8, 8, 4).repeat_interleave(30, 0), points(1, 20, 8, 8, 4)
+    patches = 5 * variants + pieces.repeat_interleave(3, 0) + 0.1 * points(2, 60, 8, 8, 4)
+    repeats = find_repeats(patches, torch.arange(60), 60)
+    assert repeats.tolist() == (torch.arange(60)[:, None] // 3 == torch.arange(60) // 3).tolist()
+
+
+def test_a_lot_is_left_out_together_however_its_pieces_look():
+    repeats = find_repeats(points(0, 12, 8, 8, 16), torch.arange(12) // 4, 12)
+    assert repeats.sum(dim=1).tolist() == [4] * 12
+
+
+def test_the_limit_rejects_about_the_share_that_is_asked_and_odd_pieces_do_not_raise_it():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(50):
+        scores = np.exp(rng.normal(0, 0.2, 100))
+        shares.append(np.mean(np.exp(rng.normal(0, 0.2, 2000)) > upper_limit(scores, 100, 0.03)))
+    assert np.mean(shares) == pytest.approx(0.03, abs=0.012)
+    scores = np.exp(0.2 * ndtri(np.linspace(0.005, 0.995, 100)))
+    assert upper_limit(np.r_[scores, 9, 9, 9], 103, 0.03) < 1.1 * upper_limit(scores, 100, 0.03)
+
+
+def test_faulty_pieces_lower_the_limit_into_a_gap_but_raise_it_little():
+    good = np.linspace(0.4, 0.6, 50)
+    assert 0.6 < moved_by_faulty(good, np.array([0.85, 0.9, 2])) < 0.8
+    assert 1 <= moved_by_faulty(good * 2, np.array([5.0, 9])) <= 1.151
+
+
+def test_an_assembly_has_the_same_objects_in_nearly_every_image():
+    def images(*counts):
+        return [sample([[0, 0, 9, 9]] * count) for count in counts]
+
+    assert is_assembly(images(4, 4, 4, 4, 3))
+    assert not any(map(is_assembly, [images(4, 3, 5, 4), images(1, 1, 1), images(0, 0, 0)]))
