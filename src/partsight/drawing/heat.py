@@ -25,12 +25,12 @@ def draw_heat(rgb: np.ndarray, heat: np.ndarray) -> np.ndarray:
         return picture
     heat = np.nan_to_num(heat.astype(np.float32)).clip(0, most)
     levels = cv2.convertScaleAbs(cv2.resize(heat, picture.shape[1::-1]), alpha=255 / most)
-    scale = np.linspace(0, most, 256)
     table = np.stack(
-        [np.interp(scale, STOPS[:, 0], column) for column in STOPS.T[1:]], axis=1, dtype=np.float32
+        [np.interp(np.linspace(0, most, 256), STOPS[:, 0], each) for each in STOPS.T[1:]], axis=1
     )
-
-    warm = np.nonzero(levels > 255 * least / most)
-    tint, under = table[levels[warm]], picture[warm]
-    picture[warm] = under + tint[:, 3:] * (tint[:, :3] - under) + 0.5
-    return picture
+    colour, opacity = table[:, None, :3], table[:, None, 3:]
+    through, tint = (
+        cv2.applyColorMap(levels, lookup.round().astype(np.uint8))
+        for lookup in ((1 - opacity) * np.full(3, 255), opacity * colour)
+    )
+    return cv2.add(cv2.multiply(picture, through, scale=1 / 255), tint)
