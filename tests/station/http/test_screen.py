@@ -11,7 +11,7 @@ from partsight.station.station import Health
 from tests.inspection.pieces import BLACK, GOOD, STRAY_BOLT
 from tests.runtime.fake_model import write_fake_model
 from tests.station.http.clients import TOKEN, send
-from tests.station.lines import png
+from tests.station.lines import png, until
 
 expect.set_options(timeout=20_000)
 
@@ -103,6 +103,18 @@ def test_a_pass_goes_while_the_next_piece_is_in_work_and_when_it_is_old(client, 
     monkeypatch.setattr(client.station, "health", lambda: Health((), (), False))
     says(page, "WAITING")
     expect(page.locator("#age")).to_have_text("3 min ago")
+
+
+def test_a_picture_that_comes_after_the_next_verdict_says_whose_it_is(client, page):
+    expect(page.locator("#picture")).to_be_visible()
+    held = []
+    page.route("**/picture?*", lambda route: held.append(route))
+    for name in "second.png", "third.png":
+        send(client, STRAY_BOLT, name)
+        expect(page.locator("#piece")).to_have_text(name)
+    until(lambda: page.title() and held)  # a call to the page lets its requests through to us
+    held[0].continue_()
+    expect(page.locator("#live-viewer figcaption")).to_have_text("An earlier piece: second.png")
 
 
 def test_each_dropped_file_can_be_seen_and_a_refused_one_is_no_pass(client, page):

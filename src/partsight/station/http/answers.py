@@ -1,6 +1,7 @@
 """The shapes of the answers, for openapi.json, and their encoding."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi.responses import JSONResponse
@@ -9,8 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from partsight.inspection import record
 from partsight.station.history import Mark
 
+NO_STORE = {"Cache-Control": "no-store"}  # no cache may keep a record or a picture for whoever comes next
+
 
 class Json(JSONResponse):
+    def __init__(self, content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(content, status, {**NO_STORE, **(headers or {})})
+
     def render(self, content: Any) -> bytes:
         # Escaped, since a file's name may hold bytes that are not UTF-8.
         return json.dumps(content, separators=(",", ":")).encode()

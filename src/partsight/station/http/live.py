@@ -34,7 +34,11 @@ class Changes:
     @asynccontextmanager
     async def following(self, station: Station) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
-        with station.subscribe(lambda: loop.call_soon_threadsafe(self._announce)):
+
+        def changed() -> None:
+            loop.call_soon_threadsafe(self._announce)
+
+        with station.subscribe(changed):
             yield
 
     async def wait(self, after: str | None) -> None:

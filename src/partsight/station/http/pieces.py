@@ -1,5 +1,6 @@
 """The routes that look back at the history, and mark its pieces."""
 
+from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Path, Query, Response
@@ -7,7 +8,7 @@ from fastapi.responses import StreamingResponse
 
 from partsight.station.history import Piece
 from partsight.station.history.export import csv_lines
-from partsight.station.http.answers import Json, Verdict, answers
+from partsight.station.http.answers import NO_STORE, Json, Verdict, answers
 from partsight.station.http.parameters import Filter, Marking, Nothing, Period, Search, View
 from partsight.station.http.pictures import Pictures
 from partsight.station.station import Station
@@ -37,8 +38,11 @@ def history_routes(station: Station) -> APIRouter:
     @routes.get("/pieces.csv", responses=answers("text/csv"), response_class=Response)
     def export(asked: Annotated[Filter, Query()]) -> Response:
         """All the pieces that match, oldest first, for a spreadsheet."""
-        headers = {"Content-Disposition": 'attachment; filename="pieces.csv"'}
-        return StreamingResponse(csv_lines(history, **asked.model_dump()), 200, headers, "text/csv")
+        headers = NO_STORE | {"Content-Disposition": 'attachment; filename="pieces.csv"'}
+        lines = csv_lines(history, **asked.model_dump())
+        # In batches, since each chunk costs a journey to a worker thread and back.
+        chunks = iter(lambda: b"".join(islice(lines, 1000)), b"")
+        return StreamingResponse(chunks, 200, headers, "text/csv")
 
     @routes.get("/pieces/{piece}", responses=answers(Verdict, MISSING))
     def record(piece: PieceNumber, _: Nothing) -> Response:
@@ -50,7 +54,7 @@ def history_routes(station: Station) -> APIRouter:
     @routes.get("/pieces/{piece}/picture", responses=no_picture, response_class=Response)
     async def picture(piece: PieceNumber, asked: Annotated[View, Query()]) -> Response:
         """One piece's photograph, with what was found in it."""
-        return Response(await pictures.jpeg(piece, asked.boxes, asked.side), media_type="image/jpeg")
+        return Response(await pictures.jpeg(piece, asked.boxes, asked.side), 200, NO_STORE, "image/jpeg")
 
     @routes.put("/pieces/{piece}/mark", responses=answers(Verdict, MISSING))
     def mark(piece: PieceNumber, body: Marking, _: Nothing) -> Response:

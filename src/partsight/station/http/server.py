@@ -14,8 +14,7 @@ from partsight.station.http.app import create_app
 from partsight.station.links.loop import address_of
 from partsight.station.station import Station
 
-# No cache may keep a record or a picture for whoever comes next, or a screen from before an upgrade.
-HEADERS = [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
+HEADERS = [("X-Content-Type-Options", "nosniff")]
 GRACE = 10  # seconds that requests in work get when the station stops
 
 

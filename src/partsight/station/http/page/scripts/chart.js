@@ -60,7 +60,7 @@ export class Chart {
       if (x(place) < width - 2 * em) parts.push(shape("text", { x: x(place), y: height - 0.4 * em, "text-anchor": "middle" }, text));
     }
     if (limit) {
-      parts.push(rule(limit, "limit"), shape("text", { x: width, y: y(limit) - 0.4 * em, "text-anchor": "end" }, "limit"));
+      parts.push(rule(limit, "limit"), shape("text", { x: width, y: y(limit) + 1.3 * em, "text-anchor": "end" }, "limit"));
     }
     if (steps[this.#chosen]) parts.push(shape("path", { class: "cursor", d: `M${x(this.#chosen + 0.5)} ${top}V${bottom}` }));
     lines.forEach(({ key }, line) => {

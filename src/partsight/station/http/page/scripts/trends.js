@@ -8,7 +8,6 @@ import { dayAndMinute, percent } from "./format.js";
 import { showCauses, showCounts } from "./lists.js";
 
 const DAY = 86400e3;
-const MOST_CAUSES = 10;
 
 const form = byId("period");
 const yieldChart = new Chart(byId("yield-chart"));
@@ -31,7 +30,7 @@ export const showTrends = paced(async () => {
   byId("period-span").textContent = `${dayAndMinute(period.since)} to ${dayAndMinute(period.until)}`;
   byId("period-yield").textContent = percent(period.yield);
   showCounts(byId("period-counts"), period.counts);
-  showCauses(byId("causes"), period.causes.slice(0, MOST_CAUSES));
+  showCauses(byId("causes"), period.causes);
   showYield(period.steps);
   showDrift(period.steps);
 }, 0);

@@ -75,17 +75,22 @@ export class Viewer {
         message = error.message;
       }
     }
-    if (piece !== this.#piece) return URL.revokeObjectURL(address);
-    this.#loaded = query;
-    this.#display(address, message);
+    if (piece === this.#piece) {
+      this.#loaded = query;
+      this.#display(address, address ? "" : message);
+    } else if (this.#piece && address) {
+      // A line can be quicker than its pictures, and would otherwise never show one.
+      this.#display(address, `An earlier piece: ${piece.image}`, true);
+    } else URL.revokeObjectURL(address);
   }
 
-  #display(address, message) {
+  #display(address, message, behind = false) {
     URL.revokeObjectURL(this.image.src);
     if (address) this.image.src = address;
     else this.image.removeAttribute("src");
     this.image.hidden = !address;
-    this.caption.textContent = address ? "" : message;
+    this.caption.textContent = message;
+    this.frame.classList.toggle("behind", behind);
     this.frame.classList.toggle("filled", Boolean(address));
     this.frame.classList.remove("stale");
   }
