@@ -99,9 +99,11 @@ def gather(options: Options, earlier: Provenance | None = None, sets: Sets | Non
     split = _without_unmarked_faults(split, account)
     if earlier and (known := earlier.sort(split.val)[0]):
         split = _without_known(split, known, account)
-    train = (
-        replace(split.train, classes=()) if good_alone else _with_seen_classes(split.train, options, account)
-    )
+    if good_alone:  # every piece is learnt then, also one that repeats a validation image
+        held_out = {sample.path for sample in split.val.samples} if split.independent else set()
+        train = replace(data.with_samples(s for s in usable if s.path not in held_out), classes=())
+    else:
+        train = _with_seen_classes(split.train, options, account)
     return replace(split, train=replace(train, bit_depth=both.bit_depth), account=account)
 
 

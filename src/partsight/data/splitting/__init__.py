@@ -68,7 +68,7 @@ def split_for_training(
     training = dataset.with_samples(groups.samples[index] for index in train)
     validation = (dataset if val is None else val).with_samples(groups.samples[index] for index in held)
     account += _one_sided_classes(training, validation)
-    units = units_of(groups, sorted({*train, *held}))[0]
+    units = units_of(groups, range(len(groups.samples)))[0]
     numbers = {groups.samples[index].path: number for number, unit in enumerate(units) for index in unit}
     return TrainingSplit(training, validation, account, independent, groups.signatures_by_path(), numbers)
 
