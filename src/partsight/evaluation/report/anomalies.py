@@ -36,6 +36,10 @@ class GoodPatch:
     name: str = ""  # of its photograph
 
 
+# The good patch that is most like the middle of the given square, which may overhang the photograph.
+Nearest = Callable[[Sample, np.ndarray, np.ndarray], GoodPatch | None]
+
+
 @dataclass(frozen=True)
 class Anomalies:
     """The two functions are called only for the few pieces that are pictured, and from several threads."""
@@ -43,8 +47,7 @@ class Anomalies:
     pieces: Sequence[Piece]
     # A piece's map, from its photograph.
     heat: Callable[[Sample, np.ndarray], AnomalyMap]
-    # The good patch that is most like the middle of the given square, which may overhang the photograph.
-    nearest: Callable[[Sample, np.ndarray, np.ndarray], GoodPatch | None] | None = None
+    nearest: Nearest | None = None
     expected_rejects: float | None = None  # percent of new good pieces
 
 

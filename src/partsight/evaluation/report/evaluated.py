@@ -1,6 +1,7 @@
 """The report that `evaluate` writes, on a model's folder or on anyone's detections."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +12,17 @@ from partsight._utils.odds import odds
 from partsight.data.dataset import Sample
 from partsight.detections import Detections
 from partsight.evaluation.metrics.scoring import Scores
-from partsight.evaluation.pieces import held_by_good, piece_score
-from partsight.evaluation.report.anomalies import Anomalies, Piece, anomaly_page
+from partsight.evaluation.pieces import held_by_good, is_good, piece_score
+from partsight.evaluation.report.anomalies import Anomalies, Nearest, Piece, anomaly_page
+from partsight.evaluation.report.good_patches import GoodPatches
 from partsight.evaluation.report.page import report_page
 from partsight.evaluation.report.subject import Subject
 from partsight.evaluation.truth import Truth
-from partsight.runtime.anomaly_map import ANOMALY, AnomalyMap
+from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
 from partsight.runtime.detector import Detector
 from partsight.runtime.model_folder import HISTORY, read_part
+
+MOST_GOOD_PIECES = 24  # that are searched for the nearest patch
 
 
 def page(
@@ -38,12 +42,29 @@ def page(
 
 
 def _anomalies(model: Detector, truth: Truth, found: Sequence[Detections], scores: Scores) -> Anomalies:
-    threshold = scores.classes[0].threshold or 0
+    threshold, samples = scores.classes[0].threshold or 0, truth.dataset.samples
+    pieces = [Piece(s, piece_score(own, {ANOMALY: threshold})) for s, own in zip(samples, found, strict=True)]
 
     def heat(_: Sample, rgb: np.ndarray) -> AnomalyMap:
-        own = model.examine(rgb).anomalies
-        assert own is not None
-        return replace(own, heat=own.heat / odds(np.array(threshold)).astype(np.float32))
+        own = model.anomaly_map(rgb)
+        return replace(own, heat=own.heat / odds(np.array(threshold, np.float32)))
 
-    pieces = zip(truth.dataset.samples, found, strict=True)
-    return Anomalies([Piece(sample, piece_score(own, {ANOMALY: threshold})) for sample, own in pieces], heat)
+    # Training's forecast is for the limit that it chose.
+    known = model.card.anomalies if threshold == AT_LIMIT else None
+    good = [piece.sample for piece in pieces if is_good(piece.sample) and piece.score < 1]
+    return Anomalies(pieces, heat, _nearest_among(good, model), known.expected_rejects if known else None)
+
+
+def _nearest_among(good: Sequence[Sample], model: Detector) -> Nearest | None:
+    """A model holds no pictures, so the patches come from the good pieces that it is scored on."""
+    if not good:
+        return None
+    preprocessing = model.card.preprocessing
+
+    def features(rgb: np.ndarray) -> np.ndarray:
+        return model.anomaly_model.features(preprocessing.apply(rgb))[-1]
+
+    some = good[:: math.ceil(len(good) / MOST_GOOD_PIECES)]
+    known = np.array([features(model.read(sample.path)) for sample in some])
+    patches = GoodPatches(some, known, np.eye(len(some), dtype=bool), preprocessing.bit_depth)
+    return lambda sample, rgb, window: patches.nearest(sample, features(rgb), window)

@@ -1,0 +1,80 @@
+"""`qualify` and `evaluate` on models that know how good pieces look. Here heat is a cell's green over 100."""
+
+import json
+import re
+
+import onnx.parser
+import pytest
+
+import partsight
+from partsight.images import save_image
+from partsight.runtime.card import Anomalies
+from partsight.runtime.model_folder import ANOMALY_GRAPH, BACKBONE_GRAPHS, write_model
+from tests.qualification.pieces import TWO_NUTS, counts, piece, with_bolts
+from tests.runtime.fake_model import fake_card, fake_parts, picture
+
+HEADER = '<ir_version: 8, opset_import: ["" : 17]>'
+CELL_COLOURS = """
+backbone (uint8[1, H, W, 3] image) => (float[1, R, C, 3] cells) {
+    pixels = Cast<to = 1>(image)
+    planes = Transpose<perm = [0, 3, 1, 2]>(pixels)
+    means = AveragePool<kernel_shape = [16, 16], strides = [16, 16]>(planes)
+    cells = Transpose<perm = [0, 2, 3, 1]>(means)
+}
+"""
+GREEN_IS_HOT = """
+anomalies (float[1, R, C, 3] cells) => (float[1, R, C] heat, float[1] strangeness)
+<float limit = {100}, int64 second = {1}> {
+    green = Gather<axis = 3>(cells, second)
+    heat = Div(green, limit)
+    strangeness = Constant<value = float[1] {0}>()
+}
+"""
+PIECES = "--good", "good", "--bad", "bad"
+
+
+def write(folder, card):
+    graphs = {BACKBONE_GRAPHS["cnn"]: CELL_COLOURS, ANOMALY_GRAPH: GREEN_IS_HOT}
+    parts = {
+        name: onnx.parser.parse_model(HEADER + text).SerializeToString() for name, text in graphs.items()
+    }
+    known = Anomalies(size=(160, 96), backbones=("cnn",), expected_rejects=3)
+    write_model(folder, card.model_copy(update={"anomalies": known}), fake_parts() | parts, overwrite=False)
+
+
+@pytest.fixture
+def without_classes(workplace):
+    write(workplace / "a", fake_card(("anomaly",), (0.5,)).model_copy(update={"model": "anomaly"}))
+    with_bolts(workplace / "good", [30, 40, 45])
+    with_bolts(workplace / "bad", [80, 150, 250], 10)
+
+
+@pytest.mark.usefixtures("without_classes")
+def test_a_model_without_classes_needs_no_rules_and_its_stored_limit_is_the_one_that_inspect_uses(cli):
+    result = json.loads(cli("qualify", "a", *PIECES, "--max-miss-rate", "1%", "--store", "--json", "-").out)
+    assert counts(result, "escapes", "false_rejects") == [(1, 3), (0, 3)]
+    assert counts(result["proposed"], "escapes", "false_rejects") == [(0, 3), (0, 3)]
+    inspection = partsight.load_inspector("a").inspect("bad/10x.png")
+    assert (inspection.verdict, inspection.score) == ("fail", pytest.approx(80 / 60, rel=0.02))
+
+
+@pytest.mark.usefixtures("without_classes")
+def test_evaluate_ranks_its_pieces_and_pictures_them_even_if_a_frame_is_black(cli, workplace):
+    save_image(workplace / "bad" / "black.png", picture({}))
+    pieces = json.loads(cli("evaluate", "a", *PIECES, "--report", "r.html", "--json", "-").out)["pieces"]
+    assert (counts(pieces, "escapes", "false_rejects"), pieces["auroc"]) == ([(2, 4), (0, 3)], 75)
+    page = (workplace / "r.html").read_text("utf-8")
+    assert (page.count('alt="heat map"'), page.count('alt="nearest good patch"')) == (7, 7)
+    assert "about 3% of new good pieces" in page
+    pairs = re.findall(r"nearest to (\S+)<small>(\S+)", page)
+    assert [source in {"0x.png", "1x.png", "2x.png"} - {name} for source, name in pairs] == [True] * 7
+
+
+def test_with_classes_the_anomaly_check_is_part_of_the_verdicts_that_are_measured(workplace):
+    write(workplace / "both", fake_card())
+    (workplace / "rules.toml").write_text(TWO_NUTS)
+    for seed, (folder, green) in enumerate([("good", None), ("good", 110), ("bad", 110)]):
+        piece(workplace / folder, f"{seed}x.png", seed, green, nuts=(255, 255))
+    plain, both = (partsight.qualify(m, rules="rules.toml", good="good", bad="bad") for m in ("m", "both"))
+    assert [(each.escapes.count, each.false_rejects.count) for each in (plain, both)] == [(1, 0), (0, 1)]
+    assert "Good pieces failed by: anomaly (1)." in both.notes
