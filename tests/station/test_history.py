@@ -104,13 +104,13 @@ def test_the_oldest_pictures_give_way_but_no_marked_one_and_no_verdict(history):
         history.add(entry(), Picture(bytes(100_000), ".png"))
         if number == 2:
             history.mark(2, "good")
-    files = [*history.folder.rglob("*.png"), history.folder / schema.DATABASE]
-    assert sum(file.stat().st_size for file in files) <= 1e6
+    assert sum(file.stat().st_size for file in history.folder.rglob("*.*")) <= 1.04e6  # with SQLite's index
+    files = history.folder.rglob("*.png")
     kept = [piece["piece"] for piece in history.pieces() if piece["picture_kept"]]
-    assert kept == sorted(int(file.stem) for file in files[:-1]) == [2, *range(23, 31)]
+    assert kept == sorted(int(file.stem) for file in files) == [2, *range(24, 31)]
     assert not history.add(entry(), Picture(bytes(2_000_000), ".png"))["picture_kept"]
     assert "no longer kept" in history.pictures.warning
-    assert (len(list(history.pieces())), len(list(history.folder.rglob("*.png")))) == (31, 9)
+    assert (len(list(history.pieces())), len(list(history.folder.rglob("*.png")))) == (31, 8)
 
 
 def test_pictures_leave_the_end_of_a_disk_to_verdicts(history, monkeypatch):

@@ -14,6 +14,7 @@ from partsight.inspection.record import Cause
 from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.station import health
 from partsight.station.cameras import stream
+from partsight.station.cameras.folder import FolderCamera
 from partsight.station.history import NotRecorded, schema
 from partsight.station.jobs import Jobs, UnknownJob
 from partsight.station.settings import read_settings
@@ -142,6 +143,7 @@ def test_what_cannot_be_recorded_has_no_verdict_and_is_entered_later_as_uninspec
 def test_a_history_that_was_deleted_takes_no_verdict(start):
     station = start()
     shutil.rmtree("history")
+    until(lambda: station.health().problems)
     with pytest.raises(NotRecorded, match="deleted"):
         verdict(station, GOOD)
 
@@ -155,6 +157,22 @@ def test_an_inspection_that_hangs_is_a_problem(start, monkeypatch):
     release.set()
     upload.join()
     assert station.health().ok
+
+
+def test_a_file_that_ended_the_station_is_not_tried_at_every_start(start, monkeypatch):
+    def die(*_):
+        died.set()
+        raise SystemExit
+
+    monkeypatch.setattr(threading, "excepthook", lambda _: None)
+    monkeypatch.setattr(FolderCamera, "clock_step", 0)
+    died = threading.Event()
+    expose(GOOD)
+    with monkeypatch.context() as patch:
+        patch.setattr(Inspector, "inspect_frame", die)
+        start("source = 'camera'")
+        assert died.wait(30)
+    assert "not tried again" in recorded(start("source = 'camera'"), 1)[0]["reasons"][0]
 
 
 def test_pictures_of_rejects_sampled_passes_and_marked_pieces_outlive_a_restart(start):

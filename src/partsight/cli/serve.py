@@ -1,6 +1,7 @@
 """`partsight serve` and `partsight simulate`."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -128,8 +129,8 @@ def _run(
             err.print(f"Link: {link}")
         if station.jobs.current.inspector and not settings.history:
             err.print("Its history ends when it stops. Add --history DIR to keep it.")
-        while not stop.wait(0.2):  # on Windows, Ctrl-C does not end an endless wait
-            pass
+        while not stop.is_set():  # `wait` takes a lock that the signal's handler needs
+            time.sleep(0.1)
 
 
 @contextmanager

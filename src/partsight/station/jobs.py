@@ -11,7 +11,7 @@ from typing import Any
 from partsight.errors import PartsightError
 from partsight.inspection.inspector import Inspector, load_inspector
 from partsight.runtime.detector import Detector, load
-from partsight.runtime.model_folder import read_card
+from partsight.runtime.model_folder import FILES, read_card
 from partsight.station.settings import JobFiles, Settings, read_settings
 
 logger = logging.getLogger(__name__)
@@ -159,7 +159,8 @@ class Jobs:
 
 
 def _stamp_of(files: JobFiles) -> Stamp:
-    return files, *_stamp([files.model, files.rules, *files.reference, files.calibration])
+    model = [files.model / name for name in FILES]  # and not a log that someone keeps beside them
+    return files, *_stamp([*model, files.rules, *files.reference, files.calibration])
 
 
 def _stamp(places: list[Path | None]) -> Stamp:

@@ -26,7 +26,7 @@ from partsight.station.station import Station
 
 logger = logging.getLogger(__name__)
 TICK_SECONDS = 0.02
-EDIT_SECONDS = 0.5  # between looks at the jobs' files
+EDIT_SECONDS = 0.5  # between checks of the jobs' files, and of the history
 CONNECT_SECONDS = 2.0  # that the start waits for a camera
 STOP_SECONDS = 5.0  # a camera's driver may never return
 
@@ -50,7 +50,7 @@ def open_station(settings: Settings | str | os.PathLike[str]) -> Iterator[Statio
         if handshake:
             stack.callback(handshake.give_up, "The station was stopped before the frame came.")
             stack.enter_context(_repeating(handshake.tick, TICK_SECONDS))
-        stack.enter_context(_repeating(station.recover, EDIT_SECONDS))
+        stack.enter_context(_repeating(station.check_history, EDIT_SECONDS))
         stack.enter_context(_repeating(jobs.take_up_edits, EDIT_SECONDS))
         if camera:
             line = Line(station, camera, handshake)

@@ -24,8 +24,6 @@ from partsight.station.jobs import Job, Jobs, UnknownJob
 from partsight.station.recent import Recent, Seen
 from partsight.station.settings import Settings
 
-__all__ = ["Health", "Station"]
-
 MOST_OWED = 1000  # records that wait for the history to work again
 
 
@@ -138,9 +136,10 @@ class Station:
             self.monitor.report("history", str(error), Cause.NOT_RECORDED)
             raise
 
-    def recover(self) -> None:
-        """After a failure to record, see whether it works again, and enter the pieces that it missed."""
+    def check_history(self) -> None:
+        """See whether the history works, and after a failure enter the pieces that it missed."""
         with suppress(NotRecorded), self._lock, self.recording():
+            self.history.check()
             if self.monitor.has("history") or self._owed:
                 self.history.remember("jobs", self.jobs.to_json())
                 while self._owed:

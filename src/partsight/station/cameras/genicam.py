@@ -21,7 +21,7 @@ from partsight.station.cameras import Camera, CameraLost, Frames
 from partsight.station.settings import GENICAM, Settings
 
 PRODUCERS = "GENICAM_GENTL64_PATH"  # which makers' installers set
-POLL_SECONDS = 0.002
+POLL_SECONDS = 0.001
 PROBE_SECONDS = 1.0
 FORMAT = re.compile(r"(Mono|Bayer(?:RG|GR|GB|BG)|RGBa?|BGRa?)(8|10|12|14|16)(?:p|Packed)?")
 # GenICam names a pattern by its first row, and OpenCV's short names by the second: these are the long ones.
@@ -67,7 +67,8 @@ class GenICamCamera(Camera):
         self._asked, self._abandoned = threading.Event(), threading.Event()
 
     def fire(self) -> None:
-        self._asked.set()
+        if self.trigger == "Software":
+            self._asked.set()
 
     def abandon(self) -> None:
         """A new connection has empty buffers and new numbers, so the missing frame can never turn up."""
@@ -118,18 +119,19 @@ class GenICamCamera(Camera):
         while not stop.is_set():
             if self._abandoned.is_set():
                 raise CameraLost(f"Camera {self.serial} gave no frame for a trigger.")
-            if self.trigger == "Software" and self._asked.is_set():
+            if self._asked.is_set():
                 self._asked.clear()
                 empty = time.monotonic()
                 nodes.TriggerSoftware.execute()
             asked = time.monotonic()
-            if (buffer := camera.try_fetch(timeout=POLL_SECONDS)) is None:
-                empty = time.monotonic() if self.trigger != "Software" else empty
+            if (buffer := _waiting(camera)) is None:
+                empty = asked
                 if self.is_free_running and asked - heard > self.timeout:
                     raise CameraLost(f"Camera {self.serial} has sent no frame for {self.timeout:g} s.")
                 if not self.is_free_running and asked - heard > PROBE_SECONDS:
                     nodes.Width.get_value(False, True)  # past the cache: an unplugged camera raises
                     heard = asked
+                self._asked.wait(POLL_SECONDS)
                 continue
             if self.is_free_running:
                 buffer, empty = _newest(camera, buffer), asked
@@ -145,9 +147,14 @@ class GenICamCamera(Camera):
                 yield freeze.check(Frame(origin, rgb))
 
 
+def _waiting(camera: Any) -> Any:
+    """A frame, if one is there. Waiting inside the library would hold Python's lock, and so every link."""
+    return camera.try_fetch(timeout=0.1) if camera.data_streams[0].num_awaiting_delivery else None
+
+
 def _newest(camera: Any, buffer: Any) -> Any:
     for _ in range(camera.num_buffers):
-        if (newer := camera.try_fetch(timeout=1e-4)) is None:
+        if (newer := _waiting(camera)) is None:
             break
         buffer.queue()
         buffer = newer

@@ -8,6 +8,7 @@ from partsight.errors import PartsightError
 DATABASE = "history.sqlite"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"PSHI")
+MOST_JOURNAL = 5_000_000  # bytes
 PATIENCE_SECONDS = 1.0  # for another program that writes to it
 
 # `pieces` is narrow, so that a search reads a million rows in a blink. `minutes` and `causes` are sums of
@@ -74,4 +75,11 @@ def _prepare(database: sqlite3.Connection, path: Path, create: bool) -> None:
         )
     if create:
         database.execute("PRAGMA journal_mode = WAL")  # so that no search holds a verdict up
-        database.execute("PRAGMA journal_size_limit = 4000000")
+
+
+def limit_journal(database: sqlite3.Connection, budget: float) -> float:
+    """Keep the write-ahead log to a small part of a budget, and return what is left of that."""
+    size = int(min(MOST_JOURNAL, budget / 10))
+    database.execute(f"PRAGMA journal_size_limit = {size}")
+    database.execute(f"PRAGMA wal_autocheckpoint = {max(1, size // 5000)}")  # pages of 4 kB
+    return budget - size

@@ -13,7 +13,7 @@ from partsight.errors import PartsightError
 from partsight.station.history.pictures import Picture, Pictures
 from partsight.station.history.piece import Entry, Mark, NotRecorded, Piece, Trigger
 from partsight.station.history.reading import History, as_piece, fold
-from partsight.station.history.schema import DATABASE, open_database
+from partsight.station.history.schema import DATABASE, limit_journal, open_database
 from partsight.station.history.statistics import count_in
 
 LOCK = "station.lock"
@@ -29,7 +29,7 @@ class Recorder(History):
             stack.enter_context(closing(_claim(self.folder)))
             self._database = stack.enter_context(closing(open_database(self._file, create=True)))
             self._identity = self._file.stat().st_ino
-            self.pictures = Pictures(self.folder, self._database, budget)
+            self.pictures = Pictures(self.folder, self._database, limit_journal(self._database, budget))
             with self._writing() as database:
                 self.pictures.remove_orphans(_next_number(database))
                 self.pictures.make_room(0)
@@ -84,6 +84,11 @@ class Recorder(History):
                 database.execute(
                     "INSERT INTO unanswered VALUES (:link, :number, :job, :time)", vars(awaiting)
                 )
+
+    def check(self) -> None:
+        """Raise `NotRecorded` if it is gone, or another program holds it. Nothing is written."""
+        with self._writing():
+            pass
 
     def unanswered(self) -> list[Trigger]:
         with self._reading() as database:
