@@ -13,12 +13,26 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.client import HTTPConnection
 from itertools import count
 from pathlib import Path
 
 from commands import partsight, resident_mb, row, write_rules
+
+
+@contextmanager
+def served(*arguments: object) -> Iterator[tuple[int, int]]:
+    """The process and the port of `partsight serve`."""
+    command = [sys.executable, "-m", "partsight", "serve", *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            ports = (re.search(r"Serving on http://[\d.]+:(\d+)", line) for line in server.stderr)
+            yield server.pid, int(next(filter(None, ports))[1])
+        finally:
+            server.terminate()
 
 
 def main() -> None:
@@ -36,27 +50,20 @@ def main() -> None:
         starting = partsight("detect", options.model, wanted[0]["image"]).seconds
         folder_rate = (len(wanted) - 1) / (whole - starting)
 
-        command = [sys.executable, "-m", "partsight", "serve", options.model, "--port", "0", "--log", log]
-        with subprocess.Popen(
-            [*command, "--rules", write_rules(options.model)], stderr=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                port = int(re.search(r":(\d+)/", server.stderr.readline())[1])
-                started, turns, memory = time.monotonic(), count(), []
-                with ThreadPoolExecutor(options.clients) as pool:
-                    clients = [
-                        pool.submit(client, port, options.path, wanted, turns, started + options.seconds)
-                        for _ in range(options.clients)
-                    ]
-                    for _ in range(6):
-                        time.sleep(options.seconds / 6)
-                        memory.append(resident_mb(server.pid))
-                answers, seconds = (
-                    sum((each.result() for each in clients), Counter()),
-                    time.monotonic() - started,
-                )
-            finally:
-                server.terminate()
+        with served(options.model, "--rules", write_rules(options.model), "--log", log) as (pid, port):
+            started, turns, memory = time.monotonic(), count(), []
+            with ThreadPoolExecutor(options.clients) as pool:
+                clients = [
+                    pool.submit(client, port, options.path, wanted, turns, started + options.seconds)
+                    for _ in range(options.clients)
+                ]
+                for _ in range(6):
+                    time.sleep(options.seconds / 6)
+                    memory.append(resident_mb(pid))
+            answers, seconds = (
+                sum((each.result() for each in clients), Counter()),
+                time.monotonic() - started,
+            )
         rate = answers["right"] / seconds
         row("Answers", dict(answers))
         row("Lines in the log", len(log.read_bytes().splitlines()))
