@@ -50,6 +50,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, required=True)
     parser.add_argument("--steps", type=int, help="in the place of the default five minutes")
     parser.add_argument("--reference", type=int, default=0, help="which labelled photograph")
+    parser.add_argument("--turns", type=int, nargs="+", default=[0, 1, 2], help="quarter turns")
     options = parser.parse_args()
     labelled, model = options.panel / "labelled", options.keep / "panel"
     if not model.exists():
@@ -59,7 +60,7 @@ def main() -> None:
     inspector = load_inspector(model, rules, reference=reference.path)
 
     row("Turned by", "Named exactly", "Uninspected", "Named wrongly, or passed", "Good blocks passed")
-    for turns in 0, 1, 2:
+    for turns in options.turns:
         counts = Counter(
             outcome(path, inspector.inspect(np.rot90(read_rgb(path), turns)))
             for path in find_images(options.panel / "test")

@@ -13,6 +13,8 @@ from partsight.geometry.calibration import Calibration
 from partsight.images import save_image
 from partsight.inspection.overlay import COLOURS, draw_objects
 from partsight.inspection.record import Cause
+from partsight.runtime.anomaly_map import AnomalyMap
+from partsight.runtime.detector import Detector
 from tests.inspection.pieces import GOOD, inspector_for
 from tests.runtime.fake_model import CELL
 
@@ -134,6 +136,23 @@ def test_a_part_that_differs_and_leaves_the_detector_less_sure_is_missing():
     result = against(board(LEFT, RIGHT)).inspect(placed(impostor))
     assert result.reasons[0] == "right nut: found 0, expected 1"
     assert against(board(LEFT, RIGHT)).inspect(placed(board(LEFT, RIGHT, red=195))).passed
+
+
+@pytest.mark.parametrize(
+    ("own", "twins", "causes"),
+    [(1.2, 0.5, ["right nut", "anomaly"]), (0.9, 0.5, ["ambiguous"]), (0.7, 0.5, []), (1.2, 1.2, [])],
+)
+def test_a_part_that_differs_is_held_against_the_training_images(monkeypatch, own, twins, causes):
+    def anomaly_map(_, rgb):
+        heat = np.zeros((15, 20), np.float32)
+        heat[RIGHT[::-1]] = own if rgb[184, 264, 2] > 100 else twins
+        return AnomalyMap(heat, (320, 240))
+
+    monkeypatch.setattr(Detector, "knows_anomalies", True)
+    monkeypatch.setattr(Detector, "anomaly_map", anomaly_map)
+    odd = board(LEFT, RIGHT)
+    odd[176:192, 256:272, 2] = 110
+    assert against(board(LEFT, RIGHT)).inspect(placed(odd, 1)).causes == causes
 
 
 MEASURED = """

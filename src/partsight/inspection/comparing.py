@@ -4,14 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from partsight.boxes import areas, centres, clip, iou
+from partsight.boxes import areas, centres, clip
 from partsight.detections import Detections
-from partsight.geometry.difference import Difference, DifferenceLimits, compare
+from partsight.geometry.difference import DifferenceLimits, compare
 from partsight.geometry.fit import Fit
 from partsight.geometry.frame_doubt import frame_doubt
 from partsight.geometry.locator import Locator
 from partsight.geometry.references import Reference
-from partsight.inspection.objects import Objects, odds, strengths_of
+from partsight.inspection.impostors import DOUBTFUL, cells_of, suspects
+from partsight.inspection.objects import Objects, strengths_of
 from partsight.inspection.observation import Doubt, Observation
 from partsight.inspection.observing import observation_of
 from partsight.inspection.record import Cause
@@ -19,12 +20,6 @@ from partsight.inspection.rule_set import RuleSet
 from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.detector import Detector, Examination
 
-# A detector that never met an empty hole takes it for a screw, and a shiny screw can differ from the
-# reference as much as a hole does. Only the hole both differs and leaves the detector less sure than the
-# same place in the reference did. So a part's suspicion is its heat times the factor by which the odds fell.
-LEAST_FALL, MOST_FALL = 1.5, 3
-DOUBTFUL, IMPOSTOR = 0.9, 1.1  # suspicions; between them it is neither counted nor called missing
-SAME_PLACE = 0.3  # IoU
 LEAST_OF_PART = 0.8  # of its box, that must be in view
 
 NO_MATCH = Doubt("It matches no reference: it is another piece, or too little of it is seen.", Cause.NO_MATCH)
@@ -47,9 +42,7 @@ class Comparison:
         return replace(best, rivals=tuple(rivals))
 
     def _under(self, fit: Fit, rgb: np.ndarray, found: Detections, min_score: float) -> Observation:
-        anomalies, unsure = (
-            self._anomalies(compare(rgb, fit), found, fit) if self.rules.anomalies else (None, None)
-        )
+        anomalies, unsure = self._anomalies(rgb, found, fit) if self.rules.anomalies else (None, None)
         flaw = frame_doubt(rgb, fit)
         examined = Examination(found, anomalies, flaw and f"It cannot be judged: {flaw}.")
         observation = observation_of(examined, self.detector.card, fit.photo_size, fit, self.rules, min_score)
@@ -67,35 +60,24 @@ class Comparison:
             )
         return None
 
-    def _anomalies(
-        self, difference: Difference, found: Detections, fit: Fit
-    ) -> tuple[AnomalyMap, Doubt | None]:
+    def _anomalies(self, rgb: np.ndarray, found: Detections, fit: Fit) -> tuple[AnomalyMap, Doubt | None]:
         """The differences, raised over each part that is an impostor, and any doubt whether one is."""
-        heat, doubt = difference.heat(self.limits).copy(), None
-        boxes, falls = self._less_sure(found, fit)
-        if len(boxes):
-            # Under the default limits, since good pieces come near to those that were fitted to them.
-            plain = AnomalyMap(difference.heat(), fit.photo_size).without(
-                self.rules.ignored_for_anomalies(fit)
-            )
-            for box, fall in zip(boxes, falls, strict=True):
-                cells = _cells_of(box, plain)
-                suspicion = fall * plain.heat[cells].max(initial=0)
-                heat[cells] = np.maximum(heat[cells], suspicion / IMPOSTOR)
-                if suspicion >= DOUBTFUL and heat[cells].max() < 1:
-                    x, y = centres(box[None])[0]
-                    reason = f"What lies at ({x:.0f}, {y:.0f}) may or may not be the part that belongs there."
-                    doubt = Doubt(reason, Cause.AMBIGUOUS)
-        return AnomalyMap(heat, fit.photo_size), doubt
-
-    def _less_sure(self, found: Detections, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-        """The parts whose odds fell well under their twins' in the reference: boxes, and by what factor."""
-        twins = self._parts_of(fit.reference)
-        found = found[strengths_of(found, self.detector.thresholds) >= 1]
-        same = iou(found.boxes, fit.boxes_to_photo(twins.boxes)) >= SAME_PLACE
-        same &= found.labels[:, None] == twins.labels
-        falls = (same * odds(twins.scores)).max(axis=1, initial=0) / odds(found.scores)
-        return found.boxes[falls >= LEAST_FALL], falls[falls >= LEAST_FALL].clip(max=MOST_FALL)
+        difference, doubt = compare(rgb, fit), None
+        anomalies = AnomalyMap(difference.heat(self.limits).copy(), fit.photo_size)
+        if not len(twins := self._parts_of(fit.reference)):
+            return anomalies, None
+        # Under the default limits, since good pieces come near to those that were fitted to them.
+        plain = AnomalyMap(difference.heat(), fit.photo_size).without(self.rules.ignored_for_anomalies(fit))
+        reported = found[strengths_of(found, self.detector.thresholds) >= 1]
+        for box, suspicion in suspects(rgb, reported, twins, fit, plain, self.detector):
+            heat = anomalies.heat[cells_of(anomalies, box)]
+            if suspicion >= 1:
+                heat[:] = heat.clip(min=suspicion)
+            elif suspicion >= DOUBTFUL and heat.max() < 1:
+                x, y = centres(box[None])[0]
+                reason = f"What lies at ({x:.0f}, {y:.0f}) may or may not be the part that belongs there."
+                doubt = Doubt(reason, Cause.AMBIGUOUS)
+        return anomalies, doubt
 
     def _parts_of(self, reference: Reference) -> Detections:
         """What the detector finds in the reference itself, of all that the rules ask for."""
@@ -105,9 +87,3 @@ class Comparison:
             found, itself = self.detector.detect(reference.rgb), Fit(reference, np.eye(3), reference.size)
             self._parts_by_reference[reference] = found[self.rules.required(Objects.of(found, fit=itself))]
         return self._parts_by_reference[reference]
-
-
-def _cells_of(box: np.ndarray, anomalies: AnomalyMap) -> tuple[slice, slice]:
-    left, top = np.floor(box[:2] / anomalies.cell).astype(int)
-    right, bottom = np.ceil(box[2:] / anomalies.cell).astype(int)
-    return slice(top, bottom), slice(left, right)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from partsight._utils.odds import odds
 from partsight._utils.text import listed
 from partsight.detections import Detections
 from partsight.errors import ImageError, PartsightError, RulesError
@@ -17,7 +18,7 @@ from partsight.geometry.locator import Locator
 from partsight.geometry.references import ReferenceSource, open_references
 from partsight.images import ImageSource
 from partsight.inspection.comparing import Comparison
-from partsight.inspection.objects import Objects, odds, strengths_of
+from partsight.inspection.objects import Objects, strengths_of
 from partsight.inspection.observation import Doubt, Observation
 from partsight.inspection.observing import against_training
 from partsight.inspection.record import Cause

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from partsight._utils.odds import odds
 from partsight.boxes import centres, sides
 from partsight.detections import Detections
 from partsight.geometry.calibration import Calibration
@@ -83,8 +84,3 @@ def strengths_of(found: Detections, thresholds: Mapping[str, float]) -> np.ndarr
     ratios = odds(found.scores) / odds(least)
     # Rounding must not move a box across its threshold.
     return np.where(found.scores >= least, ratios.clip(min=1), ratios.clip(max=1 - LEAST_SCORE))
-
-
-def odds(scores: np.ndarray) -> np.ndarray:
-    scores = scores.clip(LEAST_SCORE, 1 - LEAST_SCORE)
-    return scores / (1 - scores)

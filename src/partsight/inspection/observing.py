@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from partsight._utils.odds import odds
 from partsight.detections import Detections
 from partsight.errors import ModelError
 from partsight.geometry.fit import Fit
-from partsight.inspection.objects import odds
 from partsight.inspection.observation import Doubt, Observation
 from partsight.inspection.record import Cause
 from partsight.inspection.rule_set import RuleSet
