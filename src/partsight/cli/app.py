@@ -19,10 +19,10 @@ from partsight.cli.display.console import err, out
 from partsight.cli.enhance import enhance
 from partsight.cli.evaluate import evaluate
 from partsight.cli.explain import explain
-from partsight.cli.history import history
 from partsight.cli.inspect import inspect
 from partsight.cli.qualify import qualify
-from partsight.cli.serve import serve, simulate
+from partsight.cli.station.history import history
+from partsight.cli.station.serve import serve, simulate
 from partsight.cli.train import train
 from partsight.errors import PartsightError
 

@@ -55,13 +55,15 @@ def marked(
     place: Place,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder.")],
     job: Job = None,
-    to: Annotated[LabelFormat, Option(help="The format of the pre-labelled files.")] = LabelFormat.labelme,
+    format: Annotated[
+        LabelFormat, Option(case_sensitive=False, help="The format of the pre-labelled files.")
+    ] = LabelFormat.labelme,
 ) -> None:
     """Turn the marked pieces into --good and --bad folders, and pre-labelled files."""
     from partsight.station.history import History
     from partsight.station.marked import LABELLED, export_marked
 
-    found = export_marked(History(place), out, job=job, format=to.value)
+    found = export_marked(History(place), out, job=job, format=format.value)
     folders = " ".join(f"--{name} {quoted(out / name)}" for name in ("good", "bad") if (out / name).exists())
     console.print(f"Job {found.job}: {found.count('good')} good and {found.count('faulty')} faulty pieces.")
     _say_left_out(found.without_picture)
