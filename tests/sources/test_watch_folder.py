@@ -219,3 +219,51 @@ def test_what_waits_when_the_watch_ends_is_reported_as_never_judged(folder):
     (late,) = frames
     assert (first.content, bool(first.origin.written_at)) == ((folder / "first.png").read_bytes(), True)
     assert ("before the watch ended" in late.error, late.origin.written_at) == (True, None)
+
+
+def test_a_frozen_camera_does_not_hide_between_another_cameras_pictures(line, content):
+    for number in 1, 2, 3:
+        line.write(f"left/{number}.png", content(".png", 0))
+        line.wait(0.3)
+        line.write(f"right/{number}.png", content(".png", number))
+        line.wait(0.3)
+    assert [isinstance(frame, Frame) for frame in line.frames()] == [True, True, False, True, False, True]
+
+
+def test_nor_does_it_hide_between_old_files_or_behind_a_restart(folder, content):
+    for number in 1, 2, 3:
+        (folder / f"{number}.png").write_bytes(content(".png", number))
+        os.utime(folder / f"{number}.png", (0, number))
+    line, sound = Line(folder), []
+    for name in "4.png", "5.png":
+        line.write(name, content(".png", 3))
+        line.wait(0.3)
+        sound += [isinstance(line.watcher.next_frame(line.now), Frame) for _ in ("new", "old")]
+    assert sound == [False, True, False, True]
+
+
+@pytest.mark.parametrize("judged_first", [False, True])
+@pytest.mark.parametrize("name", ["b.png", "done/a.png"])
+def test_a_picture_that_is_moved_inside_the_folder_is_one_piece(line, content, name, judged_first):
+    line.write("a.png", content(".png", 1))
+    line.write("done/c.png", content(".png", 2))
+    line.wait(0.3)
+    taken = line.boards() if judged_first else []
+    (line.folder / "a.png").rename(line.folder / name)
+    line.wait(0.6)
+    assert sorted(taken + line.boards()) == [1, 2]
+
+
+@pytest.mark.parametrize("tidy", [lambda path: path.chmod(0o600), lambda path: path.rename("in/b.png")])
+def test_tidying_makes_no_new_piece_of_a_file_from_before_the_start(folder, content, tidy, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    monkeypatch.setattr(arrivals.time, "time", lambda: 1e12)  # long after it was written
+    for number, name in enumerate(["a.png", "z.png"]):
+        (folder / name).write_bytes(content(".png", number))
+    line = Line(folder, is_done=lambda _: True)
+    assert line.boards() == []
+    before = files.stamp_of(folder / "a.png")
+    while files.stamp_of(folder / "a.png") == before:  # until the clock has ticked
+        tidy(folder / "a.png")
+    line.wait(0.6)
+    assert line.boards() == []

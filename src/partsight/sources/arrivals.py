@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from partsight.images import VIDEO_SUFFIXES
 from partsight.sources.files import ImageFile, Stamp, stamp_of
@@ -23,6 +24,7 @@ MOST_BYTES = 500_000_000  # in memory. Further files wait on the disk.
 SETTLING_SECONDS = 0.25  # without a change, for a file that may still be filled in
 PATIENCE_SECONDS = 10.0  # without a change, for one that does not look whole
 TOUCH_SECONDS = 0.05  # within which a writer may set a finished file's time
+MOVING_SECONDS = 1.0  # between the going of a file's old name and the coming of its new one
 BLOCK = 4096  # bytes
 HEADER = 16  # bytes, which some writers fill in last
 
@@ -36,6 +38,7 @@ class Arrival:
     stamp: Stamp
     since: float  # that it has been unchanged
     due: float  # when it may be decoded
+    old: bool  # it was there at the start
     content: bytes | None = None  # None while it waits on the disk, and once it is done
     checksums: tuple[int, int] | None = None  # of the content, and of its last block
     lost: str | None = None  # what happened to it
@@ -61,15 +64,19 @@ class Arrivals:
         self._new = OrderedDict[Arrival, None]()
         self._old = OrderedDict[Arrival, None]()
         self._bytes = 0
+        self._by_identity = WeakValueDictionary[int, Arrival]()
+        self._just_gone: dict[Arrival, float] = {}
 
     def note(self, changes: Changes, now: float, *, at_start: bool = False) -> None:
+        self._just_gone = {each: at for each, at in self._just_gone.items() if now - at < MOVING_SECONDS}
         for path, stamp in changes.items():
             arrival = stamp and self._sighted(path, stamp, now, at_start)
             with self.change:
                 if arrival:
-                    self._add(arrival, now, self._old if at_start else self._new)
+                    self._add(arrival, now)
                 elif before := self._latest.pop(path, None):
                     _supersede(before, "was moved or deleted", now)
+                    self._just_gone[before] = now
                 self.change.notify()
 
     def take(self, now: float) -> Arrival | None:
@@ -80,7 +87,7 @@ class Arrivals:
         """Whether it can be decoded now. A file that has waited is read again, to be sure of it."""
         if arrival.final or (arrival.content is not None and arrival.due == arrival.since):
             return True
-        content = _read(arrival.path)
+        content = copy_of(arrival.path)
         with self.change:
             if arrival.final or arrival.done:
                 return False
@@ -124,22 +131,26 @@ class Arrivals:
             for each in waiting
         ]
 
-    def is_old(self, arrival: Arrival) -> bool:
-        return arrival in self._old
-
     def _sighted(self, path: Path, stamp: Stamp, now: float, at_start: bool) -> Arrival:
         file = ImageFile(path, path.relative_to(self.folder).as_posix())
-        arrival = Arrival(path, replace(file.origin, arrived=stamp.arrived, seen=now), stamp, now, due=now)
+        origin = replace(file.origin, arrived=stamp.arrived, seen=now)
+        arrival = Arrival(path, origin, stamp, since=now, due=now, old=at_start)
         if at_start and time.time() - stamp.arrived > PATIENCE_SECONDS:  # nobody is writing it any more
             arrival.since -= PATIENCE_SECONDS - SETTLING_SECONDS
         elif self._bytes + stamp.size < MOST_BYTES or file.is_video:
-            arrival.content = _read(path)
+            arrival.content = copy_of(path)
             arrival.checksums, arrival.locked = _checksums(arrival.content), arrival.content is None
             arrival.raced = stamp_of(path) != stamp
             arrival.due += _wait(arrival.content or b"")
         return arrival
 
-    def _add(self, arrival: Arrival, now: float, queue: dict[Arrival, None]) -> None:
+    def _add(self, arrival: Arrival, now: float) -> None:
+        if same := self._seen_before(arrival):  # so it is no new piece, and is judged once
+            arrival.old, arrival.origin = same.old, replace(arrival.origin, seen=same.origin.seen)
+            self.finish(same)
+            if self._latest.get(same.path) is same:
+                del self._latest[same.path]
+            arrival.done = arrival.decoded = same.decoded and arrival.checksums is not None
         if before := self._latest.get(arrival.path):
             in_place = before.stamp.identity == arrival.stamp.identity
             if in_place and _shows_nothing_new(before, arrival):
@@ -153,8 +164,24 @@ class Arrivals:
                 _supersede(before, "was overwritten", now, in_place)
             if in_place and _may_be_half_rewritten(before, arrival):
                 arrival.due = max(arrival.due, now + SETTLING_SECONDS)
-        self._latest[arrival.path], queue[arrival] = arrival, None
-        self._bytes += len(arrival.content or b"")
+        self._latest[arrival.path] = self._by_identity[arrival.stamp.identity] = arrival
+        if arrival.done:
+            arrival.content = None
+        else:
+            (self._old if arrival.old else self._new)[arrival] = None
+            self._bytes += len(arrival.content or b"")
+
+    def _seen_before(self, arrival: Arrival) -> Arrival | None:
+        """The same file under its last name; or one from before the start, whose rights may have been set."""
+        same = self._by_identity.get(arrival.stamp.identity)
+        if not same or (same.stamp.written, same.stamp.size) != (arrival.stamp.written, arrival.stamp.size):
+            return None
+        if same.checksums and arrival.checksums and same.checksums != arrival.checksums:
+            return None
+        if same.path == arrival.path:
+            return same if same.old and not same.checksums else None
+        moved = same in self._just_gone or (not same.final and not same.path.exists())
+        return same if moved else None
 
 
 def _supersede(arrival: Arrival, fate: str, now: float, in_place: bool = False) -> None:
@@ -168,7 +195,7 @@ def _checksums(content: bytes | None) -> tuple[int, int] | None:
     return None if content is None else (zlib.crc32(content), zlib.crc32(content[-BLOCK:]))
 
 
-def _read(path: Path) -> bytes | None:
+def copy_of(path: Path) -> bytes | None:
     with suppress(OSError, MemoryError):
         # A pipe would block for ever. A video is only reported, once it has stopped growing.
         if path.is_file() and path.stat().st_size < MOST_BYTES and path.suffix.lower() not in VIDEO_SUFFIXES:

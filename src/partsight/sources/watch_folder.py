@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES, read_content
-from partsight.sources.arrivals import Arrival, Arrivals
+from partsight.sources.arrivals import Arrival, Arrivals, copy_of
 from partsight.sources.files import drawn_into, read_image, reading
 from partsight.sources.folder_changes import FolderChanges
 from partsight.sources.frame import Frame, Origin, ReadError
-from partsight.sources.freeze import FreezeCheck
+from partsight.sources.freeze import FreezeCheck, frozen
 
 POLL_SECONDS = 0.002
 IDLE_SECONDS = 0.02  # after which a waiting file may have become due, or the watch been stopped
@@ -81,23 +81,31 @@ class Watcher:
         )
         self.arrivals, self.freeze = Arrivals(folder), FreezeCheck()
         self.bit_depth, self.is_done, self.objection = bit_depth, is_done, objection
+        self._last_before_start: bytes | None = None  # as a restart does not mend a frozen camera
 
     def look(self, now: float, *, at_start: bool = False) -> None:
-        self.arrivals.note(self.changes.since_last_call(now), now, at_start=at_start)
+        self.arrivals.note(changes := self.changes.since_last_call(now), now, at_start=at_start)
+        if at_start and changes:
+            self._last_before_start = copy_of(next(reversed(changes)))
 
     def next_frame(self, now: float) -> Frame | ReadError | None:
         """None if there is nothing for the moment."""
         if not (arrival := self.arrivals.take(now)):
             return None
-        if self.arrivals.is_old(arrival) and self.is_done(arrival.origin):
+        if arrival.old and self.is_done(arrival.origin):
             self.arrivals.finish(arrival)
             return None
         if not self.arrivals.load(arrival, now):
             return None
         frame = self._decode(arrival)
-        if frame and self.arrivals.finish(arrival, decoded=isinstance(frame, Frame)):
-            return self.freeze.check(frame)
-        return None
+        if not frame or not self.arrivals.finish(arrival, decoded=isinstance(frame, Frame)):
+            return None
+        # Each camera may have a subfolder, and old files come between its new ones.
+        frame = self.freeze.check(frame, camera=(arrival.path.parent, arrival.old))
+        if arrival.old or isinstance(frame, ReadError):
+            return frame
+        last, self._last_before_start = self._last_before_start, None
+        return frozen(frame) if last and frame.content == last else frame
 
     def _decode(self, arrival: Arrival) -> Frame | ReadError | None:
         origin, content = arrival.origin, arrival.content
