@@ -226,3 +226,20 @@ def test_a_camera_that_cannot_be_opened_is_reported(monkeypatch):
 def test_a_source_without_an_end_comes_alone(sources, watching):
     with pytest.raises(PartsightError, match="only source"):
         Feed(sources, watch=watching)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.ts", "libx264"), ("a.ts", "libx265"), ("a.hevc", "libx265"), ("a.y4m", "rawvideo")],
+)
+def test_a_last_frame_that_is_cut_off_is_never_taken_for_sound(tmp_path, name, codec):
+    path = encode(tmp_path / name, codec, scenery(14))
+    content, sound = path.read_bytes(), {frame.rgb.tobytes() for frame in read(path)}
+    assert len(sound) == 14
+    errors = 0
+    for lost in range(188, 188 * 20, 188):  # whole transport packets, as a recorder writes them
+        path.write_bytes(content[:-lost])
+        frames = read(path)
+        assert {frame.rgb.tobytes() for frame in frames if isinstance(frame, Frame)} <= sound
+        errors += isinstance(frames[-1], ReadError)
+    assert errors >= 5

@@ -5,7 +5,8 @@ after it build on that, so none counts as sound until the next key frame.
 """
 
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -25,6 +26,8 @@ SLACK_FRAMES = 2.5  # by which a whole file may end before the length that it st
 MP4 = "mov,mp4,m4a,3gp,3g2,mj2"
 STATING_LENGTH = ("asf", "flv", "matroska,webm", MP4, "mxf")  # others' is a guess
 TRANSPORT_PACKETS = (188, 192, 204)  # bytes
+LENIENT = ("h264", "hevc")  # codecs in which almost any bytes decode
+LONGEST_GROUP = 600  # packets from one key frame to the next, of those that are kept
 HOLE = re.compile(rb"\0{64}[^\0\1]")  # zeros that are no padding before a start code
 
 # Each of a video's, and whether all went well since the last. None, at the end, asks for the last frames.
@@ -81,6 +84,7 @@ class Video:
         guessed = any(text.startswith("Estimating duration") for _, _, text in opening)
         self._stated = 0 if guessed else (self.container.duration or 0) / av.time_base  # seconds
         self._reached = 0.0  # seconds, by any track
+        self._read_to = 0  # bytes
         self._converter = VideoReformatter()
         if (
             (name := self.container.format.name) != MP4
@@ -106,6 +110,9 @@ class Video:
     def pictures(self) -> Iterator[Picture]:
         tainted = unreported = key_since = False
         packets = _blaming_the_last(self._packets()) if self.has_an_end else self._packets()
+        states_length = self.container.format.name in (*STATING_LENGTH, "avi")
+        if self.stream.codec_context.name in LENIENT and self.container.size > 0 and not states_length:
+            packets = self._checking_the_last(packets)
         for packet, demuxed_whole in packets:
             with logged() as log:
                 try:
@@ -145,12 +152,37 @@ class Video:
             if (start := packet.dts if packet.pts is None else packet.pts) is not None:
                 self._reached = max(self._reached, float((start + (packet.duration or 0)) * packet.time_base))
             if packet.size and packet.stream.index == self.stream.index:
+                self._read_to = (packet.pos or 0) + packet.size
                 yield packet, whole and not packet.is_corrupt and not self._has_a_hole(packet)
                 whole = True
 
+    def _checking_the_last(self, packets: Packets) -> Packets:
+        """A last frame that is cut off may decode without complaint. But then it depends on what follows."""
+        group = deque[bytes](maxlen=LONGEST_GROUP)
+        for (packet, whole), (following, _) in pairwise(packets):
+            if packet and packet.is_keyframe:
+                group.clear()
+            group.append(bytes(packet or b""))
+            if following is None and whole:
+                whole = self._ending(list(group), b"") == self._ending(list(group), b"\x55" * 64)
+            yield packet, whole
+        yield None, True
+
+    def _ending(self, group: Sequence[bytes], appended: bytes) -> list[bytes]:
+        """The frames that come from the last packet on, out of a decoder of their own."""
+        decoder = av.CodecContext.create(self.stream.codec_context.name, "r")
+        assert isinstance(decoder, av.VideoCodecContext)
+        decoder.extradata, decoder.thread_count = self.stream.codec_context.extradata, 1
+        with logged(), suppress(av.FFmpegError):
+            for content in group[:-1]:
+                decoder.decode(av.Packet(content))
+            frames = [*decoder.decode(av.Packet(group[-1] + appended)), *decoder.decode(None)]
+            return [frame.to_ndarray(format="rgb24").tobytes() for frame in frames]
+        return []
+
     def _has_a_hole(self, packet: av.Packet) -> bool:
         """A lost block of a disk or a download reads as zeros, which these two codecs would decode."""
-        if self.stream.codec_context.name not in ("h264", "hevc") or bytes(64) not in (data := bytes(packet)):
+        if self.stream.codec_context.name not in LENIENT or bytes(64) not in (data := bytes(packet)):
             return False
         return bool(HOLE.search(data))
 
@@ -164,6 +196,8 @@ class Video:
         format, slack = self.container.format, SLACK_FRAMES / self.rate
         if format.name == "mpegts":  # which states no length, but has packets of one size
             return all((self.container.size or 0) % size for size in TRANSPORT_PACKETS)
+        if format.name == "yuv4mpegpipe":  # which drops half a frame without a word
+            return self._read_to < self.container.size
         if format.name == "avi":  # whose duration FFmpeg scales down to what is left
             return self._reached < self.stream.frames * (self.stream.time_base or 0) - slack
         if format.name == "asf" and not self._stated:  # withheld where the file is not of its stated size
