@@ -4,6 +4,7 @@ import os
 from contextlib import contextmanager
 from pathlib import Path
 
+import av
 import pytest
 
 from partsight.errors import PartsightError
@@ -114,3 +115,35 @@ def test_a_video_that_does_not_fit_on_the_disk_is_an_error(tmp_path, count):
     with disk_full_at(2000), pytest.raises(PartsightError, match="cannot be written"):
         write()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("rate", [0.2, 30000 / 1001, 83.123, 120000 / 1001, 240000 / 1001])
+def test_a_video_is_written_at_any_rate(tmp_path, rate):
+    writer = VideoWriter(tmp_path / "a.mp4", rate, (160, 96))
+    for rgb in scenery(3):
+        writer.add(rgb)
+    writer.close()
+    with av.open(tmp_path / "a.mp4") as container:
+        assert float(container.streams.video[0].average_rate) == pytest.approx(rate, rel=1e-4)
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_log_that_a_spreadsheet_saved_again_goes_on(tmp_path, mark, quote):
+    header = ",".join(f"{quote}{name}{quote}" for name in ("logged_at", *CSV.columns))
+    (log := tmp_path / "log.csv").write_bytes(f"{mark}{header}\nthen,a,pass,,1\n".encode())
+    with recording(log, "log", CSV) as write:
+        write(piece("b"))
+    assert names(log, CSV) == ["a", "b"]
+
+
+@pytest.mark.parametrize("layout", [CSV, VERDICT_LINES])
+def test_no_row_is_lost_in_a_file_that_has_taken_the_logs_place(tmp_path, layout):
+    other = b"logged_at;image;verdict;reasons;score\r\nthen;a;pass;;1\r\n"
+    with recording(log := tmp_path / "log", "log", layout) as write:
+        log.write_bytes(other)
+        write(piece("b"))
+        assert log.read_bytes() == other
+        log.unlink()
+        write(piece("c"))
+    assert names(log, layout) == ["b", "c"]

@@ -33,7 +33,9 @@ class JsonLines:
         return beginning.startswith(first_line[: len(beginning)]) and same_kind
 
     def repair(self, file: BinaryIO) -> bytes:
-        """What ends a line that a power cut tore."""
+        """What ends a line that a power cut tore. The first keeps enough for the log to be known by."""
+        if 0 < (size := file.seek(0, os.SEEK_END)) < len(beginning := f'{{"{LOGGED_AT}"\n'.encode()):
+            return beginning[size:]
         return b"" if _ending(file, 1) in (b"", b"\n") else b"\n"
 
     def read(self, path: Path) -> Iterator[dict[str, Any]]:
@@ -60,10 +62,7 @@ class Csv:
 
     def recognises(self, first_line: bytes, *, logged: bool) -> bool:
         header = self.header(logged=logged)
-        return (
-            header.startswith(first_line)
-            or first_line.split(b",")[:KNOWN_BY] == header.split(b",")[:KNOWN_BY]
-        )
+        return header.startswith(first_line) or _names(first_line)[:KNOWN_BY] == _names(header)[:KNOWN_BY]
 
     def repair(self, file: BinaryIO) -> bytes:
         """What ends a row that a power cut tore. An open quote would swallow the next one."""
@@ -107,7 +106,8 @@ def _from_text(cell: str) -> str:
 
 
 def _names(header: bytes) -> list[str]:
-    return next(csv.reader([header.decode("utf-8-sig", errors="replace")]))
+    """Also as a spreadsheet saves them: with or without quotes, and the byte order mark."""
+    return header.decode("utf-8-sig", errors="replace").strip().replace('"', "").split(",")
 
 
 def _ending(file: BinaryIO, length: int) -> bytes:

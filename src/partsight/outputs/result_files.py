@@ -1,14 +1,16 @@
 """Files of results, one record to a line: JSON Lines, or CSV for verdicts."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from partsight._utils.files import atomic_write
 from partsight._utils.guard import STANDARD_OUTPUT, Kind, guard_outputs
+from partsight.errors import PartsightError
 from partsight.outputs.layouts import LOGGED_AT, Layout
 
 # The results for some images replace a file once they are whole. Those for a video replace it at once, and
@@ -56,7 +58,7 @@ def recording(target: Path | None, keeping: Keeping, layout: Layout) -> Iterator
 
 
 def waiting_rows(log: Path) -> Path:
-    """Where lines wait while another program holds the log. No spreadsheet opens that name by itself."""
+    """Where lines wait while the log cannot take them. No spreadsheet opens that name by itself."""
     return log.with_name(f"{log.name}.waiting")
 
 
@@ -64,29 +66,31 @@ def _add_to_log(log: Path, layout: Layout, record: Mapping[str, Any] | None) -> 
     # Opened anew each time: a log that was rotated or replaced would take lines that nobody can read.
     log.parent.mkdir(parents=True, exist_ok=True)
     waiting = waiting_rows(log)
+    records, overdue = [record] if record else [], waiting.exists()
     try:
-        file = log.open("a+b", buffering=0)
-    except PermissionError:
+        added = _append(log, layout, chain(layout.read(waiting) if overdue else (), records))
+    except PermissionError:  # Excel holds it
         if not os.access(log, os.W_OK):
             raise
-        with waiting.open("a+b", buffering=0) as file:  # Excel holds it
-            _append(file, layout, [record] if record else [])
-        return
-    with file:
-        overdue = waiting.exists()
-        _append(file, layout, [*(layout.read(waiting) if overdue else ()), *([record] if record else ())])
-    if overdue:
+        added = False
+    if added and overdue:
         waiting.unlink()
+    if not added and not _append(waiting, layout, records):
+        raise PartsightError(f"{waiting} is not a log of {layout.noun}. Move it away.")
 
 
-def _append(file: BinaryIO, layout: Layout, records: list[Mapping[str, Any]]) -> None:
-    """Under the file's own header, which may be that of an older release."""
-    file.seek(0)
-    header, end, _ = file.read(4096).partition(b"\n")
-    lead, header = layout.repair(file), header + end
-    if layout.header(logged=True).startswith(header):  # of which an empty file lacks everything
-        lead, header = lead if end else layout.header(logged=True)[len(header) :], layout.header(logged=True)
-    _add(file, lead + b"".join(layout.line(record, header) for record in records), durable=True)
+def _append(path: Path, layout: Layout, records: Iterable[Mapping[str, Any]]) -> bool:
+    """Under the file's own header, which may be an older release's. False if it has become another file."""
+    with path.open("a+b", buffering=0) as file:
+        file.seek(0)
+        header, end, _ = file.read(4096).partition(b"\n")
+        if not layout.recognises(header := header + end, logged=True):
+            return False
+        lead, usual = layout.repair(file), layout.header(logged=True)
+        if usual.startswith(header):  # of which an empty file lacks everything
+            lead, header = lead if end else usual[len(header) :], usual
+        _add(file, lead + b"".join(layout.line(record, header) for record in records), durable=True)
+    return True
 
 
 def _add(file: BinaryIO, lines: bytes, *, durable: bool = False) -> None:

@@ -11,6 +11,8 @@ import numpy as np
 
 from partsight.errors import PartsightError
 
+MOST_TICKS = 65_535  # in a second, that MPEG-4 can count
+
 
 class VideoWriter:
     def __init__(self, path: Path, rate: float, size: tuple[int, int], *, live: bool = False) -> None:
@@ -20,7 +22,8 @@ class VideoWriter:
         path.parent.mkdir(parents=True, exist_ok=True)
         options = {"movflags": "frag_keyframe+empty_moov"} if live else {}
         self.container = av.open(str(path.absolute()), "w", format="mp4", options=options)
-        self.stream = self.container.add_stream("mpeg4", Fraction(rate).limit_denominator(1001))
+        period = (1 / Fraction(rate)).limit_denominator(MOST_TICKS) or Fraction(1, MOST_TICKS)
+        self.stream = self.container.add_stream("mpeg4", 1 / period)
         self.stream.width, self.stream.height = self.size
         self.stream.codec_context.options = {"qmin": "3", "qmax": "3"}  # one quality, whatever the size
         self.stream.codec_context.thread_count = 1  # the other cores are the network's
