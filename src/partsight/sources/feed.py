@@ -3,8 +3,9 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,7 @@ from PIL import Image
 
 from partsight.errors import PartsightError
 from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES, ImageSource
-from partsight.sources.files import (
-    ImageFile,
-    list_images,
-    read_image,
-)
+from partsight.sources.files import ImageFile, list_images, read_image
 from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.sources.live import read_live
 from partsight.sources.video import read_video
@@ -26,6 +23,7 @@ from partsight.sources.watch_folder import watch
 LIVE = "live"  # the name of a camera or stream among the outputs
 MOST_BYTES_AHEAD = 100_000_000
 
+InMemory = np.ndarray | Image.Image
 Source = ImageSource | int
 Sources = Source | Iterable[Source]
 
@@ -37,12 +35,10 @@ class Feed:
     """
 
     def __init__(self, source: Sources, *, watch: bool = False, leave_out: Path | None = None) -> None:
-        sources = _listed(source)
-        self.leave_out = leave_out
+        sources, self._generator = _listed(source)
+        self.leave_out, self._keeping = leave_out, False
         self.in_memory = {
-            f"image-{number}": each
-            for number, each in enumerate(sources)
-            if isinstance(each, np.ndarray | Image.Image)
+            f"image-{number}": each for number, each in enumerate(sources) if isinstance(each, InMemory)
         }
         paths = [Path(each) for each in sources if isinstance(each, str | os.PathLike)]
         self.live = next((str(each) for each in sources if is_live(each)), None)
@@ -66,9 +62,14 @@ class Feed:
     @property
     def total(self) -> int | None:
         """The number of frames, if there are only still images."""
-        if self.endless or any(file.is_video for file in self.files):
+        if self.endless or self._generator or any(file.is_video for file in self.files):
             return None
         return len(self.files) + len(self.in_memory)
+
+    def kept_in_memory(self) -> dict[str, InMemory]:
+        """From now on, also a copy of each image that a generator gives."""
+        self._keeping = True
+        return self.in_memory
 
     def frames(
         self,
@@ -87,6 +88,16 @@ class Feed:
         elif live := self.live:
             address = int(live) if live.isdecimal() else live
             yield from read_live(address, Origin(shown(live), LIVE), stop, size=size)
+        elif self._generator:
+            # Not read ahead: it may be a camera's, which has no end and fills one buffer again and again.
+            for number, image in enumerate(takewhile(lambda _: not stop.is_set(), self._generator)):
+                name = f"image-{number}"
+                if not isinstance(image, InMemory):
+                    yield ReadError(Origin(name, name), f"{name}: is {type(image).__name__}, not an image.")
+                    continue
+                if self._keeping:
+                    self.in_memory[name] = image = image.copy()
+                yield read_image(image, Origin(name, name), bit_depth)
         else:
             yield from _one_ahead(self._finite(bit_depth))
 
@@ -100,9 +111,15 @@ class Feed:
                 yield read_image(file.path, file.origin, bit_depth)
 
 
-def _listed(source: Sources) -> list[Source]:
-    one = isinstance(source, str | np.ndarray) or not isinstance(source, Iterable)
-    sources: list[Any] = [source] if one else list(source)  # type: ignore[arg-type]
+def _listed(source: Any) -> tuple[list[Source], Iterator[object] | None]:
+    """All the sources; or of a generator of images the first, and the whole of it to come."""
+    if isinstance(source, str | bytes | np.ndarray) or not isinstance(source, Iterable):
+        source = [source]
+    rest = iter(source)
+    sources = list(islice(rest, 1))
+    if sources and isinstance(sources[0], InMemory) and not isinstance(source, Sequence):
+        return sources, chain(sources, rest)
+    sources += rest
     if not sources:
         raise PartsightError("The list of sources is empty. Give an image, a video, a folder or a camera.")
     for each in sources:
@@ -111,7 +128,7 @@ def _listed(source: Sources) -> list[Source]:
                 "A source is a path, a URL, a camera's number, a PIL image or an RGB array, "
                 f"not {type(each).__name__}."
             )
-    return sources
+    return sources, None
 
 
 def _one_ahead(frames: Iterator[Frame | ReadError]) -> Iterator[Frame | ReadError]:

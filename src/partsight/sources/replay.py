@@ -18,7 +18,7 @@ class Replay:
     """Is made before the feed is read. Going through a video in order decodes it only once more."""
 
     def __init__(self, feed: Feed, bit_depth: int) -> None:
-        self.in_memory, self.bit_depth = feed.in_memory, bit_depth
+        self.in_memory, self.bit_depth = feed.kept_in_memory(), bit_depth
         self.files = {file.name: (file.path.absolute(), stamp_of(file.path)) for file in feed.files}
         self._lock = threading.Lock()
         self._video: Iterator[Frame | ReadError] = iter(())
