@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from partsight.errors import PartsightError
 
 if TYPE_CHECKING:
+    from partsight.analysis.compare import compare
     from partsight.api import train
     from partsight.detections import Detections
     from partsight.evaluation.evaluating import evaluate
@@ -34,6 +35,7 @@ __all__ = [
     "Results",
     "ace",
     "calibrate",
+    "compare",
     "detect",
     "draw",
     "enhance",
@@ -57,6 +59,7 @@ _HOMES = {
     "Results": "pipelines.results",
     "ace": "images.ace",
     "calibrate": "geometry.chessboard",
+    "compare": "analysis.compare",
     "detect": "pipelines.detecting",
     "draw": "pipelines.pictures",
     "enhance": "pipelines.enhancing",

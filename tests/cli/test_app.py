@@ -55,3 +55,12 @@ def test_a_closed_pipe_is_not_taken_for_a_failed_piece(workplace, options):
     ran = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (ran.returncode, b"Traceback" in ran.stderr) == (2, False)
+
+
+@pytest.mark.parametrize(("name", "status"), [("a.png", 0), ("missing.png", 3)])
+def test_the_status_is_the_verdicts_where_there_is_no_console(cli, workplace, monkeypatch, name, status):
+    save_image(workplace / "a.png", GOOD)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        patch.setattr(sys, "stderr", None)
+        assert cli("inspect", "m", name, "--rules", "rules.toml").status == status

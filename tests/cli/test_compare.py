@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from partsight.analysis.compare.comparison import compare, open_subjects
+import partsight
 from partsight.analysis.compare.side_by_side import chosen_images, side_by_side, write_comparison
 from partsight.drawing.boxes import class_colour
 from partsight.evaluation import evaluating, truth
@@ -38,8 +38,7 @@ COMMAND = "compare", "right/best", "wrong/best", "[red]yolo.json", "--data", "da
 
 
 def compared(tmp_path, *names, **options):
-    subjects = open_subjects([tmp_path / name for name in names])
-    return compare(subjects, evaluating.read_truth("data/labels.json"), **options)
+    return partsight.compare([tmp_path / name for name in names], "data/labels.json", **options)
 
 
 def test_the_table_has_a_column_for_each_subject(cli):
@@ -103,7 +102,7 @@ def test_a_class_keeps_its_colour_whatever_its_number_in_a_model(tmp_path):
     [
         (["--out", "right"], "not an empty folder"),
         (["--json", "[red]yolo.json"], "is an input"),
-        (["--json", "wrong/best/model.json"], "is an input"),
+        (["--json", "wrong/best/model.json"], "left as it is"),
         (["--json", "right"], "is a folder"),
         (["--json", "new", "--out", "new"], "name of a file"),
         (["--json", "data/labels.json"], "is an input"),

@@ -67,7 +67,8 @@ def partsight(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):  # a name that a Windows code page lacks must not end a run
+    for stream in filter(None, (sys.stdout, sys.stderr)):  # a service or pythonw may have neither
+        # A name that a Windows code page lacks must not end a run.
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Status 1 says that the run was whole and a piece failed. Python gives it for a crash too, and Click
     # and Rich for a closed pipe.
@@ -92,7 +93,7 @@ def _run() -> None:
 
 
 def _give_up() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
         except OSError:  # and it would fail again on the way out, with a status of its own

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.markup import escape
 from typer import Argument, Option
 
-from partsight._utils.guard import NEW_FOLDER, guard_outputs
+from partsight._utils.guard import guard_outputs
 from partsight._utils.text import counted
 from partsight.cli import options
 from partsight.cli.display.console import for_summary, table, tracked
@@ -65,39 +65,29 @@ def compare(
 
     If DATA has several splits, its test split is scored, or else its val split.
     """
-    from partsight.analysis.compare import comparison as comparing
+    from partsight.analysis import compare as comparing
     from partsight.data.reading.layout import places_of
-    from partsight.evaluation.truth import read_truth
-    from partsight.runtime.model_folder import CARD, FILES
 
     inputs = places_of(data, images) + [path for path in subjects if not path.is_dir()]
-    inputs += [folder / name for folder in subjects for name in FILES]
-    # Apart, since the file may lie in the folder.
-    guard_outputs((out, NEW_FOLDER), inputs=inputs)
     guard_outputs((json_file, summary_kind("compare", "subjects")), inputs=inputs)
     if out and json_file and json_file.resolve() == out.resolve():
         raise PartsightError(f"{json_file} is the folder for --out. Give --json the name of a file.")
-    opened = comparing.open_subjects(subjects)
-    if out:  # a table alone need not wait for Matplotlib
-        from partsight.analysis.compare.loss_curves import read_curves
-        from partsight.analysis.compare.side_by_side import write_comparison
-
-        runs = {
-            name: read_curves(path)
-            for name, path in zip(opened, subjects, strict=True)
-            if (path / CARD).is_file()
-        }
-
-    truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
     comparison = comparing.compare(
-        opened, truth, min_score=min_score, track=lambda name: partial(tracked, description=escape(name))
+        subjects,
+        data,
+        out=out,
+        min_score=min_score,
+        images=images,
+        split=split,
+        skip_bad=skip_bad,
+        unlabelled_good=unlabelled_good,
+        track=lambda name: partial(tracked, description=escape(name)),
     )
     console = for_summary(json_file)
     _print(comparison, metric, console)
+    for name in comparison.without_curves:
+        console.print(f"{name}: No training history, so no curves.")
     if out:
-        write_comparison(comparison, runs, out)
-        for name in (name for name, curves in runs.items() if not curves):
-            console.print(f"{name}: No training history, so no curves.")
         console.print(f"The pictures are in {out}.")
     write_summary(json_file, comparison.to_json())  # last, so that it may lie in the new folder
 

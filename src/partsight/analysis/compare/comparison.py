@@ -34,6 +34,7 @@ class Candidate:
 class Comparison:
     truth: Truth
     candidates: tuple[Candidate, ...]
+    without_curves: tuple[str, ...] = ()  # models with no training history, if pictures were asked for
 
     def to_json(self) -> dict[str, Any]:
         subjects = [{"name": candidate.name, **candidate.scores.to_json()} for candidate in self.candidates]
@@ -60,7 +61,7 @@ def distinct_names(paths: Sequence[Path]) -> list[str]:
     return names
 
 
-def compare(
+def score_subjects(
     subjects: dict[str, Detector | Path],
     truth: Truth,
     *,
