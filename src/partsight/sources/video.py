@@ -84,7 +84,7 @@ class Video:
         guessed = any(text.startswith("Estimating duration") for _, _, text in opening)
         self._stated = 0 if guessed else (self.container.duration or 0) / av.time_base  # seconds
         self._reached = 0.0  # seconds, by any track
-        self._read_to = 0  # bytes
+        self._size, self._read_to = self.container.size or 0, 0  # bytes; a stream has no size
         self._converter = VideoReformatter()
         if (
             (name := self.container.format.name) != MP4
@@ -111,7 +111,7 @@ class Video:
         tainted = unreported = key_since = False
         packets = _blaming_the_last(self._packets()) if self.has_an_end else self._packets()
         states_length = self.container.format.name in (*STATING_LENGTH, "avi")
-        if self.stream.codec_context.name in LENIENT and self.container.size > 0 and not states_length:
+        if self.stream.codec_context.name in LENIENT and self._size > 0 and not states_length:
             packets = self._checking_the_last(packets)
         for packet, demuxed_whole in packets:
             with logged() as log:
@@ -195,9 +195,9 @@ class Video:
         """Whether less came than the container says that it has."""
         format, slack = self.container.format, SLACK_FRAMES / self.rate
         if format.name == "mpegts":  # which states no length, but has packets of one size
-            return all((self.container.size or 0) % size for size in TRANSPORT_PACKETS)
+            return all(self._size % size for size in TRANSPORT_PACKETS)
         if format.name == "yuv4mpegpipe":  # which drops half a frame without a word
-            return self._read_to < self.container.size
+            return self._read_to < self._size
         if format.name == "avi":  # whose duration FFmpeg scales down to what is left
             return self._reached < self.stream.frames * (self.stream.time_base or 0) - slack
         if format.name == "asf" and not self._stated:  # withheld where the file is not of its stated size
