@@ -19,11 +19,11 @@ class Cost(NamedTuple):
 
 
 def partsight(*arguments: object) -> Cost:
-    """Run one command, with all that it prints on standard error."""
+    """Run one command, with all that it prints on standard error. Its pieces need not pass."""
     started = time.monotonic()
     process = subprocess.Popen([sys.executable, "-m", "partsight", *map(str, arguments)], stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
         sys.exit(f"partsight {arguments[0]} failed")
     return Cost(time.monotonic() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
 
@@ -54,6 +54,11 @@ def write_rules(model: Path) -> Path:
     file = model.with_name(f"{model.name}.toml")
     file.write_text(f"[[rule]]\nlabel = {json.dumps(model_card(model)['classes'])}\nmax = 0\n")
     return file
+
+
+def is_held(inspection: Any) -> bool:
+    """Whether the checks against the training images kept a piece from passing, whatever the rules."""
+    return inspection.verdict == "uninspected" or "anomaly" in inspection.detections.names
 
 
 def resident_mb(process: int) -> int:

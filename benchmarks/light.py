@@ -12,10 +12,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from commands import row
+from commands import is_held, row
 
 import partsight
-from partsight.images import find_images, read_rgb
+from partsight.images import find_images
 
 KINDS = ("dark", "spot", "warm", "bright")
 
@@ -39,11 +39,11 @@ def main() -> None:
             )
         rules = Path(scratch) / "rules.toml"
         rules.write_text('[[rule]]\nlabel = "Bolt"\nmin = 1')
-        row("AP (images uninspected)", "as taken", *KINDS)
+        row("AP (images held by the checks)", "as taken", *KINDS)
         for model in options.models:
             inspector, cells = partsight.load_inspector(model, rules), []
             for folder in sets:
-                refused = sum(bool(inspector.complaint(read_rgb(path))) for path in find_images(folder))
+                refused = sum(is_held(inspector.inspect(path)) for path in find_images(folder))
                 cells.append(f"{partsight.evaluate(model, folder).ap:.1f} ({refused})")
             row(model.name, *cells)
 

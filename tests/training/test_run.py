@@ -393,4 +393,6 @@ def test_the_demo_draws_trains_evaluates_and_says_that_it_is_synthetic(
     assert "synthetic plates" in ran.out
     assert "VOC mAP" in ran.out
     assert "rivet" in partsight.load("partsight-demo-2/model").classes
-    assert list(Path("partsight-demo-2/pictures").glob("*.jpg"))
+    assert list(Path("partsight-demo-2/pictures").glob("synthetic*.jpg"))
+    assert "Rust was never labelled" in ran.out
+    assert len(list(Path("partsight-demo-2/pictures").glob("rusty*.jpg"))) == 4

@@ -14,7 +14,15 @@ from partsight.cli.display.console import out as console
 from partsight.cli.display.scores import print_scores
 from partsight.errors import PartsightError
 
-PICTURES = 8
+PICTURES, RUSTY = 8, 4
+RULES = """\
+# Nothing here speaks of rust. Whatever is unlike the training images fails a piece all the same.
+
+[[rule]]
+name = "a nut is fitted"
+label = "nut"
+min = 1
+"""
 
 
 def demo(
@@ -30,7 +38,7 @@ def demo(
     """Train on synthetic metal plates, and show the result."""
     from partsight.cli.display.progress import TrainingDisplay
     from partsight.data.reading import read_dataset
-    from partsight.data.synthetic import draw_workpiece_set
+    from partsight.data.synthetic import draw_piece, draw_workpiece_set
     from partsight.drawing.boxes import draw_detections
     from partsight.images import save_image
 
@@ -56,15 +64,24 @@ def demo(
         for sample in [sample for sample in test.samples if len(sample.labels)][:PICTURES]:
             rgb = detector.read(sample.path)
             save_image(draft / "pictures" / sample.name, draw_detections(rgb, detector.detect(rgb)))
+        (draft / "rules.toml").write_text(RULES, encoding="utf-8")
+        for number in range(RUSTY):
+            save_image(draft / "rusty" / f"rusty_{number}.jpg", draw_piece((seed, number, 1), rusty=True).rgb)
+        rusty = partsight.inspect(
+            draft / "model", draft / "rusty", draft / "rules.toml", draw=draft / "pictures"
+        )
+        caught = sum(not each.passed and "anomaly" in each.detections.names for each in rusty)
 
     console.print(f"\nOn {len(test)} synthetic plates that training never saw:")
     print_scores(scores, console)
     console.print(
         f"Speed: {scores.fps:.1f} frames per second. Synthetic plates are easier than real ones.\n\n"
+        f"Rust was never labelled or shown. It is an anomaly on {caught} of {RUSTY} rusty plates.\n\n"
         f"Look at the pictures in {out / 'pictures'}, and at {out / 'model' / 'report.html'}.\n"
-        "Then try the model, or train on your own labels:\n"
-        f"  partsight detect {quoted(out / 'model')} {quoted(out / 'data' / 'JPEGImages')}\n"
-        "  partsight train YOUR_FOLDER --out my-model"
+        "Then run it as a live station, or train on your own photographs:\n"
+        f"  partsight simulate {quoted(out)}\n"
+        "  partsight train --good GOOD_PIECES --out my-model\n"
+        "  partsight train LABELLED_PHOTOGRAPHS --out my-model"
     )
 
 

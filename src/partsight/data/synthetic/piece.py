@@ -13,6 +13,7 @@ from partsight.data.synthetic.textures import HEIGHT, WIDTH
 
 CLASSES = tuple(KINDS)
 GAP = 12  # the least distance between two parts' boxes, in pixels
+RUST = 0.2, 0.045, 0.012  # in linear light
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +24,20 @@ class Piece:
 
 
 def draw_piece(
-    seed: int | tuple[int, ...] = 0, *, bare: bool = False, without: Collection[str] = ()
+    seed: int | tuple[int, ...] = 0, *, bare: bool = False, without: Collection[str] = (), rusty: bool = False
 ) -> Piece:
     """Draw a plate with parts of every class but those it is `without`, or with none if `bare`.
 
-    A seed always gives the same one.
+    A `rusty` one has a stain, which no class names. A seed always gives the same plate.
     """
     rng = np.random.default_rng(seed)
     # Streams of their own, so that a bare plate is the same plate under the same light.
-    plate_rng, parts_rng, camera_rng = rng.spawn(3)
+    plate_rng, parts_rng, camera_rng, rust_rng = rng.spawn(4)
     lamp = int(rng.integers(len(tracing.LAMPS)))
     plate = draw_plate(plate_rng, lamp)
     fitted = [] if bare else _lay_out(plate.flat, parts_rng, without)
+    if rusty:
+        _rust(plate.picture, plate.flat, rust_rng)
     for part in fitted:
         parts.cast_shadow(plate.picture, part, lamp)
     for part in fitted:
@@ -62,6 +65,17 @@ def _lay_out(flat: np.ndarray, rng: np.random.Generator, without: Collection[str
                 fitted.append(parts.Part(kind, variant, (left, top, right, bottom)))
                 break
     return fitted
+
+
+def _rust(picture: np.ndarray, flat: np.ndarray, rng: np.random.Generator) -> None:
+    """A ragged, flaky patch somewhere on the flat of the plate."""
+    middle = rng.choice(np.argwhere(cv2.erode(flat.astype(np.uint8), np.ones((41, 41), np.uint8))))
+    y, x = np.ogrid[:HEIGHT, :WIDTH]
+    reach = np.hypot(y - middle[0], x - middle[1]) / rng.uniform(55, 75) + 0.2 * textures.clouds(
+        rng, 40, 12, 4
+    )
+    depth = (4 * (1 - reach)).clip(0, 0.92) * flat
+    picture += depth * (np.reshape(RUST, (3, 1, 1)) * np.exp(0.5 * textures.clouds(rng, 9, 3)) - picture)
 
 
 def _photograph(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:

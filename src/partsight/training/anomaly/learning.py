@@ -76,7 +76,7 @@ def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settin
             features[name], DIMENSIONS[name], settings.bank
         )
     cnn, groups = features["cnn"], torch.tensor([picture.group for picture in pictures])
-    repeats = find_repeats(patches["cnn"], groups, len(originals))
+    repeats = find_repeats(patches[last], groups, len(originals))
 
     distances, scales = {}, {}
     for name, memory in memories.items():
