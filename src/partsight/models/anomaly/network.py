@@ -104,8 +104,8 @@ class Scene(Tensors):
         cells = features.flatten(-3, -2).float()
         return torch.cat([cells.mean(dim=-2), cells.std(dim=-2, correction=0)], dim=-1)
 
-    def forward(self, features: Tensor, barred: Tensor | None = None) -> Tensor:
-        return nearest((self.describe(features) / self.spread)[None], self.frames, barred)[0] / self.limit
+    def forward(self, features: Tensor) -> Tensor:
+        return nearest((self.describe(features) / self.spread)[None], self.frames)[0] / self.limit
 
 
 class Limits(Tensors):

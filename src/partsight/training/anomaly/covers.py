@@ -1,6 +1,7 @@
 """Teaching a small head to know a cover, from training pictures with cards, cloths and shadows drawn on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -34,7 +35,7 @@ def fit_covers(
         covered.append(cells[rng.integers(len(cells), size=CELLS_PER_COVER)] if len(cells) else cells)
         clear.append(features[cv2.dilate(share, None) == 0])  # type: ignore[call-overload]
     covers = _teach(torch.cat(covered), torch.cat(clear), STEPS_PER_PICTURE * len(covered))
-    peaks = torch.stack([covers.evidence(each.float()).max() for each in held_out])
+    peaks = covers.evidence(held_out.float()).amax(dim=(1, 2))
     covers.limit = (ROOM * peaks.quantile(0.97) + 1).clamp(min=LEAST_LIMIT)
     return covers
 
@@ -73,7 +74,7 @@ def _texture(height: int, width: int, rng: np.random.Generator) -> np.ndarray:
 def _teach(covered: Tensor, clear: Tensor, steps: int) -> Covers:
     some = clear[:: 1 + len(clear) // 5000].float()
     mean, spread = some.mean(dim=0), some.std(dim=0) + 0.3 * some.std(dim=0).mean() + 1e-6
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with torch.random.fork_rng(devices=[]), torch.enable_grad(), _one_thread():
         torch.manual_seed(0)
         first, last = nn.Linear(len(mean), HIDDEN), nn.Linear(HIDDEN, 1)
         optimiser = torch.optim.AdamW([*first.parameters(), *last.parameters()], weight_decay=0.1, fused=True)
@@ -96,3 +97,14 @@ def _teach(covered: Tensor, clear: Tensor, steps: int) -> Covers:
         exempt=torch.zeros(0),
         reach=torch.tensor(0.0),
     )
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """On steps this small, threads only wait for each other: twenty times as long, on a busy machine."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

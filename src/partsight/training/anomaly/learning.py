@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from partsight.models.anomaly.network import NEAREST_PIECES, AnomalyNetwork, Layout, Limits, Scene
+from partsight.models.anomaly.network import NEAREST_PIECES, AnomalyNetwork, Layout, Limits, Scene, nearest
 from partsight.runtime.card import Anomalies
 from partsight.training.anomaly.bank import fit_memory
 from partsight.training.anomaly.covers import fit_covers
@@ -96,7 +96,9 @@ def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settin
     peaks = network.unlikeness(distances).amax(dim=(1, 2)).numpy()
     limits.local = torch.tensor(upper_limit(peaks, pieces, settings.rejects))
 
-    covered = torch.stack([covers(cnn[i].float(), patches["cnn"][i]) for i in originals])
+    covered = (
+        torch.cat([covers.evidence(some.float()) for some in cnn[: len(originals)].split(32)]) / covers.limit
+    )
     heat, count = torch.maximum(network.unlikeness(distances), covered).numpy(), len(originals)
     return Knowledge(network, heat, pieces, patches[last][:count].numpy(), repeats[:, :count].numpy())
 
@@ -114,13 +116,13 @@ def _fit_layout(patches: Tensor, repeats: Tensor) -> tuple[Layout | None, Tensor
 
 
 def _fit_scene(features: Tensor, repeats: Tensor, groups: Tensor, room: float) -> Scene:
-    frames = torch.stack([Scene.describe(each) for each in features])
+    frames = torch.cat([Scene.describe(some) for some in features.split(32)])
     deviations = frames.std(dim=0)
     spread = deviations + 0.3 * deviations.mean() + 1e-6  # what hardly varies must not count without bound
     scene = Scene(spread=spread, frames=frames / spread, limit=torch.tensor(1.0))
     # Variants count too, since other light changes every cell at once.
     barred = [*repeats, *(repeats[groups.tolist().index(group)] for group in groups[len(repeats) :].tolist())]
-    distances = np.array([float(scene(own, row)) for own, row in zip(features, barred, strict=True)])
+    distances = nearest(scene.frames, scene.frames, torch.stack(barred)).numpy()
     usual = upper_limit(distances[: len(repeats)], len(groups.unique()), STRANGE_SHARE)
     scene.limit = torch.tensor(max(room * usual, 1.1 * float(np.quantile(distances, 0.98)), 1.0))
     return scene
