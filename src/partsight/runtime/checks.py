@@ -33,7 +33,7 @@ class Checks:
         wanted = REASONS.keys() if card.anomalies else SCENE_LIMITS
         if card.familiar is None or not card.familiar.limits.keys() >= wanted:
             raise ModelError(
-                f"{CARD} lacks the limits by which an unfamiliar frame is known, so a black frame "
+                f"{CARD} lacks the limits of the frame check, so a black frame "
                 "would pass. Copy the model again, or add them: partsight train DATA --from MODEL --out NEW"
             )
         self.familiar = card.familiar

@@ -1,6 +1,7 @@
 """`train --good` with no labels, and `train --from` on its model."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -24,11 +25,17 @@ class Heard(Listener):
         self.text += f"{sentence} "
 
 
+def capped(seed):
+    return np.random.default_rng(seed).integers(2, 10, plate(0).shape, np.uint8)
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, random_weights):
     folder, heard = tmp_path_factory.mktemp("plates"), Heard()
     good = write_plates(folder / "good", range(14))
     save_image(good / "odd.png", plate(99, stain=(255, 255, 255), at=STAIN - [40, 0, 40, 0]))
+    for seed in 1, 2:
+        save_image(good / f"cap{seed}x.png", capped(seed))
     weights = [random_weights(DINOV2), random_weights("resnet18")]
     partsight.train(good=good, out=folder / "model", backbone_weights=weights, listener=heard)
     return folder / "model", heard.text
@@ -46,6 +53,7 @@ def test_a_defect_that_nobody_labelled_fails_with_a_box_on_it_and_good_pieces_pa
 
 def test_training_says_what_to_expect_and_names_the_odd_piece(trained):
     assert "of good pieces to be rejected" in trained[1]
+    assert re.search(r"black or blank: 'cap.x.png' and 'cap.x.png'", trained[1])
     assert "after a margin" in trained[1]
     assert "perhaps not good: 'odd.png'" in trained[1]
     assert "odd.png" in (trained[0] / "report.html").read_text()
@@ -57,9 +65,7 @@ def test_it_inspects_without_torch_and_without_rules(trained, tmp_path):
     assert (ran.returncode, json.loads(ran.stdout)["detections"][0]["label"]) == (1, "anomaly")
 
 
-@pytest.mark.parametrize(
-    "frame", [plate(5) * 0, plate(5)[..., 1], plate(5)[:64]], ids=["black", "grey", "cut"]
-)
+@pytest.mark.parametrize("frame", [capped(3), plate(5)[..., 1], plate(5)[:64]], ids=["black", "grey", "cut"])
 def test_a_frame_that_shows_nothing_is_not_blamed_on_the_piece(trained, frame):
     assert partsight.load_inspector(trained[0]).inspect(frame).verdict == "uninspected"
 
@@ -75,9 +81,18 @@ def test_a_false_alarm_is_unlearnt_and_other_defects_are_still_found(trained, tm
 
 
 def test_a_blank_frame_cannot_be_taught_as_good(trained, tmp_path):
-    save_image(tmp_path / "more" / "cap.png", plate(1) * 0)
+    save_image(tmp_path / "more" / "cap.png", capped(0))
     with pytest.raises(PartsightError, match=r"cap\.png cannot be taught as good. It is blank"):
         partsight.train(good=tmp_path / "more", start_from=trained[0], out=tmp_path / "model")
+
+
+def test_a_fault_that_is_taught_as_good_by_mistake_is_refused_if_a_bad_piece_shows_it(trained, tmp_path):
+    more, bad = (
+        write_plates(tmp_path / name, [seed], stain=RED) for seed, name in enumerate(["more", "bad"])
+    )
+    with pytest.raises(PartsightError, match=r"would pass the faulty 'p1x\.png'"):
+        partsight.train(good=more, bad=bad, start_from=trained[0], out=tmp_path / "model")
+    assert not (tmp_path / "model").exists()
 
 
 def test_faulty_pieces_move_the_limit_and_one_file_of_weights_is_enough(tmp_path, random_weights):

@@ -63,6 +63,7 @@ def test_the_limit_rejects_about_the_share_that_is_asked_and_odd_pieces_do_not_r
 def test_faulty_pieces_lower_the_limit_into_a_gap_but_raise_it_little():
     good = np.linspace(0.4, 0.6, 50)
     assert 0.6 < moved_by_faulty(good, np.array([0.85, 0.9, 2])) < 0.8
+    assert np.mean(good >= moved_by_faulty(good, good[::5])) <= 0.2
     assert 1 <= moved_by_faulty(good * 2, np.array([5.0, 9])) <= 1.151
 
 

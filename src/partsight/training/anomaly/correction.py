@@ -1,7 +1,7 @@
 """Teaching a finished model that some pieces are good, in seconds and without touching what it knows."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +20,10 @@ from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector, load, start
 from partsight.runtime.false_alarms import LEAST_SCORE, FalseAlarms
-from partsight.runtime.frame_check import measure
+from partsight.runtime.frame_check import ANOTHER_SCENE, measure, out_of_limits
 from partsight.runtime.model_folder import ANOMALY_TENSORS, FALSE_ALARMS, FILES, HISTORY, REPORT
 from partsight.training.anomaly.bank import coreset
-from partsight.training.anomaly.frame_limits import widened
+from partsight.training.anomaly.frame_limits import shows_nothing, widened
 from partsight.training.anomaly.good_pieces import pieces_of
 from partsight.training.anomaly.graphs import network_parts
 from partsight.training.export.package import Fitted
@@ -33,7 +33,7 @@ from partsight.training.options import Options
 MOST_PIECES = 500
 CALM = 0.7  # of the limit: a piece is learnt until it scores under this, so that its next photograph passes
 PATCHES_AT_ONCE = 24
-BLANK = 0.5  # contrast
+FAR_OUT = 0.7  # of a lower limit
 # A class is a part of the product, and no false alarm, if the model is this sure of it on most good pieces.
 HELD_SHARE, SURE_ODDS = 0.8, 3
 
@@ -57,8 +57,7 @@ def correct(earlier: Path, split: TrainingSplit, options: Options, listener: Lis
         rgb = detector.read(sample.path)
         frame = card.preprocessing.without_ace().apply(rgb)
         measures.append(measure(frame))
-        if measures[-1]["contrast"] < BLANK or (doubt := detector.size_doubt(sample.width, sample.height)):
-            why = "It is blank." if measures[-1]["contrast"] < BLANK else doubt
+        if why := _unfit(detector, sample, measures[-1]):
             raise DatasetError(f"{sample.path} cannot be taught as good. {why} Take it out.")
         found.append(detector.examine(rgb, min_score=LEAST_SCORE, familiar=False).detections)
         if network:
@@ -67,8 +66,8 @@ def correct(earlier: Path, split: TrainingSplit, options: Options, listener: Lis
 
     if network:
         parts |= network_parts(network, features)
+    held = _held_classes(card, found) if card.has_classes else []
     if card.has_classes:
-        held = _held_classes(card, found)
         if held:
             listener.say(f"Good pieces hold {listed(held)}, so those are found as before.")
         if alarms := _false_alarms(detector, good, found, held):
@@ -78,9 +77,29 @@ def correct(earlier: Path, split: TrainingSplit, options: Options, listener: Lis
     record = card.training | {"added_good_parts": card.training.get("added_good_parts", 0) + len(good)}
     update = {"familiar": widened(card.familiar, measures), "training": record}
     card = card.model_copy(update=update | {"sha256": dict.fromkeys(parts, "")})
-    for sentence in _remarks(start(card, parts.__getitem__, device="cpu"), good, faulty):
-        listener.say(sentence)
+    corrected = start(card, parts.__getitem__, device="cpu")
+    if lost := [
+        s.name for s in faulty if _stands_out(detector, s, held) and not _stands_out(corrected, s, held)
+    ]:
+        raise DatasetError(
+            f"After learning these good pieces, the model would pass the faulty {listed(lost)}, so none was "
+            "written. Check that the good pieces do not show the same fault."
+        )
+    if left := [sample.name for sample in good if _stands_out(corrected, sample, held)]:
+        listener.say(f"These still stand out: {listed(left)}. Train afresh, with them among the good pieces.")
     return Fitted(card, parts, history=json.loads(parts[HISTORY]), report=parts.get(REPORT, b""))
+
+
+def _unfit(detector: Detector, sample: Sample, measures: Mapping[str, float]) -> str | None:
+    """A frame a little outside the limits widens them. One far outside would let blind frames pass."""
+    familiar = detector.checks.familiar
+    if shows_nothing(measures, *(2 * familiar.limits[name][0] for name in ("brightness", "contrast"))):
+        return "It is blank."
+    far = {name: (FAR_OUT * least, most) for name, (least, most) in familiar.limits.items()}
+    reason = out_of_limits(familiar.model_copy(update={"limits": far}), measures)
+    return detector.size_doubt(sample.width, sample.height) or (
+        None if ANOTHER_SCENE in (reason or "") else reason
+    )
 
 
 def _remember(network: AnomalyNetwork, features: Sequence[Tensor]) -> None:
@@ -112,15 +131,14 @@ def _remember(network: AnomalyNetwork, features: Sequence[Tensor]) -> None:
 
 
 def _held_classes(card: ModelCard, found: Sequence[Detections]) -> list[str]:
-    if card.training.get("good_parts"):  # training itself saw what good pieces hold
-        return list(card.training.get("held_by_good", ()))
+    """By what training saw of good pieces, and by these."""
 
     def is_held(name: str) -> bool:
         odds = SURE_ODDS * card.thresholds[name] / max(1 - card.thresholds[name], 1e-6)
         sure = [(each[name].scores >= min(odds / (1 + odds), 0.9)).any() for each in found]
         return float(np.mean(sure)) >= HELD_SHARE and name in card.training.get("held_classes", card.classes)
 
-    return list(filter(is_held, card.classes))
+    return [name for name in card.classes if name in card.training.get("held_by_good", ()) or is_held(name)]
 
 
 def _false_alarms(
@@ -137,13 +155,8 @@ def _false_alarms(
     return alarms
 
 
-def _remarks(detector: Detector, good: Sequence[Sample], faulty: Sequence[Sample]) -> Iterator[str]:
-    def stands_out(sample: Sample) -> bool:
-        seen = detector.examine(detector.read(sample.path))
-        anomalies = seen.anomalies and seen.anomalies.detections(detector.thresholds.get(ANOMALY, AT_LIMIT))
-        return bool(seen.doubt or seen.strange or anomalies)
-
-    if left := [sample.name for sample in good if stands_out(sample)]:
-        yield f"Still unlike what the model knows: {listed(left)}. Train afresh, with these among the good."
-    if faulty and not detector.card.has_classes:
-        yield f"Of {counted(len(faulty), 'faulty piece')}, {sum(map(stands_out, faulty))} do not pass."
+def _stands_out(detector: Detector, sample: Sample, held: Sequence[str]) -> bool:
+    """Whether the model sees anything in a piece but what good ones hold."""
+    seen = detector.examine(detector.read(sample.path))
+    anomalies = seen.anomalies and seen.anomalies.detections(detector.thresholds.get(ANOMALY, AT_LIMIT))
+    return bool(seen.doubt or seen.strange or anomalies or set(seen.detections.names) - set(held))

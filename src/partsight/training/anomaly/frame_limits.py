@@ -12,6 +12,7 @@ from partsight.runtime.frame_check import SMOOTH
 UNTAUGHT_GAIN = 0.6  # the dimmest light for a model that was shown no other
 LOST_SHARE = 0.35  # of a frame that may be white or black, beyond the most in training
 BLUR_ROOM = 0.4  # of the way from the least sharp training image to no detail at all
+BLANK = 0.25
 LEAST_COLOUR = 0.004  # a set with less is grey but for its compression
 
 Measures = Sequence[Mapping[str, float]]
@@ -41,6 +42,11 @@ def frame_limits(
             name: (float(f"{least:.3g}"), float(f"{most:.3g}")) for name, (least, most) in limits.items()
         },
     )
+
+
+def shows_nothing(measures: Mapping[str, float], brightness: float, contrast: float) -> bool:
+    """Against these usual measures: a capped lens or a failed lamp, which must never be learnt as good."""
+    return measures["brightness"] < BLANK * brightness or measures["contrast"] <= BLANK * contrast
 
 
 def widened(familiar: Familiar, measures: Measures) -> Familiar:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
@@ -20,11 +22,11 @@ from partsight.models.layers.backbone import RESNET18, Backbone, find_weights, f
 from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
 from partsight.runtime.card import ModelCard, Suppression
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.anomaly.frame_limits import frame_limits
+from partsight.training.anomaly.frame_limits import frame_limits, shows_nothing
 from partsight.training.anomaly.graphs import BackboneGraph, cnn_graph, stored, vit_graph
 from partsight.training.anomaly.learning import Knowledge, Settings, learn
 from partsight.training.anomaly.limits import moved_by_faulty
-from partsight.training.anomaly.pictures import Picture, size_for, variants, views
+from partsight.training.anomaly.pictures import Picture, View, size_for, variants, views
 from partsight.training.export.package import Fitted
 from partsight.training.listener import Listener
 from partsight.training.options import Options
@@ -37,6 +39,7 @@ MOST_CELLS = 2304
 MOST_ENLARGEMENT = 1.5
 FEATURE_CELLS = 300_000  # of all pictures together, for which the features take 700 MB
 SETTINGS = Settings(bank=4096, smoothing=0.6, rejects=0.025, strange_room=2.5)
+NOISE = 6  # grey levels
 ODD = 1.15  # the score from which a good piece is named
 DETECTORS_OPTIONS = "model", "steps", "batch", "tile", "ace", "upsample", "anchor_scales", "alternating"
 
@@ -47,7 +50,7 @@ def pieces_of(split: TrainingSplit, options: Options) -> tuple[list[Sample], lis
         raise TrainingError(f"Without labelled DATA no detector is trained. Leave out {given}.")
     samples = {sample.path: sample for sample in (*split.train.samples, *split.val.samples)}.values()
     faulty = [sample for sample in samples if sample.truth == "faulty" or len(sample.labels)]
-    return [sample for sample in samples if sample not in set(faulty)], faulty
+    return [sample for sample in samples if sample.truth != "faulty" and not len(sample.labels)], faulty
 
 
 def fit_good_pieces(split: TrainingSplit, options: Options, listener: Listener) -> Fitted:
@@ -68,11 +71,17 @@ def fit_good_pieces(split: TrainingSplit, options: Options, listener: Listener) 
         f"{CELL / preprocessing.scale_for(good[0].width, good[0].height):.0f} px of the photograph."
     )
 
-    seen, held = views(good, preprocessing, size), {sample.path for sample in split.val.samples}
+    good, seen = _without_blanks(good, views(good, preprocessing, size), listener)
+    held = {sample.path for sample in split.val.samples}
     pictures = [
         Picture(view.pixels, split.groups[sample.path], split.independent and sample.path in held)
         for sample, view in zip(good, seen, strict=True)
     ]
+    if _of_one_piece([picture.pixels for picture in pictures]):
+        listener.say(
+            "These photographs differ by little more than noise. If they show one piece, other good pieces "
+            "will not pass: photograph several."
+        )
     pictures += variants(pictures, LEAST_PICTURES - len(good))
     backbones = _backbones(options, [picture.pixels for picture in pictures], listener)
     knowledge = learn(pictures, backbones, SETTINGS)
@@ -118,6 +127,28 @@ def fit_good_pieces(split: TrainingSplit, options: Options, listener: Listener) 
     note = "Each good piece was scored against the others, without its repeats. These pieces set the limit."
     report = anomaly_page(Subject("a model of good pieces", card, data=data, notes=[note]), shown)
     return Fitted(card, stored(knowledge.network, backbones, pictures[0].pixels), report=report)
+
+
+def _without_blanks(
+    good: list[Sample], seen: list[View], listener: Listener
+) -> tuple[list[Sample], list[View]]:
+    """Two black frames would vouch for each other, and black frames would then pass."""
+    usual = np.median([(view.measures["brightness"], view.measures["contrast"]) for view in seen], axis=0)
+    kept = {
+        sample: view
+        for sample, view in zip(good, seen, strict=True)
+        if not shows_nothing(view.measures, *usual)
+    }
+    if blank := listed([sample.name for sample in good if sample not in kept]):
+        if len(kept) < LEAST_PIECES:
+            raise DatasetError(f"These are black or blank: {blank}. Give {LEAST_PIECES} that show a piece.")
+        listener.say(f"Left out, as they are black or blank: {blank}.")
+    return list(kept), list(kept.values())
+
+
+def _of_one_piece(pictures: Sequence[np.ndarray]) -> bool:
+    changes = [cv2.blur(a.astype(np.float32) - b, (5, 5)) for a, b in pairwise(pictures)]
+    return float(np.median([np.abs(change).max() for change in changes])) < NOISE
 
 
 def _in_turn(samples: Sequence[Sample], split: TrainingSplit) -> list[Sample]:
@@ -183,3 +214,5 @@ def _remarks(knowledge: Knowledge, good: list[Piece], faulty: list[Piece]) -> It
     if faulty:
         caught = sum(piece.score >= 1 for piece in faulty)
         yield f"The limit was placed with {counted(len(faulty), 'faulty piece')}, and fails {caught} of them."
+        if caught < len(faulty):
+            yield "The others look good at this scale. Give a larger --size, or label their defects."

@@ -22,7 +22,9 @@ LAYOUT_SMOOTHING = 1.0  # cells
 # A comparison takes part only if good pieces repeat in it: its mean distance, as a share of the features'
 # own spread, is under this. A rough texture fails that for the CNN, a moving piece for the layout.
 REPEATING_PATCHES, REPEATING_LAYOUT = 1.0, 0.35
-REPEATS_SHARE, REPEATS_NEARNESS = 0.08, 0.8
+# A picture's repeats are among so many nearest, and so much nearer than the nearest of the others.
+REPEATS, OTHERS = (2, 0.08), (3, 0.2)  # at least this many, or this share
+REPEATS_NEARNESS = 0.8
 STRANGE_SHARE = 0.002
 
 Describe = Callable[[np.ndarray], Tensor]  # from a picture to its (H, W, C) features
@@ -137,7 +139,8 @@ def find_repeats(patches: Tensor, groups: Tensor, count: int) -> Tensor:
     overall = functional.adaptive_avg_pool2d(patches.permute(0, 3, 1, 2), 8).flatten(1)
     apart = torch.cdist(overall[:count], overall[:count])
     ranked = apart.sort(dim=1).values
-    reach = torch.minimum(ranked[:, int(REPEATS_SHARE * count)], REPEATS_NEARNESS * ranked[:, count // 5])
+    few, rest = (min(max(least, int(share * count)), count - 1) for least, share in (REPEATS, OTHERS))
+    reach = torch.minimum(ranked[:, few], REPEATS_NEARNESS * ranked[:, rest])
     same_group = (groups[:count, None] == groups).float()
     repeats = (apart <= reach[:, None]).fill_diagonal_(True).float() @ same_group > 0
     # Where all are of one piece, there is nothing else to hold it against.

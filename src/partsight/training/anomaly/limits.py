@@ -44,9 +44,10 @@ def upper_limit(scores: np.ndarray, pieces: int, share: float) -> float:
 def moved_by_faulty(good: np.ndarray, faulty: np.ndarray) -> float:
     """The factor on a limit of 1 that weighs an escape as two rejects.
 
-    It rises little, since these faulty pieces say nothing of fainter defects.
+    It rises little, since these faulty pieces say nothing of fainter defects. It falls only as far as
+    four good pieces in five still pass, since no limit catches a defect that the model does not see.
     """
-    factors = np.linspace(np.log(0.5), np.log(1.15), 200)
+    factors = np.linspace(np.log(np.clip(1.01 * np.quantile(good, 0.8), 0.5, 1)), np.log(1.15), 200)
     rejects = special.expit((np.log(good)[:, None] - factors) / SOFTNESS).sum(axis=0) / (len(good) + 1)
     escapes = special.expit((factors - np.log(faulty)[:, None]) / SOFTNESS).sum(axis=0) / (len(faulty) + 3)
     return float(np.exp(factors[np.argmin(rejects + 2 * escapes + 0.02 * np.abs(factors))]))
