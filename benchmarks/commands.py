@@ -58,7 +58,8 @@ def write_rules(model: Path) -> Path:
 
 def is_held(inspection: Any) -> bool:
     """Whether the checks against the training images kept a piece from passing, whatever the rules."""
-    return inspection.verdict == "uninspected" or "anomaly" in inspection.detections.names
+    strange = any("unlike the training images" in reason for reason in inspection.reasons)
+    return inspection.verdict == "uninspected" or strange or "anomaly" in inspection.detections.names
 
 
 def resident_mb(process: int) -> int:
