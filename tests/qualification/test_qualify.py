@@ -10,6 +10,7 @@ from partsight.data.dataset import Dataset
 from partsight.data.reading import read_dataset
 from partsight.data.writing import write_dataset
 from partsight.errors import DatasetError
+from partsight.geometry.calibration import Calibration
 from partsight.images import read_rgb, save_image
 from tests.qualification.pieces import (
     FAINT,
@@ -129,6 +130,19 @@ def test_a_reference_is_no_evidence_and_what_differs_from_it_is_part_of_the_verd
     result = partsight.qualify("m", rules="rules.toml", good="good", bad="bad", reference="good/design.png")
     assert (result.known_images, result.uninspected.count) == (1, 0)
     assert counts(result.to_json(), "escapes", "false_rejects") == [(0, 1), (0, 1)]
+
+
+def test_with_a_calibration_the_labels_and_the_finds_are_both_measured_in_millimetres(workplace):
+    facts = {"square_mm": 5, "corners": 20, "board_share": 1, "error_mm": 0, "worst_mm": 0}
+    homography = (0.5, 0, 0), (0, 0.5, 0), (0, 0, 1)
+    Calibration(frame_size=(160, 96), homography=homography, **facts).save("table.json")
+    samples = with_bolts(workplace / "photos", [SURE, FAINT])  # of 16 px, and so 8 mm
+    write_dataset(Dataset(("nut", "bolt"), tuple(samples), "COCO"), workplace / "set", "coco")
+    for most, expected in (7, [(1, 2), (0, 0)]), (9, [(0, 0), (0, 2)]):
+        (workplace / "rules.toml").write_text(f'[[rule]]\nlabel = "bolt"\nmax_size_mm = {most}')
+        result = partsight.qualify("m", "set", "rules.toml", calibration="table.json")
+        assert counts(result.to_json(), "escapes", "false_rejects") == expected
+    assert result.calibration_sha256 == Calibration.load(workplace / "table.json").sha256
 
 
 def test_json_replaces_only_an_earlier_result(qualify, workplace):

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,3 +109,25 @@ def test_storing_spares_a_log_that_is_open_in_the_folder_and_a_model_that_took_i
         assert partsight.qualify("m", **options).stored
         log.write("a later row")
     assert (workplace / "m" / "log.csv").read_text() == "a later row"
+
+
+@pytest.mark.parametrize(
+    ("fatal", "stored"), [("photographs.next.json", False), ("model.json", False), ("photographs.json", True)]
+)
+def test_a_crash_while_storing_leaves_the_old_model_or_the_new_one(workplace, monkeypatch, fatal, stored):
+    (workplace / "rules.toml").write_text(NO_BOLTS)
+    with_bolts(workplace / "bad", [FAINT])
+    with_bolts(workplace / "new", [SURE], 5)
+    rename = Path.replace
+
+    def crashing(path, target):
+        if target.name == fatal:
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", crashing)
+        with pytest.raises(KeyboardInterrupt):
+            partsight.qualify("m", rules="rules.toml", bad="bad", max_miss_rate=0.02, store=True)
+    result = partsight.qualify("m", rules="rules.toml", bad=["bad", "new"])
+    assert (result.thresholds["bolt"] < 0.5, result.known_images) == (stored, int(stored))

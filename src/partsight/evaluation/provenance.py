@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
+from partsight._utils.files import atomic_write
 from partsight.data.dataset import Dataset, Sample
 from partsight.data.splitting import TrainingSplit
 from partsight.data.splitting.fingerprints import TEXTURE_BYTES, Fingerprint, originals, same_objects
@@ -18,6 +20,7 @@ from partsight.errors import ModelError
 from partsight.runtime.model_folder import PHOTOGRAPHS, read_card, read_part
 
 NEW, VALIDATED, TRAINED = range(3)  # the later wins
+NEXT_PHOTOGRAPHS = "photographs.next.json"  # where a new list waits until the card vouches for it
 DISTINCTIVE = 0.25  # the greatest share of the known photographs that may have such objects too
 
 
@@ -103,10 +106,32 @@ class Provenance(BaseModel):
 def read_provenance(model: Path | None) -> Provenance:
     if model is None:
         return Provenance()
+    settle_provenance(model)
     try:
         return Provenance.model_validate_json(read_part(model, read_card(model), PHOTOGRAPHS))
     except ValidationError as error:
         raise ModelError(f"{model / PHOTOGRAPHS} is damaged. Copy the whole folder again.") from error
+
+
+def stage_provenance(model: Path, provenance: Provenance) -> str:
+    """Put a new list beside a model's own, and give its hash. It counts once the card has that hash.
+
+    Two files cannot be replaced at once. This way the card alone decides, wherever a crash falls.
+    """
+    content = provenance.model_dump_json().encode()
+    with atomic_write(model / NEXT_PHOTOGRAPHS) as draft:
+        draft.write_bytes(content)
+    return hashlib.sha256(content).hexdigest()
+
+
+def settle_provenance(model: Path) -> None:
+    """Move a staged list into place, if it is the one that the card names."""
+    with suppress(FileNotFoundError, NotADirectoryError):  # there is none, or another process was quicker
+        content = (model / NEXT_PHOTOGRAPHS).read_bytes()
+        if hashlib.sha256(content).hexdigest() == read_card(model).sha256.get(PHOTOGRAPHS):
+            with atomic_write(model / PHOTOGRAPHS) as draft:
+                draft.write_bytes(content)
+            (model / NEXT_PHOTOGRAPHS).unlink()
 
 
 def _digests(samples: Sequence[Sample]) -> dict[Sample, str]:

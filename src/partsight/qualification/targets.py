@@ -15,7 +15,7 @@ import numpy as np
 from partsight._utils.files import atomic_write
 from partsight.errors import ModelError
 from partsight.evaluation import tradeoff
-from partsight.evaluation.provenance import Provenance
+from partsight.evaluation.provenance import Provenance, settle_provenance, stage_provenance
 from partsight.evaluation.thresholds import LOWEST_SCORE
 from partsight.inspection.inspector import Inspector
 from partsight.qualification.trials import Trial, ruled_classes
@@ -91,12 +91,12 @@ def store_thresholds(folder: Path, sha256: str, thresholds: Mapping[str, float],
     content = (folder / CARD).read_bytes()
     if hashlib.sha256(content).hexdigest() != sha256:
         raise ModelError(f"{folder} changed while it was measured, so nothing is stored. Qualify it again.")
-    card, photographs = json.loads(content), met.model_dump_json().encode()
+    card = json.loads(content)
     card["thresholds"] |= thresholds
-    card["sha256"][PHOTOGRAPHS] = hashlib.sha256(photographs).hexdigest()
-    with atomic_write(folder / CARD) as new_card, atomic_write(folder / PHOTOGRAPHS) as new_photographs:
-        new_card.write_text(json.dumps(card, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-        new_photographs.write_bytes(photographs)
+    card["sha256"][PHOTOGRAPHS] = stage_provenance(folder, met)
+    with atomic_write(folder / CARD) as draft:
+        draft.write_text(json.dumps(card, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    settle_provenance(folder)
 
 
 def _reachable(scores: np.ndarray, miss_rate: float) -> bool:
