@@ -7,6 +7,7 @@ import onnx.parser
 import pytest
 
 import partsight
+from partsight.data.dataset import Dataset
 from partsight.images import save_image
 from partsight.runtime.card import Anomalies
 from partsight.runtime.model_folder import ANOMALY_GRAPH, BACKBONE_GRAPHS, write_model
@@ -78,3 +79,14 @@ def test_with_classes_the_anomaly_check_is_part_of_the_verdicts_that_are_measure
     plain, both = (partsight.qualify(m, rules="rules.toml", good="good", bad="bad") for m in ("m", "both"))
     assert [(each.escapes.count, each.false_rejects.count) for each in (plain, both)] == [(1, 0), (0, 1)]
     assert "Good pieces failed by: anomaly (1)." in both.notes
+
+
+def test_the_report_on_a_model_with_classes_shows_what_is_unlike_its_training(workplace):
+    write(workplace / "both", fake_card())
+    samples = with_bolts(workplace / "photos", [30, 150, 40])
+    for model in "m", "both":
+        partsight.evaluate(model, Dataset(("nut", "bolt"), tuple(samples), "COCO"), report=f"{model}.html")
+    assert "heat map" not in (workplace / "m.html").read_text("utf-8")
+    over, under = (workplace / "both.html").read_text("utf-8").split("Over the limit")[1].split("Under the")
+    assert (over.count('alt="heat map"'), under.count('alt="heat map"')) == (1, 2)
+    assert re.search(r"score 1\.50, nearest to [02]x\.png<small>1x\.png at 40, 40", over)

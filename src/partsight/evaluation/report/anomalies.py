@@ -64,13 +64,6 @@ def anomaly_page(subject: Subject, anomalies: Anomalies) -> bytes:
         "Faulty pieces that fail, faintest first": [piece for piece in faulty if piece.score >= 1],
         "Good pieces that pass, nearest to the limit first": [p for p in good if p.score < 1 and not p.odd],
     }
-    galleries = gallery.galleries(
-        kinds,
-        SHOWN,
-        lambda piece: piece.sample,
-        lambda piece, rgb: _entry(anomalies, piece, rgb),
-        subject.card.preprocessing.bit_depth if subject.card else 8,
-    )
     verdicts = tradeoff.in_words(tradeoff.as_it_stands(pieces.tradeoff))
     return render(
         "anomalies.html",
@@ -81,8 +74,28 @@ def anomaly_page(subject: Subject, anomalies: Anomalies) -> bytes:
         standing=[*_standing(pieces, anomalies.expected_rejects), *subject.caveats()],
         advice=list(_advice(pieces, odd)) or [findings.NOTHING_STANDS_OUT],
         score_chart=score_chart(*scores),
-        galleries=galleries,
+        galleries=_pictured(subject, anomalies, kinds),
         has_nearest=anomalies.nearest is not None,
+    )
+
+
+def heat_galleries(subject: Subject, anomalies: Anomalies) -> list[gallery.Gallery]:
+    """For the report on a model with classes, which knows its labelled defects as usual sights."""
+    ranked = sorted(anomalies.pieces, key=lambda piece: piece.score, reverse=True)
+    kinds = {
+        "Over the limit": [piece for piece in ranked if piece.score >= 1],
+        "Under the limit, nearest first": [piece for piece in ranked if piece.score < 1],
+    }
+    return _pictured(subject, anomalies, kinds)
+
+
+def _pictured(subject: Subject, anomalies: Anomalies, kinds: dict[str, list[Piece]]) -> list[gallery.Gallery]:
+    return gallery.galleries(
+        kinds,
+        SHOWN,
+        lambda piece: piece.sample,
+        lambda piece, rgb: _entry(anomalies, piece, rgb),
+        subject.card.preprocessing.bit_depth if subject.card else 8,
     )
 
 

@@ -24,7 +24,13 @@ MOST_CLASSES = 30  # in the confusion matrix and the charts; those with most mis
 SIZES = (0, 8, 16, 32, 64, 128, 256, np.inf)  # px
 
 
-def report_page(subject: Subject, dataset: Dataset, found: Sequence[Detections], scores: Scores) -> bytes:
+def report_page(
+    subject: Subject,
+    dataset: Dataset,
+    found: Sequence[Detections],
+    scores: Scores,
+    heat_maps: Sequence[gallery.Gallery] = (),
+) -> bytes:
     """`scores` are those of `found`, and give the thresholds."""
     pairing = pair_up(dataset, found, subject.held)
     by_name = {row.name: row.threshold for row in scores.classes if row.threshold is not None}
@@ -52,6 +58,7 @@ def report_page(subject: Subject, dataset: Dataset, found: Sequence[Detections],
         confusion=counts[np.ix_(with_nothing, with_nothing)].tolist(),
         sizes=_by_size(pairing, thresholds),
         galleries=_galleries(subject, dataset, pairing.classes, kinds),
+        heat_maps=heat_maps,
     )
 
 
