@@ -157,3 +157,40 @@ def test_touching_objects_are_told_apart_by_the_instance_mask(tmp_path):
 def test_a_painted_object_without_a_name_is_no_good_piece(tmp_path):
     files = PAINTED | {"Annotations/a.xml": voc(), "labelmap.txt": ""}
     assert "SegmentationClass/a.png: it marks objects that the XML lacks" in refusal(tmp_path, files)
+
+
+def with_palette(*colours):
+    def change(image):
+        image.putpalette([value for colour in colours for value in colour])
+        return image
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("background", "marked"),
+    [((0, 0, 0), (0, 0, 0)), ((68, 1, 84), (253, 231, 37)), ((0, 0, 0), (128, 0, 0))],
+)
+def test_the_first_colour_of_a_palette_is_the_background(tmp_path, background, marked):
+    change = with_palette(background, marked)
+    files = {"masks/a.png": mask(NUT[1], value=1, change=change), "masks/b.png": mask(change=change)}
+    dataset = read(tmp_path, files | {"images/a.jpg": PHOTO, "images/b.jpg": PHOTO})
+    assert objects(dataset) == {"a.jpg": DEFECTS[:1], "b.jpg": []}
+
+
+def test_a_mask_in_a_format_that_is_not_read_leaves_no_good_piece(tmp_path):
+    files = {"masks/a.gif": mask(NUT[1], format="GIF"), "masks/b.png": BOTH}
+    assert "masks/a.gif: not a JPEG" in refusal(
+        tmp_path, files | {"images/a.jpg": PHOTO, "images/b.jpg": PHOTO}
+    )
+
+
+def test_labelmes_converted_masks_keep_their_classes(tmp_path):
+    change = with_palette((0, 0, 0), (128, 0, 0), (0, 128, 0))
+    files = {
+        "class_names.txt": "_background_\nnut\nbolt",
+        "SegmentationClass/a.png": mask(NUT[1], BOLT[1], value=[1, 2], change=change),
+        **dict.fromkeys(["JPEGImages/a.jpg", "SegmentationClassVisualization/a.jpg"], PHOTO),
+    }
+    dataset = read(tmp_path, files)
+    assert (dataset.classes, sorted(objects(dataset)["a.jpg"])) == (("nut", "bolt"), [BOLT, NUT])

@@ -178,3 +178,50 @@ def test_a_trainings_plots_are_no_pieces_but_a_users_runs_are(tmp_path):
     training = {"mine/args.yaml": "epochs: 3", "mine/weights/best.pt": "", "mine/results.png": PHOTO}
     files = YOLO | training | {"labels/a.txt": NUT_ROW, "runs/train/b.jpg": PHOTO}
     assert list(objects(read(tmp_path, files, unlabelled_good=True))) == ["a.jpg", "b.jpg"]
+
+
+@pytest.mark.parametrize("shape", [NUT_ROW.strip(), "0 0.0625 0.2 0.3125 0.2 0.3125 0.6 0.0625 0.6"])
+def test_the_track_id_of_a_lone_object_is_no_corner(tmp_path, shape):
+    files = {"images/b.jpg": PHOTO, "labels/a.txt": f"{shape} 0.91 1", "labels/b.txt": f"{shape} 1 1"}
+    assert objects(read(tmp_path, YOLO | files)) == {"a.jpg": [NUT], "b.jpg": [NUT]}
+
+
+def test_polygons_along_the_lower_edge_keep_their_last_corner(tmp_path):
+    files = dict.fromkeys(["labels/a.txt", "labels/b.txt"], "0 0.25 1 0.25 0.5 0.3 0.2 0.4 0.5 0.5 1")
+    assert objects(read(tmp_path, YOLO | files | {"images/b.jpg": PHOTO}))["b.jpg"] == [
+        ("nut", [40, 20, 80, 100])
+    ]
+
+
+@pytest.mark.parametrize("run", ["predict", "runs/predict2"])
+def test_predictions_in_any_project_folder_are_no_labels(tmp_path, run):
+    files = {"labels/a.txt": NUT_ROW, f"{run}/a.jpg": PHOTO, f"{run}/labels/a.txt": BOLT_ROW}
+    assert objects(read(tmp_path, YOLO | files)) == {"a.jpg": [NUT]}
+
+
+def test_detectron2s_corners_are_no_size(tmp_path):
+    document = coco({"a.jpg": [NUT]})
+    document["annotations"][0] |= {"bbox": NUT[1], "bbox_mode": 0}
+    assert objects(read(tmp_path, {"a.jpg": PHOTO, "all.json": document})) == {"a.jpg": [NUT]}
+
+
+def test_a_piece_that_was_sorted_as_faulty_is_not_good_for_want_of_a_box(tmp_path):
+    files = dict.fromkeys(["NG/a.jpg", "NG/b.jpg", "NG/c.jpg", "OK/d.jpg"], PHOTO)
+    dataset = read(tmp_path, files | {"NG/a.xml": voc(NUT), "NG/b.xml": voc()}, unlabelled_good=True)
+    assert objects(dataset) == {"a.jpg": [NUT], "d.jpg": []}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("gt/gt.txt", "1,1,10,20,40,40,1,1,1.0"),
+        ("wider_face_train_bbx_gt.txt", "a.jpg\n1\n10 20 40 40 0 0 0 0 0 0"),
+        ("metadata.jsonl", '{"file_name": "a.jpg", "objects": {}}'),
+        ("labels.json", {"classes": ["nut"], "labels": {}}),
+        ("labels.xlsx", "PK"),
+    ],
+)
+def test_whatever_may_hold_the_labels_is_named(tmp_path, name, content):
+    message = refusal(tmp_path, {"a.jpg": PHOTO, name: content})
+    assert name in message.replace("\\", "/")
+    assert "Export the labels as COCO" in message

@@ -27,6 +27,7 @@ def test_an_inner_folder_speaks_for_its_own_pieces(tmp_path):
     [
         ([], ["lot"], "given as --bad, but holds a folder named 'OK'"),
         (["lot"], [], "given as --good, but holds a folder named 'NG'"),
+        (["kinds"], [], "holds 'dent' beside a folder of good pieces"),
         (["lot/OK"], ["lot/NG/../OK"], "both --good and --bad"),
         ([], ["test/dent"], "in a test split"),
         ([], ["nowhere"], "not a folder with images"),
@@ -35,6 +36,7 @@ def test_an_inner_folder_speaks_for_its_own_pieces(tmp_path):
 )
 def test_a_doubtful_truth_is_refused(tmp_path, good, bad, message):
     write(tmp_path, dict.fromkeys(["lot/OK/a.jpg", "lot/NG/b.jpg", "test/dent/c.jpg"], PHOTO))
+    write(tmp_path, dict.fromkeys(["kinds/good/a.jpg", "kinds/dent/b.jpg"], PHOTO))
     with pytest.raises(DatasetError, match=message):
         read_pieces([tmp_path / name for name in good], [tmp_path / name for name in bad])
 

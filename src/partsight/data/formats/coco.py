@@ -94,6 +94,8 @@ def _classes(categories: list[dict[str, Any]], used: set[str]) -> list[str]:
 def _shape(
     annotation: dict[str, Any], names: dict[str, str], size: tuple[float, float] | None, only_masks: bool
 ) -> Shape:
+    if "segments_info" in annotation:
+        raise Unreadable("this is COCO's panoptic format, which is not read. Export COCO's instances.")
     if (key := _key(annotation.get("category_id"))) not in names:
         raise Unreadable(f"the category_id {key} is not among the categories {shown(list(names))}. Add it.")
     attributes = annotation.get("attributes")  # CVAT's addition
@@ -129,6 +131,8 @@ def _box(annotation: dict[str, Any], size: tuple[float, float] | None) -> Box:
     if not isinstance(bbox, list) or len(bbox) != 4:
         raise Unreadable(f"bbox is {shown(bbox)}. Make it [left, top, width, height].")
     left, top, width, height = (number(value, "a bbox value", size) for value in bbox)
+    if annotation.get("bbox_mode") == 0:  # Detectron2's XYXY_ABS
+        return left, top, width, height
     return left, top, left + width, top + height
 
 

@@ -13,7 +13,6 @@ from typing import Any
 
 from partsight.data.dataset import Sample
 from partsight.data.formats.annotations import (
-    IGNORED,
     POINTS_DROPPED,
     Labels,
     Record,
@@ -55,7 +54,7 @@ def read(path: Path, document: dict[str, Any]) -> Labels:
     record.join_groups()
     flags = document.get("flags")
     for name, is_set in flags.items() if isinstance(flags, dict) and not record.shapes else ():
-        if is_set and name != IGNORED:
+        if is_set:
             record.tag("flags", name)
     return Labels("LabelMe", [record])
 

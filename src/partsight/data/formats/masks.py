@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL.PngImagePlugin import PngImageFile
 
-from partsight.data.formats.annotations import Record, Shape, Unreadable
+from partsight.data.formats.annotations import BACKGROUND, IGNORED, Record, Shape, Unreadable
 from partsight.data.formats.limits import MAX_OBJECTS
 from partsight.data.formats.parsing import class_name, read_lines
 from partsight.errors import ImageError
@@ -21,7 +23,7 @@ def read(path: Path, name: str) -> Record:
     """Everything that the mask marks, as objects of one class."""
     record = Record(path, is_mask=True)
     with record.reading():
-        pixels = _pixels(path)
+        pixels = _with_palette_undone(_pixels(path), path)
         record.size = pixels.shape[1], pixels.shape[0]
         for shape in _regions(_foreground(pixels, path), class_name(name)):
             record.add("", shape)
@@ -39,8 +41,10 @@ def read_classes(path: Path, instances: Path | None, colours: Mapping[int, str])
             raise Unreadable(f"{instances} has another size. Export the labels again.")
         for colour in np.unique(classes).tolist():
             if colour and colour not in colours:
-                raise Unreadable(f"the colour #{colour:06x} is not in labelmap.txt. Add its class there.")
-            if colours.get(colour, "background") != "background":
+                raise Unreadable(
+                    f"the colour #{colour:06x} is in no list of classes. Add it to labelmap.txt."
+                )
+            if colours.get(colour, "background") not in ("background", *BACKGROUND):
                 for shape in _regions(classes == colour, colours[colour], objects):
                     record.add("", shape)
     return record
@@ -50,6 +54,18 @@ def read_label_map(path: Path) -> dict[int, str]:
     """The class of each colour, from the labelmap.txt that CVAT and Datumaro write."""
     rows = (match for _, line in read_lines(path) if (match := LABEL_MAP_ROW.fullmatch(line)))
     return {int(row[2]) << 16 | int(row[3]) << 8 | int(row[4]): class_name(row[1]) for row in rows}
+
+
+def read_class_names(path: Path) -> dict[int, str]:
+    """Likewise from LabelMe's class_names.txt, whose masks have PASCAL VOC's palette or none."""
+
+    def colour(index: int) -> int:
+        # The index's bits are dealt out to red, green and blue in turn, from each one's highest down.
+        return sum((index >> bit & 1) << (23 - 8 * (bit % 3) - bit // 3) for bit in range(8))
+
+    names = {index: class_name(line) for index, (_, line) in enumerate(read_lines(path))} | {255: IGNORED}
+    greys = {0x010101 * index: name for index, name in names.items() if index < 255}
+    return greys | {colour(index): name for index, name in names.items()}
 
 
 def is_mask(path: Path) -> bool:
@@ -70,6 +86,17 @@ def _pixels(path: Path) -> np.ndarray:
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None or pixels.dtype.kind != "u":
         raise Unreadable("it cannot be read as a mask. Save it as an 8-bit PNG.")
+    return pixels
+
+
+def _with_palette_undone(pixels: np.ndarray, path: Path) -> np.ndarray:
+    """The palette's indices, of which 0 is the background, where its colours do not set that apart."""
+    shown = _levels(pixels)
+    if pixels.ndim == 2 or 0 == shown.min() < shown.max() or path.suffix.lower() != ".png":
+        return pixels
+    with suppress(SyntaxError), PngImageFile(path) as image:  # the suffix may be wrong
+        if image.mode == "P" and not (indices := np.asarray(image)).all():
+            return indices
     return pixels
 
 

@@ -29,7 +29,9 @@ _TABLE = re.compile(
     r"(?i)\A[^\n]*\b(x_?min|x1|bbox\w*|region_shape\w*)\b"  # a header
     r"|\.(jpe?g|png|bmp|tiff?)\W+(?:[^,;\t\n]*[,;\t]\W?)?(\d[\d.]*[,;\t ]+){3}\d"  # or an image with its box
 )
-SUFFIXES = (*_BY_SUFFIX, *_JSON_SUFFIXES, ".csv", ".tsv", ".txt")
+_TEXTS = {"MOT": r"(gt|det)\.txt", "WIDER FACE's": r"wider_face_\w+_bbx_gt\.txt"}
+# Of files that may well hold labels, in whatever format.
+SUSPECTS = (*_BY_SUFFIX, *_JSON_SUFFIXES, ".xml", ".csv", ".tsv", ".xlsx", ".parquet", ".npy", ".npz", ".mat")
 
 
 def unread_format(path: Path) -> str | None:
@@ -41,6 +43,8 @@ def unread_format(path: Path) -> str | None:
         name = next((key for key, signs in _JSON.items() if all(re.search(s, head) for s in signs)), None)
     elif suffix in (".csv", ".tsv", ".txt") and _TABLE.search(ascii_head(path)[:2000]):
         name = "a table's"
+    elif suffix == ".txt":
+        name = next((key for key, pattern in _TEXTS.items() if re.fullmatch(pattern, path.name)), None)
     return f"its labels are in {name} format, which is not read. {EXPORT}" if name else None
 
 

@@ -52,15 +52,19 @@ def read(path: Path, classes: ClassList | None, tracked: bool = False) -> Record
 
 def has_track_ids(files: Iterable[Path]) -> bool:
     """Whether the rows end with a confidence and a track id, where one alone might be a polygon's corner."""
-    only_boxes, counts_up = True, False
+    rows = []
     for path in files:
         with suppress(Unreadable):
             for fields in (fields for _, fields in _rows(path) if len(fields) % 2):
                 if len(fields) < 7 or not fields[-1].isdecimal():
                     return False
-                only_boxes &= len(fields) == 7 and not fields[-2].isdecimal()
-                counts_up |= fields[-1] not in ("0", "1")
-    return only_boxes or counts_up
+                rows.append((len(fields) == 7, fields[-2], fields[-1], fields[-1] in fields[2:-2:2]))
+    if not rows:
+        return True
+    are_boxes, scores, ids, along_edge = zip(*rows, strict=True)
+    # One object alone keeps the id 1. A polygon that ends on the image's edge seldom just touches it.
+    one_track = all(are_boxes) or (len(rows) > 1 and not any(along_edge))
+    return not {"0", "1"}.issuperset(ids) or (one_track and not all(map(str.isdecimal, scores)))
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from partsight.data.dataset import Dataset, Note
-from partsight.data.formats.annotations import BACKGROUND, IGNORED, Labels, Record
+from partsight.data.formats.annotations import BACKGROUND, IGNORED, TAGS_DROPPED, Labels, Record
 from partsight.data.formats.labelme import embedded_image
 from partsight.data.reading.assembly import assemble
 from partsight.data.reading.declared_splits import stated_splits
@@ -16,6 +16,7 @@ from partsight.data.reading.layout import Layout, lay_out
 from partsight.data.reading.pieces import read_pieces
 from partsight.data.reading.several_sets import several_sets
 from partsight.data.reading.subsample import Allowance
+from partsight.data.truth_names import truth_of_folders
 from partsight.errors import DatasetError
 
 MISSING_IMAGE = "its image is missing. Add it, or remove its labels."
@@ -81,6 +82,7 @@ def read_dataset(
     else:
         notes += noted("unlabelled images left out", unlabelled)
 
+    _tag_by_folder(layout, records)
     for image, record in records.items():
         record.split = splits.of[image]
     empty = Dataset(classes, (), labels.format, notes=tuple(notes))
@@ -103,6 +105,15 @@ def _settle_classes(labels: Labels) -> tuple[str, ...]:
             for name in classes:
                 record.add(place, replace(shape, name=name, crowd=True, difficult=True))
     return classes
+
+
+def _tag_by_folder(layout: Layout, records: Mapping[Path, Record]) -> None:
+    """Where pieces are sorted into good and faulty folders, one of the faulty without a box is not good."""
+    folders = {image.parent: image for image in layout.images}
+    truths = {folder: truth_of_folders(image, layout.image_root) for folder, image in folders.items()}
+    for image, record in records.items() if "good" in truths.values() else ():
+        if truths.get(image.parent) == "faulty" and not record.marked:
+            record.notes.append(("", TAGS_DROPPED))
 
 
 def _in_unread_formats(images: list[Path], layout: Layout, labels: Labels) -> dict[Path, Record]:

@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from partsight._utils.folders import files_in
-from partsight.data.formats import coco, cvat, labelme, voc, yolo
+from partsight.data.formats import coco, cvat, labelme, masks, voc, yolo
 from partsight.data.formats.annotations import Labels, Record, Unreadable
 from partsight.data.formats.class_lists import YAML_SUFFIXES, ClassList, agreed_list, may_list_classes
 from partsight.data.formats.parsing import read_json, read_lines, read_text, read_xml
-from partsight.data.formats.unread import ARCHIVES, unread_format
+from partsight.data.formats.unread import ARCHIVES, EXPORT, SUSPECTS, unread_format
 from partsight.data.reading.image_matching import ImageIndex
 from partsight.data.reading.layout import IMAGE_FOLDERS, LABEL_FOLDERS, Layout
 from partsight.data.reading.mask_sets import add_painted_objects, read_masks
@@ -21,6 +22,7 @@ from partsight.data.split_names import split_named
 from partsight.errors import DatasetError
 
 SUFFIXES = {"VOC": ".xml", "CVAT": ".xml", "COCO": ".json", "LabelMe": ".json", "YOLO": ".txt"}
+TRIED_FOLDERS = 8  # in which a mask is looked for, to be named in a message
 FOREIGN = "it is named after an image, but holds no labels of a known format. Export it again."
 
 
@@ -59,10 +61,16 @@ def _no_labels(layout: Layout) -> DatasetError:
         return DatasetError(
             f"{layout.source} holds no labels, but it holds {archives[0].name}. Unpack it first."
         )
+    pictures = {path.parent: path for path in layout.images if path.suffix.lower() == ".png"}
+    if file := next((path for path in layout.context if path.suffix.lower() in SUSPECTS), None):
+        hint = f"{layout.shown(file)} is in none of them. {EXPORT}"
+    elif mask := next(filter(masks.is_mask, islice(pictures.values(), TRIED_FOLDERS)), None):
+        hint = f"If {layout.shown(mask)} is a mask, name it as images/a.jpg and masks/a.png are."
+    else:
+        hint = "Give the folder that holds both the images and their labels."
     return DatasetError(
         f"{layout.source} holds no labels in a format that can be read: VOC or CVAT XML, COCO or LabelMe "
-        "JSON, YOLO text, or masks. Give the folder that holds both the images and their labels, or give "
-        "pieces without labels as --good or --bad."
+        f"JSON, YOLO text, or masks. {hint} Pieces without labels are given as --good or --bad."
     )
 
 

@@ -18,7 +18,11 @@ from partsight.images import IMAGE_SUFFIXES, PICTURE_SUFFIXES
 LABEL_FOLDERS = {"labels", "label", "annotations", "annotation", "ann", "anns", "xml", "xmls", "json", "txt"}
 IMAGE_FOLDERS = {"images", "image", "jpegimages", "img", "imgs", "photos", "pictures"}
 LABEL_SUFFIXES = (".xml", ".json", ".txt")
-ULTRALYTICS_RUNS = re.compile(r"(^|/)runs/(detect|segment|obb|pose|classify|track|[\w-]+/exp\d*)/")
+# Ultralytics' runs, and the drawn copies of LabelMe's converters.
+TOOL_OUTPUTS = re.compile(
+    r"(^|/)(runs/(detect|segment|obb|pose|classify|track|[\w-]+/exp\d*)|predict\d*"
+    r"|(Annotations|Segmentation(Class|Object))?Visualization)/"
+)
 
 
 @dataclass(frozen=True)
@@ -76,10 +80,11 @@ def lay_out(source: Path, images: Path | None) -> Layout:
     beside_images = files if images is None else _walk(image_root)
     found = _with_suffix(beside_images, IMAGE_SUFFIXES)
     # A folder that is given with its images elsewhere may itself be the masks' folder.
-    pictures = sorted({*found, *_with_suffix(files, IMAGE_SUFFIXES)})
+    unread = _with_suffix(beside_images, PICTURE_SUFFIXES - IMAGE_SUFFIXES)
+    pictures = sorted({*found, *unread, *_with_suffix(files, PICTURE_SUFFIXES)})
     masks = masks_among(pictures, root if image_root.is_relative_to(root) else root.parent)
     found = sorted(set(found) - set(masks), key=lambda path: path.parts)
-    unread = _with_suffix(beside_images, PICTURE_SUFFIXES - IMAGE_SUFFIXES)
+    unread = sorted(set(unread) - set(masks))
     if labels_at.is_file() and any(labels_at.stem in (image.stem, image.name) for image in found):
         # One image's label file stands for its kind, which tells apart two formats in one folder.
         label_files = _with_suffix(folders.files_in(labels_at.parent), (labels_at.suffix.lower(),))
@@ -121,10 +126,10 @@ def absolute(path: Path) -> Path:
 
 
 def _walk(root: Path) -> list[Path]:
-    """Without the predictions and drawn copies that Ultralytics leaves in the folder where it ran."""
+    """Without the predictions and drawn copies that tools leave in the folder where they ran."""
     files = folders.walk(root)
     parents = {path.parent for path in files}
-    runs = {each for each in parents if ULTRALYTICS_RUNS.search(f"{each.relative_to(root).as_posix()}/")}
+    runs = {each for each in parents if TOOL_OUTPUTS.search(f"{each.relative_to(root).as_posix()}/")}
     trainings = {path.parent for path in files if path.name in ("args.yaml", "opt.yaml")}
     runs |= {each.parent for each in parents if each.name == "weights"} & trainings - {root}
     return [path for path in files if path.parent not in runs]

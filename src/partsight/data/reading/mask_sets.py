@@ -13,7 +13,7 @@ from partsight.data.reading.image_matching import ImageIndex
 from partsight.data.reading.layout import Layout
 from partsight.data.reading.mask_files import MASK_FOLDER, VOC_MASKS, image_stem
 from partsight.data.split_names import split_named
-from partsight.data.truth_names import truth_named
+from partsight.data.truth_names import truth_of_folders
 from partsight.errors import DatasetError
 
 DEFECT = "defect"
@@ -38,7 +38,7 @@ def read_masks(layout: Layout, index: ImageIndex) -> Labels:
     records = [record for record in records if not record.found or by_image[record.found] is record]
     kinds = {image.parent for image, record in by_image.items() if _kind(record.file)}
     for image in layout.images:
-        said = _truth_of_folders(image.relative_to(layout.image_root.parent))
+        said = truth_of_folders(image, layout.image_root)
         faulty = said == "faulty" or (image.parent in kinds and said != "good")
         if image not in by_image and (said or faulty):
             by_image[image] = Record(image, found=image, in_fractions=True)
@@ -74,9 +74,10 @@ def _class_masks(layout: Layout) -> list[Path]:
 
 
 def _label_map(layout: Layout) -> dict[int, str]:
-    path = next((path for path in layout.context if path.name == "labelmap.txt"), None)
+    readers = {"labelmap.txt": masks.read_label_map, "class_names.txt": masks.read_class_names}
+    path = next((path for name in readers for path in layout.context if path.name == name), None)
     try:
-        return masks.read_label_map(path) if path and _class_masks(layout) else {}
+        return readers[path.name](path) if path and _class_masks(layout) else {}
     except Unreadable as fault:
         raise DatasetError(f"{path}: {fault}") from None
 
@@ -108,10 +109,6 @@ def _kind(mask: Path) -> str | None:
         if above.name.lower() == "ground_truth" and is_kind:
             return folder.name
     return None
-
-
-def _truth_of_folders(path: Path) -> str | None:
-    return next(filter(None, map(truth_named, reversed(path.parts[1:-1]))), None)
 
 
 def _refuse_inverted(records: Sequence[Record]) -> None:

@@ -91,6 +91,8 @@ def _records(layout: Layout, images: list[Path], truth: Truth, to_train: bool) -
                 f"{folder} is given as {OPTIONS[truth]}, but holds a folder named {other!r}. "
                 "Give the folders inside it one by one, with --good or --bad."
             )
+    if truth == "good":
+        _refuse_unsorted(folder, {image.parent for image in images})
     if truth == "good" and layout.masks and (marked := _first_marked(layout, index)):
         raise DatasetError(
             f"{marked} marks a defect, but {folder} is for good pieces. Give the folder as DATA."
@@ -118,6 +120,17 @@ def _records(layout: Layout, images: list[Path], truth: Truth, to_train: bool) -
         )
         for image in images
     }
+
+
+def _refuse_unsorted(folder: Path, inner: set[Path]) -> None:
+    """A folder beside one named "good" is named after its defect, as in MVTec AD."""
+    sorted_into = {each.parent for each in inner - {folder} if truth_named(each.name) == "good"}
+    for other in sorted(inner):
+        if other.parent in sorted_into and not truth_named(other.name):
+            raise DatasetError(
+                f"{folder} is given as --good, but holds {other.name!r} beside a folder of good pieces. "
+                "Give the folders inside it one by one, with --good or --bad."
+            )
 
 
 def _first_marked(layout: Layout, index: ImageIndex) -> Path | None:
