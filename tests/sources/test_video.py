@@ -13,7 +13,7 @@ from partsight.errors import PartsightError
 from partsight.sources import feed, live
 from partsight.sources.feed import Feed
 from partsight.sources.frame import Frame, Origin, ReadError
-from partsight.sources.video import read_video
+from partsight.sources.video import Video, read_video
 from tests.runtime.fake_model import write_fake_model
 from tests.sources.cameras import encode, frames, network_camera, scenery, write_video
 
@@ -243,3 +243,13 @@ def test_a_last_frame_that_is_cut_off_is_never_taken_for_sound(tmp_path, name, c
         assert {frame.rgb.tobytes() for frame in frames if isinstance(frame, Frame)} <= sound
         errors += isinstance(frames[-1], ReadError)
     assert errors >= 5
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg4"])
+def test_a_frozen_picture_is_noticed_through_a_codec_that_keeps_refining_it(tmp_path, monkeypatch, codec):
+    monkeypatch.setattr(live, "LIVE_SECONDS", 0)
+    moving = scenery(60)
+    path = encode(tmp_path / "a.ts", codec, [*moving[:20], *[moving[20]] * 80, *moving[21:]])
+    frames = [received(Origin("0", "live")) for received in live._from_stream(Video(str(path), {}))]
+    sound = [isinstance(frame, Frame) for frame in frames]
+    assert (all(sound[:30]), any(sound[70:90]), all(sound[-20:])) == (True, False, True)

@@ -26,18 +26,19 @@ class FreezeCheck:
         if isinstance(frame, ReadError):
             return frame
         now = time.monotonic() if frame.origin.seen is None else frame.origin.seen
+        return frozen(frame, self.seconds) if self.is_frozen(frame.rgb, now, camera) else frame
+
+    def is_frozen(self, rgb: np.ndarray, now: float, camera: Hashable = None) -> bool:
         latest = next(reversed(self._last.values()), None)
         own = self._last.pop(camera, None)
-        same = next((last for last in (own, latest) if _equal(last, frame.rgb)), None)
+        same = next((last for last in (own, latest) if _equal(last, rgb)), None)
         # A copy, as whoever gets the frame may draw on it.
-        self._last[camera] = frame.rgb.copy() if same is None else same
+        self._last[camera] = rgb.copy() if same is None else same
         if len(self._last) > MOST_CAMERAS:
             del self._last[next(iter(self._last))]
         if same is None:
             self._since = now
-        if same is None or (self.seconds and now - self._since < self.seconds):
-            return frame
-        return frozen(frame, self.seconds)
+        return same is not None and (not self.seconds or now - self._since >= self.seconds)
 
 
 def frozen(frame: Frame, seconds: float = 0.0) -> ReadError:

@@ -15,8 +15,8 @@ import numpy as np
 
 from partsight.runtime.card import ModelCard
 from partsight.sources.frame import Frame, Origin, ReadError
-from partsight.sources.freeze import LIVE_SECONDS, FreezeCheck
-from partsight.sources.video import USUAL_RATE, Video, every_frame
+from partsight.sources.freeze import LIVE_SECONDS, FreezeCheck, frozen
+from partsight.sources.video import USUAL_RATE, Picture, Video, every_frame
 
 PATIENCE_SECONDS = 10.0  # for a stream to open, and for each frame
 # TCP loses no packets. Frames pile up while a stream is analysed, so that is kept to a second.
@@ -74,10 +74,23 @@ def usual_size(card: ModelCard) -> tuple[int, int] | None:
 
 
 def _from_stream(video: Video) -> Generator[Received, None, None]:
+    """A codec refines a frozen picture anew after each key frame, so there only the key frames are equal."""
+    keys, after_key, is_frozen = FreezeCheck(LIVE_SECONDS), False, False
+
+    def checked(picture: Picture, is_frozen: bool, origin: Origin) -> Frame | ReadError:
+        frame = video.frame(picture, origin)
+        return frozen(frame, LIVE_SECONDS) if is_frozen and isinstance(frame, Frame) else frame
+
     with video:
         # A stream is joined between two key frames, which is no damage.
         for picture in dropwhile(lambda picture: picture.frame is None, video.pictures()):
-            yield partial(video.frame, picture)
+            is_key = bool(picture.frame and picture.frame.key_frame)
+            if picture.frame and is_key:
+                # Where every frame is a key frame, the check of the pictures themselves is enough.
+                grey = None if after_key else picture.frame.to_ndarray(format="gray")
+                is_frozen = grey is not None and keys.is_frozen(grey, time.monotonic())
+            after_key = is_key
+            yield partial(checked, picture, is_frozen)
 
 
 def _from_camera(camera: cv2.VideoCapture) -> Generator[Received, None, None]:
