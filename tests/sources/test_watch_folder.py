@@ -267,3 +267,24 @@ def test_tidying_makes_no_new_piece_of_a_file_from_before_the_start(folder, cont
         tidy(folder / "a.png")
     line.wait(0.6)
     assert line.boards() == []
+
+
+def on_black(number, rows=40):
+    rgb = board(number)[:100]
+    rgb[:rows] = rgb[-rows:] = 0
+    return rgb
+
+
+@pytest.mark.parametrize("suffix", [".bmp", ".tif"])
+def test_uncompressed_pictures_on_a_black_ground_keep_up_with_the_line(line, content, suffix):
+    taken = []
+    for number in range(4):
+        line.write(f"a{suffix}", content(suffix, on_black(number)))
+        line.wait(0.3)
+        taken += line.frames()
+    line.wait(0.3)
+    taken += line.frames()
+    assert [frame.rgb.tobytes() for frame in taken] == [on_black(number).tobytes() for number in range(4)]
+    line.write(f"b{suffix}", content(suffix, on_black(4, rows=45)))  # which may not be filled yet
+    line.wait(5)
+    assert line.frames() == []

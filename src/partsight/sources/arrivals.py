@@ -8,7 +8,7 @@ Every other one ends as a frame or as an error.
 import threading
 import time
 import zlib
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,6 +27,7 @@ TOUCH_SECONDS = 0.05  # within which a writer may set a finished file's time
 MOVING_SECONDS = 1.0  # between the going of a file's old name and the coming of its new one
 BLOCK = 4096  # bytes
 HEADER = 16  # bytes, which some writers fill in last
+OVERWRITTEN = "was overwritten"
 
 
 @dataclass(eq=False)
@@ -66,6 +67,7 @@ class Arrivals:
         self._bytes = 0
         self._by_identity = WeakValueDictionary[int, Arrival]()
         self._just_gone: dict[Arrival, float] = {}
+        self._black_ends = Counter[int]()  # for each size of file, the most zeros that a whole one ended in
 
     def note(self, changes: Changes, now: float, *, at_start: bool = False) -> None:
         self._just_gone = {each: at for each, at in self._just_gone.items() if now - at < MOVING_SECONDS}
@@ -97,7 +99,7 @@ class Arrivals:
             if content is None and now < arrival.since + PATIENCE_SECONDS:  # Windows locks it for its writer
                 arrival.due = now + TOUCH_SECONDS
                 return False
-            arrival.due = max(arrival.due, arrival.since + _wait(content or b""))
+            arrival.due = max(arrival.due, arrival.since + self._wait(content or b""))
             kept = content if arrival.due <= now or self._bytes < MOST_BYTES else None
             self._bytes += len(kept or b"") - len(arrival.content or b"")
             arrival.content, arrival.checksums = kept, _checksums(kept)
@@ -115,6 +117,8 @@ class Arrivals:
         with self.change:
             if arrival.done:
                 return False
+            if decoded and (zeros := _zeros_at_end(arrival.content or b"")):
+                self._black_ends[arrival.stamp.size] = max(self._black_ends[arrival.stamp.size], zeros)
             arrival.done, self._bytes = True, self._bytes - len(arrival.content or b"")
             arrival.content, arrival.decoded = None, decoded
             self._new.pop(arrival, None)
@@ -141,8 +145,16 @@ class Arrivals:
             arrival.content = copy_of(path)
             arrival.checksums, arrival.locked = _checksums(arrival.content), arrival.content is None
             arrival.raced = stamp_of(path) != stamp
-            arrival.due += _wait(arrival.content or b"")
+            arrival.due += self._wait(arrival.content or b"")
         return arrival
+
+    def _wait(self, content: bytes) -> float:
+        """Some writers give a file its size first. It may then decode before it is filled."""
+        if content.startswith(b"\xff\xd8") and content.endswith(b"\0"):
+            return 0 if content.rstrip(b"\0").endswith(b"\xff\xd9") else PATIENCE_SECONDS
+        if _zeros_at_end(content) > self._black_ends[len(content)]:  # more than a black ground has explained
+            return PATIENCE_SECONDS
+        return SETTLING_SECONDS if bytes(BLOCK) in content else 0
 
     def _add(self, arrival: Arrival, now: float) -> None:
         if same := self._seen_before(arrival):  # so it is no new piece, and is judged once
@@ -161,7 +173,7 @@ class Arrivals:
                 arrival.origin = replace(arrival.origin, seen=before.origin.seen)
                 self.finish(before)
             else:
-                _supersede(before, "was overwritten", now, in_place)
+                _supersede(before, OVERWRITTEN, now, in_place)
             if in_place and _may_be_half_rewritten(before, arrival):
                 arrival.due = max(arrival.due, now + SETTLING_SECONDS)
         self._latest[arrival.path] = self._by_identity[arrival.stamp.identity] = arrival
@@ -186,6 +198,9 @@ class Arrivals:
 
 def _supersede(arrival: Arrival, fate: str, now: float, in_place: bool = False) -> None:
     unsettled = arrival.due > now and (in_place or not arrival.may_grow)
+    # Its writer has gone on to the next picture, so the zeros that it long ended in were a black ground.
+    if fate == OVERWRITTEN and now - arrival.since >= SETTLING_SECONDS:
+        unsettled = False
     if arrival.content is None or unsettled:
         arrival.lost = fate
     arrival.final, arrival.due = True, now
@@ -203,14 +218,9 @@ def copy_of(path: Path) -> bytes | None:
     return None
 
 
-def _wait(content: bytes) -> float:
-    """Some writers give a file its size first. It may then decode before it is filled."""
-    blank = bytes(BLOCK)
-    if content.startswith(b"\xff\xd8") and content.endswith(b"\0"):
-        return 0 if content.rstrip(b"\0").endswith(b"\xff\xd9") else PATIENCE_SECONDS
-    if content.endswith(blank):
-        return PATIENCE_SECONDS
-    return SETTLING_SECONDS if blank in content else 0
+def _zeros_at_end(content: bytes) -> int:
+    """Less than a block counts as none."""
+    return len(content) - len(content.rstrip(b"\0")) if content.endswith(bytes(BLOCK)) else 0
 
 
 def _shows_nothing_new(before: Arrival, after: Arrival) -> bool:
