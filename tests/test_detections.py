@@ -67,3 +67,12 @@ def test_a_table_has_its_columns_even_without_rows():
 
 def test_a_name_stays_text_in_a_notebook():
     assert "<td>&lt;b&gt;</td>" in replace(FOUND, classes=("<b>", "bolt"))._repr_html_()
+
+
+@pytest.mark.parametrize("kind", [frozenset, dict.fromkeys, np.array, lambda names: np.array(names, object)])
+def test_names_may_come_in_any_collection(kind):
+    found = Detections(np.zeros((3, 4)), np.ones(3), np.arange(3), ("nut", "bolt", "rivet"))
+    assert found[kind(["rivet", "nut"])].names == ["nut", "rivet"]
+    with pytest.raises(PartsightError, match="by its name"):
+        np.isin(found.labels, test_elements=kind(["nut"]))
+    assert (len(found[set()]), found[[]].to_pandas()["score"].dtype) == (0, float)

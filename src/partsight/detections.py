@@ -1,7 +1,7 @@
 """The one result type, which every model yields and everything downstream reads."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any, Self
@@ -27,7 +27,8 @@ class Labels(np.ndarray):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is np.isin:
-            args = tuple(map(_not_a_name, args))
+            for given in (*args, *kwargs.values()):
+                _not_a_name(given)
         return super().__array_function__(function, types, args, kwargs)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
@@ -35,8 +36,17 @@ class Labels(np.ndarray):
         return np.asarray(array)[()]
 
 
+def _names_in(given: Any) -> list[str]:
+    """One name, or any collection of them; none if it is anything else."""
+    if isinstance(given, np.ndarray):
+        given = given.ravel().tolist() if given.dtype.kind in "OTU" else ()
+    if isinstance(given, str) or not isinstance(given, Collection):
+        given = [given]
+    return list(map(str, given)) if all(isinstance(each, str) for each in given) else []
+
+
 def _not_a_name(other: Any) -> Any:
-    if np.asarray(other).dtype.kind in "SU":
+    if _names_in(other):
         raise PartsightError(f"`labels` holds class numbers, and none equals {other!r}. {BY_NAME}")
     return other
 
@@ -67,13 +77,14 @@ class Detections:
     def __contains__(self, name: str) -> bool:
         return bool(self[name])
 
-    def __getitem__(self, which: str | Sequence[str] | int | slice | Sequence[int] | np.ndarray) -> Self:
+    def __getitem__(self, which: Collection[str] | int | slice | Sequence[int] | np.ndarray) -> Self:
         """The rows of one class or several, by name; or those picked by a mask, indices or a slice."""
         if isinstance(which, bool):  # from `found.names == "nut"`
             raise PartsightError(f"`names` is a list, so comparing it gives one {which}. {BY_NAME}")
-        names = [which] if isinstance(which, str) else which
-        if isinstance(names, list | tuple | set) and all(isinstance(name, str) for name in names):
-            which = np.isin(self.labels, [self._label(str(name)) for name in names])
+        if names := _names_in(which):
+            which = np.isin(self.labels, [self._label(name) for name in names])
+        elif isinstance(which, Collection) and not isinstance(which, np.ndarray):
+            which = list(which)  # type: ignore[assignment]
         rows = np.atleast_1d(np.arange(len(self))[which])  # type: ignore[index]
         return type(self)(self.boxes[rows], self.scores[rows], self.labels[rows], self.classes)
 
@@ -103,7 +114,7 @@ class Detections:
 
     def to_pandas(self) -> Any:
         """A DataFrame with one row for each object. It needs pandas to be installed."""
-        return to_pandas(self.to_rows(), COLUMNS)
+        return to_pandas(self.to_rows(), COLUMNS).astype(dict.fromkeys(COLUMNS[1:], float))
 
     def _label(self, name: str) -> int:
         if name not in self.classes:

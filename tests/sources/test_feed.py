@@ -1,5 +1,6 @@
 """Images that a program hands over."""
 
+import pickle
 from itertools import cycle, islice
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import partsight
 from tests.inspection.pieces import GOOD, STRAY_BOLT
+from tests.sources.cameras import frames, write_video
 
 pytestmark = pytest.mark.usefixtures("workplace")
 
@@ -40,3 +42,9 @@ def test_a_failed_grab_is_uninspected():
 def test_bytes_are_not_taken_for_numbers_of_cameras():
     with pytest.raises(partsight.PartsightError, match="not bytes"):
         partsight.detect("m", b"\xff\xd8")
+
+
+def test_results_can_come_back_from_another_process(workplace):
+    result = partsight.detect("m", write_video(workplace / "a.avi", frames(3)))[1]
+    rgb = result.rgb
+    assert np.array_equal(pickle.loads(pickle.dumps(result)).rgb, rgb)

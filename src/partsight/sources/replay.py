@@ -17,12 +17,17 @@ from partsight.sources.video import read_video
 class Replay:
     """Is made before the feed is read. Going through a video in order decodes it only once more."""
 
+    _lock = threading.Lock()
+    _video: Iterator[Frame | ReadError] = iter(())
+    _last: Frame | ReadError | None = None
+
     def __init__(self, feed: Feed, bit_depth: int) -> None:
         self.in_memory, self.bit_depth = feed.kept_in_memory(), bit_depth
         self.files = {file.name: (file.path.absolute(), stamp_of(file.path)) for file in feed.files}
-        self._lock = threading.Lock()
-        self._video: Iterator[Frame | ReadError] = iter(())
-        self._last: Frame | ReadError | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the open video, so that results can come back from another process."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def rgb(self, origin: Origin) -> np.ndarray:
         if origin.name in self.in_memory:
