@@ -17,6 +17,7 @@ from partsight.cli.options import (
     Json,
     LabelFormat,
     Model,
+    Reference,
     Sources,
     Tile,
     Watch,
@@ -32,6 +33,7 @@ def detect(
         float | None, Option(metavar="S", help="Report from this score, not from the model's thresholds.")
     ] = None,
     watch: Watch = False,
+    reference: Reference = None,
     calibration: Calibration = None,
     tile: Tile = None,
     device: DeviceOption = None,
@@ -59,6 +61,7 @@ def detect(
         draw=draw,
         min_score=min_score,
         watch=watch,
+        reference=reference,
         calibration=calibration,
         tile=tile,
         device=device.value if device else None,

@@ -29,6 +29,7 @@ def evaluate(
         Option(metavar="S", help="Take precision and recall at this score, not at the model's thresholds."),
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write a report, as one HTML file.")] = None,
+    reference: options.Reference = None,
     tile: options.Tile = None,
     images: options.Images = None,
     split: options.Split = None,
@@ -45,7 +46,7 @@ def evaluate(
     from partsight.evaluation.truth import places_read
 
     if json_file:
-        inputs = places_read(data, images, good, bad)
+        inputs = places_read(data, images, good, bad, reference)
         guard_outputs(
             (json_file, summary_kind("evaluate", "ap50", "hits")), (report, REPORT_FILE), inputs=inputs
         )
@@ -60,6 +61,7 @@ def evaluate(
         skip_bad=skip_bad,
         unlabelled_good=unlabelled_good,
         tile=tile,
+        reference=reference,
         report=report,
         track=lambda samples: tracked(samples, "Detecting"),
     )

@@ -19,7 +19,7 @@ class Device(StrEnum):
     cuda = "cuda"
 
 
-_DATA = "A folder or annotation file: VOC, YOLO, COCO, LabelMe or CVAT."
+_DATA = "A folder or annotation file: VOC, YOLO, COCO, LabelMe, CVAT or masks."
 Data = Annotated[Path, Argument(metavar="DATA", help=_DATA)]
 OptionalData = Annotated[Path | None, Argument(metavar="[DATA]", help=_DATA)]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model's folder.")]
@@ -44,7 +44,11 @@ Calibration = Annotated[
     Path | None, Option(metavar="FILE", help="From `partsight calibrate`, for sizes and places in mm.")
 ]
 DeviceOption = Annotated[
-    Device | None, Option("--device", help="Where the model runs. It chooses otherwise.")
+    Device | None,
+    Option(
+        "--device",
+        help="Where the model runs. By default the CPU for an INT8 model, else a GPU if there is one.",
+    ),
 ]
 Bad = Annotated[
     list[Path] | None,
@@ -64,7 +68,7 @@ SkipBad = Annotated[
     bool, Option("--skip-bad", help="Go on without the images whose file or labels cannot be read.")
 ]
 UnlabelledGood = Annotated[
-    bool, Option("--unlabelled-good", help="Images without a label file are good parts, not unlabelled.")
+    bool, Option("--unlabelled-good", help="Images without a label file are good pieces.")
 ]
 Group = Annotated[
     str | None,

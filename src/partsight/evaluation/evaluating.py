@@ -13,7 +13,7 @@ from partsight._utils.guard import guard_outputs
 from partsight._utils.text import counted
 from partsight.data.dataset import Dataset, Sample
 from partsight.detections import Detections
-from partsight.errors import ModelError, PartsightError
+from partsight.errors import ImageError, ModelError, PartsightError
 from partsight.evaluation.alignment import read_detections
 from partsight.evaluation.detections_file import is_detections
 from partsight.evaluation.metrics.matching import detector_classes, require_shared_class
@@ -22,6 +22,7 @@ from partsight.evaluation.pieces import PieceScores, held_by_good, score_pieces,
 from partsight.evaluation.provenance import read_provenance
 from partsight.evaluation.report import REPORT_FILE
 from partsight.evaluation.truth import Folders, PathLike, Truth, as_anomalies, places_read, read_truth
+from partsight.geometry.references import ReferenceSource
 from partsight.runtime.detector import AP_MIN_SCORE, Detector, load, require_score
 from partsight.runtime.model_folder import FILES
 
@@ -50,6 +51,7 @@ def evaluate(
     skip_bad: bool = False,
     unlabelled_good: bool = False,
     tile: int | None = None,
+    reference: ReferenceSource | None = None,
     report: PathLike | None = None,
     track: Track = iter,
 ) -> Evaluation:
@@ -61,16 +63,16 @@ def evaluate(
 
     Precision and recall are taken at `min_score`; without it, at a model's own thresholds, or over all of
     a file's detections. A model's images pass through `track`, which may show progress.
-    `report` names an HTML file to write, and `tile` is as for `load`.
+    `report` names an HTML file to write, and `tile` and `reference` are as for `load`.
     """
     require_score(min_score)
-    subject = open_subject(model_or_detections, tile)
+    subject = open_subject(model_or_detections, tile, reference)
     if (good or bad) and (isinstance(subject, Path) or subject.card.has_classes):
         raise PartsightError(
             "Boxes of classes are scored against labels. For --good and --bad pieces, use qualify with rules."
         )
     if report is not None:
-        guard_outputs((Path(report), REPORT_FILE), inputs=places_read(data, images, good, bad))
+        guard_outputs((Path(report), REPORT_FILE), inputs=places_read(data, images, good, bad, reference))
     truth = read_truth(
         data,
         good=good,
@@ -121,8 +123,12 @@ def assess(
     return Evaluation(**vars(scores), split=split, fps=fps, known_images=known, pieces=pieces), found
 
 
-def open_subject(subject: PathLike | Detector, tile: int | None = None) -> Detector | Path:
+def open_subject(
+    subject: PathLike | Detector, tile: int | None = None, reference: ReferenceSource | None = None
+) -> Detector | Path:
     """The model, or the path of the detections."""
+    if reference is not None and (isinstance(subject, Detector) or is_detections(Path(subject))):
+        raise PartsightError("References are given as a model's folder is opened. Leave out --reference.")
     if isinstance(subject, Detector):
         return subject
     path = Path(subject)
@@ -130,7 +136,7 @@ def open_subject(subject: PathLike | Detector, tile: int | None = None) -> Detec
         raise PartsightError(f"{path} does not exist. Give a model's folder or a detections file.")
     if path.name in FILES:
         raise PartsightError(f"{path} is one part of a model. Give the whole folder, {path.parent}.")
-    return path if is_detections(path) else load(path, tile=tile)
+    return path if is_detections(path) else load(path, tile=tile, reference=reference)
 
 
 def _known_images(detector: Detector, dataset: Dataset) -> tuple[int | None, list[str]]:
@@ -159,7 +165,10 @@ def _run(
     found, seconds = [], []
     for index, sample in enumerate(track(dataset.samples)):
         rgb = detector.read(sample.path)
-        found.append(_as_written(detector.detect_for_scoring(rgb, lowest)))
+        try:
+            found.append(_as_written(detector.detect_for_scoring(rgb, lowest)))
+        except ImageError as error:
+            raise ImageError(f"{sample.path}: {error}") from error
         if index % stride == 0:  # the call above was the warm-up
             start = perf_counter()
             detector.detect(rgb, min_score=min_score)

@@ -43,6 +43,12 @@ class DifferenceLimits(BaseModel):
     cast: PositiveFloat = 1.6  # logarithm of the greatest gain of a channel over the least
     in_view: float = Field(default=0.95, ge=0, le=1)  # the least share of the piece that a frame must show
 
+    def or_looser(self, other: "DifferenceLimits") -> "DifferenceLimits":
+        """For each measure, the limit that lets more pass."""
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in TIGHTEST}
+        looser = {name: max(both) if all(both) else None for name, both in pairs.items()}
+        return self.model_copy(update=looser | {"in_view": min(self.in_view, other.in_view)})
+
 
 # Below these, the noise of one more photograph would be a fault.
 TIGHTEST = {"spot": 20, "patch": 10, "area": 10, "hidden": 0.1, "cast": 0.4}
@@ -52,6 +58,8 @@ TIGHTEST = {"spot": 20, "patch": 10, "area": 10, "hidden": 0.1, "cast": 0.4}
 class Difference:
     fit: Fit
     measures: dict[str, np.ndarray]  # a coarse map over the reference for each of the limits
+    learnt: np.ndarray | None = None  # a patch memory's heat over the reference, on which 1 is the limit
+    usual_view: bool = False  # whether the frame, as it lies, is like those that the memory learnt
 
     def heat(self, limits: DifferenceLimits | None = None) -> np.ndarray:
         """A coarse map over the whole photograph, on which 1 is the limit. Beyond the reference it is 0."""
@@ -59,6 +67,9 @@ class Difference:
         heat = np.max(
             [each / limit for name, each in self.measures.items() if (limit := getattr(limits, name))], axis=0
         )
+        if self.learnt is not None:
+            learnt = cv2.resize(self.learnt, size_of(heat), interpolation=cv2.INTER_NEAREST_EXACT)
+            heat = np.maximum(heat, learnt)
         heat = heat.repeat(2, axis=0).repeat(2, axis=1)  # so that interpolation keeps the height of a peak
         pitch = fit.pose.scale * np.sqrt(np.prod(fit.reference.size) / heat.size)
         width, height = (max(1, round(side / pitch)) for side in fit.photo_size)
@@ -71,9 +82,14 @@ def compare(rgb: np.ndarray, fit: Fit) -> Difference:
     return Difference(fit, _measures(rgb, fit))
 
 
-def fit_limits(pieces: Iterable[tuple[np.ndarray, Fit]]) -> DifferenceLimits:
-    """Limits a safe margin above what these good pieces show, be that tighter or looser than the defaults."""
-    limits, peaks = dict(DifferenceLimits()), []
+def fit_limits(
+    pieces: Iterable[tuple[np.ndarray, Fit]], earlier: DifferenceLimits | None = None
+) -> DifferenceLimits:
+    """Limits a safe margin above what these good pieces show, be that tighter or looser than the defaults.
+
+    `earlier` limits are only widened, as far as these pieces need.
+    """
+    limits, peaks = dict(earlier or DifferenceLimits()), []
     for rgb, fit in pieces:
         # A piece that moves may be half as far out of the frame again.
         limits["in_view"] = min(limits["in_view"], round(max(1.5 * fit.share_in_view() - 0.5, 0), 2))
@@ -83,8 +99,9 @@ def fit_limits(pieces: Iterable[tuple[np.ndarray, Fit]]) -> DifferenceLimits:
     for name in TIGHTEST if peaks else ():
         # The fewer the pieces, the further the next may lie beyond them. Among many, one odd one is let go.
         usual = np.quantile([each[name] for each in peaks], 0.99, method="higher")
-        limit = round(max(float(usual) * (1.15 + 2 / (len(peaks) + 2)), TIGHTEST[name]), 2)
-        if len(peaks) >= ENOUGH_PIECES or limit > (limits[name] or np.inf):
+        margin = 1.15 + (0 if earlier else 2 / (len(peaks) + 2))
+        limit = round(max(float(usual) * margin, TIGHTEST[name]), 2)
+        if (len(peaks) >= ENOUGH_PIECES and not earlier) or limit > (limits[name] or np.inf):
             limits[name] = limit
     return DifferenceLimits(**limits)
 

@@ -1,6 +1,6 @@
 """Where a reference lies in a photograph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from partsight.geometry.homography import (
     sample_smoothly,
     scale_at,
     scaling,
+    shifting,
+    size_of,
     transform,
     transform_boxes,
 )
@@ -37,6 +39,15 @@ class Fit:
     homography: np.ndarray  # from the reference's pixels to the photograph's
     photo_size: Size
     similarity: float = 1.0  # how much of the detail in view agrees, from 0 to 1
+
+    @classmethod
+    def of_itself(cls, reference: Reference) -> "Fit":
+        return cls(reference, np.eye(3), reference.size)
+
+    def within(self, left: int, top: int, right: int, bottom: int) -> "Fit":
+        """The same fit, in this part of the photograph."""
+        homography = shifting(-left, -top) @ self.homography
+        return replace(self, homography=homography, photo_size=(right - left, bottom - top))
 
     @property
     def pose(self) -> Pose:
@@ -79,6 +90,13 @@ class Fit:
         return sample(
             self.reference.halved(times), scaling(0.5**times, 0.5**times) @ to_reference, size, fill
         )
+
+    def warp_map(self, cells: np.ndarray) -> np.ndarray:
+        """A coarse map over the photograph, as one over the reference. Its peaks keep their height."""
+        cells = cells.repeat(3, axis=0).repeat(3, axis=1)
+        size = size_of(cells)
+        to_cells = resizing(self.photo_size, size) @ self.homography @ resizing(size, self.reference.size)
+        return sample(cells, to_cells, size, np.zeros_like(cells))
 
     def warp_photo(
         self, rgb: np.ndarray, size: Size | None = None, fill: np.ndarray | None = None

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
@@ -19,7 +19,7 @@ from partsight.geometry.pyramid import level_near
 from partsight.images import find_images, probe, read_content, read_rgb
 from partsight.images.decoding import decode
 
-ReferenceSource = str | os.PathLike | Iterable[str | os.PathLike]
+ReferenceSource = str | os.PathLike | Sequence[str | os.PathLike]
 
 THUMBNAIL = 32  # pixels on each side
 LEAST_SIDE = 32

@@ -28,18 +28,25 @@ class Light:
 
 def relit(reference: np.ndarray, photo: np.ndarray, in_view: np.ndarray) -> Light:
     """`photo` is aligned with `reference`, and counts where `in_view` is not 0."""
-    seen = in_view[::STRIDE, ::STRIDE] > 0
-    ours, theirs = (
-        np.ascontiguousarray(each[::STRIDE, ::STRIDE][seen].T, np.float32) for each in (reference, photo)
-    )
-    gains, shading, black = _fit(ours, theirs, _terms(*seen.shape)[:, seen])
-    field = np.tensordot(shading, _terms(GRID, GRID), 1).clip(0.4, 2.5)
-    field = cv2.resize((field[..., None] * gains).astype(np.float32), size_of(reference))
+    ours, theirs, seen = (each[::STRIDE, ::STRIDE] for each in (reference, photo, in_view))
+    field, gains, black = light_between(ours, theirs, seen)
+    field = cv2.resize(field, size_of(reference))
     expected = cv2.addWeighted(reference * field, 1, field, 0, black, dtype=cv2.CV_8U)
 
-    means = ours.mean(axis=1)
+    means = np.array(cv2.mean(ours, seen)[:3], np.float32)
     cast = float(np.ptp(np.log((gains * means + 10) / (means + 10))))  # a nearly black channel says little
     return Light(expected, gains, float(gains @ (means + 1) / (means + 1).sum()), cast)
+
+
+def light_between(
+    reference: np.ndarray, photo: np.ndarray, in_view: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """From all of these pixels: each channel's gain on a coarse grid and overall, and the black level."""
+    seen = in_view > 0
+    ours, theirs = (np.ascontiguousarray(each[seen].T, np.float32) for each in (reference, photo))
+    gains, shading, black = _fit(ours, theirs, _terms(*seen.shape)[:, seen])
+    field = np.tensordot(shading, _terms(GRID, GRID), 1).clip(0.4, 2.5)
+    return (field[..., None] * gains).astype(np.float32), gains, black
 
 
 def _fit(ours: np.ndarray, theirs: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

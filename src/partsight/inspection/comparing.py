@@ -1,12 +1,13 @@
 """Observing a piece against its reference, which takes the place of the training images."""
 
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 
 import numpy as np
 
 from partsight.boxes import areas, centres, clip
 from partsight.detections import Detections
-from partsight.geometry.difference import DifferenceLimits, compare
+from partsight.geometry.difference import Difference
 from partsight.geometry.fit import Fit
 from partsight.geometry.frame_doubt import frame_doubt
 from partsight.geometry.locator import Locator
@@ -19,10 +20,9 @@ from partsight.inspection.record import Cause
 from partsight.inspection.rule_set import RuleSet
 from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.detector import Detector, Examination
+from partsight.runtime.references import NO_MATCH
 
 LEAST_OF_PART = 0.8  # of its box, that must be in view
-
-NO_MATCH = Doubt("It matches no reference: it is another piece, or too little of it is seen.", Cause.NO_MATCH)
 
 
 @dataclass(frozen=True)
@@ -30,26 +30,32 @@ class Comparison:
     detector: Detector
     rules: RuleSet
     locator: Locator
-    limits: DifferenceLimits
     _parts_by_reference: dict[Reference, Detections] = field(default_factory=dict, repr=False)
 
     def observe(self, rgb: np.ndarray, min_score: float) -> Observation:
         size, fits = (rgb.shape[1], rgb.shape[0]), self.locator.locate(rgb)
         if not fits:
-            return Observation(Detections.empty(self.detector.classes), size, NO_MATCH)
-        found = self.detector.examine(rgb, min_score=min_score, familiar=False).detections
-        best, *rivals = (self._under(fit, rgb, found, min_score) for fit in fits)
+            return Observation(Detections.empty(self.detector.classes), size, Doubt(NO_MATCH, Cause.NO_MATCH))
+        # What a paired detector finds depends on how the reference lies.
+        found = [
+            self.detector.examine(rgb, min_score=min_score, familiar=False, fit=fit).detections
+            for fit in (fits if self.detector.card.is_paired else fits[:1])
+        ]
+        best, *rivals = (self._under(fit, rgb, own, min_score) for fit, own in zip(fits, cycle(found)))
         return replace(best, rivals=tuple(rivals))
 
     def _under(self, fit: Fit, rgb: np.ndarray, found: Detections, min_score: float) -> Observation:
-        anomalies, unsure = self._anomalies(rgb, found, fit) if self.rules.anomalies else (None, None)
+        difference = self.detector.difference(rgb, fit) if self.rules.anomalies else None
+        anomalies, unsure = self._anomalies(rgb, found, difference) if difference else (None, None)
         flaw = frame_doubt(rgb, fit)
         examined = Examination(found, anomalies, flaw and f"It cannot be judged: {flaw}.")
         observation = observation_of(examined, self.detector.card, fit.photo_size, fit, self.rules, min_score)
-        return replace(observation, doubt=observation.doubt or self._out_of_view(fit) or unsure)
+        return replace(observation, doubt=observation.doubt or self._out_of_view(fit, difference) or unsure)
 
-    def _out_of_view(self, fit: Fit) -> Doubt | None:
-        if reason := self.rules.out_of_view(fit, self.limits.in_view):
+    def _out_of_view(self, fit: Fit, difference: Difference | None) -> Doubt | None:
+        # A frame like those of the good pieces shows as much as they did.
+        least = 0 if difference and difference.usual_view else self.detector.limits_for(fit.reference).in_view
+        if reason := self.rules.out_of_view(fit, least):
             return Doubt(reason, Cause.OUT_OF_VIEW)
         parts = self._parts_of(fit.reference)
         boxes = fit.boxes_to_photo(parts.boxes)
@@ -60,10 +66,14 @@ class Comparison:
             )
         return None
 
-    def _anomalies(self, rgb: np.ndarray, found: Detections, fit: Fit) -> tuple[AnomalyMap, Doubt | None]:
+    def _anomalies(
+        self, rgb: np.ndarray, found: Detections, difference: Difference
+    ) -> tuple[AnomalyMap, Doubt | None]:
         """The differences, raised over each part that is an impostor, and any doubt whether one is."""
-        difference, doubt = compare(rgb, fit), None
-        anomalies = AnomalyMap(difference.heat(self.limits).copy(), fit.photo_size)
+        fit, doubt = difference.fit, None
+        anomalies = AnomalyMap(
+            difference.heat(self.detector.limits_for(fit.reference)).copy(), fit.photo_size
+        )
         if not len(twins := self._parts_of(fit.reference)):
             return anomalies, None
         # Under the default limits, since good pieces come near to those that were fitted to them.
@@ -84,6 +94,7 @@ class Comparison:
         if not self.detector.card.has_classes or not any(rule.requires for rule in self.rules.object_rules):
             return Detections.empty(self.detector.classes)
         if reference not in self._parts_by_reference:
-            found, itself = self.detector.detect(reference.rgb), Fit(reference, np.eye(3), reference.size)
+            itself = Fit.of_itself(reference)
+            found = self.detector.examine(reference.rgb, familiar=False, fit=itself).detections
             self._parts_by_reference[reference] = found[self.rules.required(Objects.of(found, fit=itself))]
         return self._parts_by_reference[reference]

@@ -49,13 +49,14 @@ def suspects(
     # In the reference's pose, since a turned part has another box, and training may have met no other pose.
     aligned = fit.warp_photo(rgb)
     if detector.knows_anomalies:
-        suspicions = _peaks_in(detector.anomaly_map(aligned), twins.boxes)
+        suspicions = _peaks_in(detector.unlike_training(aligned), twins.boxes)
         if suspicions.max() >= DOUBTFUL:
-            suspicions /= (_peaks_in(detector.anomaly_map(fit.reference.rgb), twins.boxes) / USUAL_HEAT).clip(
-                min=1
-            )
+            suspicions /= (
+                _peaks_in(detector.unlike_training(fit.reference.rgb), twins.boxes) / USUAL_HEAT
+            ).clip(min=1)
     else:
-        surprises = _surprises(twins, detector.detect(aligned))
+        again = detector.examine(aligned, familiar=False, fit=Fit.of_itself(fit.reference))
+        surprises = _surprises(twins, again.detections)
         evidence = surprises.clip(max=MOST_SURPRISE) * differences[differing].clip(max=MOST_DIFFERENCE)
         suspicions = np.where(surprises >= LEAST_SURPRISE, evidence / SURPRISE_LIMIT, 0)
     return list(zip(found.boxes[differing], suspicions.tolist(), strict=True))

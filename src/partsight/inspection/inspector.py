@@ -13,9 +13,7 @@ from partsight._utils.text import listed
 from partsight.detections import Detections
 from partsight.errors import ImageError, PartsightError, RulesError
 from partsight.geometry.calibration import Calibration
-from partsight.geometry.difference import DifferenceLimits
-from partsight.geometry.locator import Locator
-from partsight.geometry.references import ReferenceSource, open_references
+from partsight.geometry.references import ReferenceSource
 from partsight.images import ImageSource
 from partsight.inspection.comparing import Comparison
 from partsight.inspection.objects import Objects, strengths_of
@@ -202,14 +200,13 @@ def load_inspector(
 ) -> Inspector:
     """Open a model folder and a rules file, which a model without classes can do without.
 
-    `reference` is a photograph of a good piece, or a folder with one for each design. `calibration` is a
-    file from `calibrate`.
+    `reference` is a photograph of a good piece, or a folder with one for each design, in place of those that
+    the model stores. `calibration` is a file from `calibrate`.
     """
-    detector = load(model, threads=threads, device=device)
-    card = detector.card
-    references = () if reference is None else open_references(reference, card.preprocessing.bit_depth)
-    if not references:
-        detector.open_checks()
+    detector = load(model, threads=threads, device=device, reference=reference)
+    detector.open_checks()
+    card, locator = detector.card, detector.locator
+    references = locator.references if locator else ()
     if rules is None and card.has_classes:
         raise RulesError(
             f"{model} finds {listed(card.classes)}, and only rules can say how many of those a good piece "
@@ -224,6 +221,6 @@ def load_inspector(
     return Inspector(
         detector,
         rule_set,
-        Comparison(detector, rule_set, Locator(references), DifferenceLimits()) if references else None,
+        Comparison(detector, rule_set, locator) if locator else None,
         None if calibration is None else Calibration.load(Path(calibration)),
     )

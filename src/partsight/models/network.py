@@ -36,10 +36,14 @@ class Level(NamedTuple):
 
 
 class Network(nn.Module, ABC):
-    """A detector that reads (B, H, W, 3) uint8 RGB images."""
+    """A detector that reads (B, H, W, 3) uint8 RGB images, or (B, H, W, 6) with their references."""
 
     backbone: nn.Module  # the part that starts from ImageNet
     architecture: dict[str, Any]  # what `build_model` needs to build it again
+
+    @property
+    def input_channels(self) -> int:
+        return 6 if self.architecture.get("paired") else 3
 
     @abstractmethod
     def loss(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:

@@ -7,12 +7,17 @@ import torch
 
 from partsight.analysis.explain.levels import LevelArrays
 from partsight.errors import ModelError
+from partsight.geometry.references import ReferenceSource
 from partsight.models.restoring import restore
 from partsight.runtime.card import ModelCard
+from partsight.runtime.detector import load
 
 
-def probe_levels(folder: Path, card: ModelCard, rgb: np.ndarray) -> list[LevelArrays]:
-    frame = torch.from_numpy(card.frame(rgb))
+def probe_levels(
+    folder: Path, card: ModelCard, rgb: np.ndarray, reference: ReferenceSource | None = None
+) -> list[LevelArrays]:
+    fit = load(folder, reference=reference).locate(rgb) if card.is_paired else None
+    frame = torch.from_numpy(card.frame(rgb, fit))
     network = restore(folder, card)
     with torch.no_grad():
         levels = network.levels(frame[None])

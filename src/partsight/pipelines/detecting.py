@@ -13,6 +13,7 @@ from partsight.drawing.boxes import draw_detections
 from partsight.drawing.heat import draw_heat
 from partsight.errors import ImageError, PartsightError
 from partsight.geometry.calibration import Calibration
+from partsight.geometry.references import ReferenceSource
 from partsight.outputs.labels import LabelFormat, LabelWriter
 from partsight.outputs.layouts import DETECTION_LINES
 from partsight.pipelines.loop import Loop, PathLike, optional_path, refuse_options_of_opening
@@ -90,6 +91,7 @@ def detect(
     draw: PathLike | None = None,
     min_score: float | None = None,
     watch: bool = False,
+    reference: ReferenceSource | None = None,
     calibration: PathLike | None = None,
     tile: int | None = None,
     device: Device | None = None,
@@ -107,8 +109,10 @@ def detect(
     require_score(min_score)
     labels = LabelWriter(optional_path(labels_out), format, optional_path(voc_results))
     if isinstance(model, Detector):
-        refuse_options_of_opening("detector", tile=tile, device=device)
-    detector = model if isinstance(model, Detector) else load(model, tile=tile, device=device)
+        refuse_options_of_opening("detector", tile=tile, device=device, reference=reference)
+    detector = (
+        model if isinstance(model, Detector) else load(model, tile=tile, device=device, reference=reference)
+    )
     scale = None if calibration is None else Calibration.load(calibration)
     loop = Loop(
         source,
@@ -178,9 +182,9 @@ def _find(
     detector: Detector, rgb: np.ndarray, min_score: float | None
 ) -> tuple[Detections, np.ndarray | None]:
     """What `Detector.detect` gives, and for a model without classes the heat from the same pass."""
-    anomalies = None if detector.card.has_classes else detector.examine(rgb).anomalies
-    if anomalies is None:
+    if detector.card.has_classes:
         return detector.detect(rgb, min_score=min_score), None
+    anomalies = detector.anomaly_map(rgb)
     return anomalies.detections(
         detector.thresholds[ANOMALY] if min_score is None else min_score
     ), anomalies.heat

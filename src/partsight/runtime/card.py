@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
+from partsight.geometry.difference import DifferenceLimits
+from partsight.geometry.fit import Fit
+from partsight.geometry.pairing import paired
 from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.exposure import Light, lift_shadows
 from partsight.runtime.preprocessing import Preprocessing
@@ -50,6 +53,18 @@ class Anomalies(Strict):
     expected_rejects: float = Field(default=0, ge=0, le=100)  # percent of new good pieces
 
 
+class Designs(Strict):
+    """What a model that was trained with references knows of them."""
+
+    limits: DifferenceLimits = DifferenceLimits()
+    measured: tuple[str, ...] = ()  # the SHA-256 of each reference whose good pieces set the limits
+    remembered: tuple[str, ...] = ()  # and of each whose pieces the patch memory learnt in its pose
+
+    def limits_for(self, sha256: str) -> DifferenceLimits:
+        """How little good pieces differ is known only of the designs that they showed."""
+        return self.limits if sha256 in self.measured else self.limits.or_looser(DifferenceLimits())
+
+
 class ModelCard(Strict):
     format_version: int = FORMAT_VERSION
     model: str
@@ -64,6 +79,7 @@ class ModelCard(Strict):
     light: Light | None = None  # a frame with less is brightened; version 1 has no such field
     familiar: Familiar | None = None
     anomalies: Anomalies | None = None  # from version 3
+    references: Designs | None = None  # likewise
     validation: dict[str, Any] = {}
     training: dict[str, Any] = {}
     sha256: dict[str, str] = {}  # of the other files
@@ -79,9 +95,17 @@ class ModelCard(Strict):
         """False for a model that was trained on good pieces alone, and finds only anomalies."""
         return self.model != ANOMALY
 
-    def frame(self, rgb: np.ndarray) -> np.ndarray:
-        """What the network reads of a photograph at run time."""
-        return self.lit(self.preprocessing.apply(rgb))
+    @property
+    def is_paired(self) -> bool:
+        """Whether the network reads the reference too, as three more channels."""
+        return bool(self.references and self.architecture.get("paired"))
 
-    def lit(self, resized: np.ndarray) -> np.ndarray:
+    def frame(self, rgb: np.ndarray, fit: Fit | None = None) -> np.ndarray:
+        """What the network reads of a photograph at run time. A paired one needs the photograph's `fit`."""
+        return self.completed(self.preprocessing.apply(rgb), fit)
+
+    def completed(self, resized: np.ndarray, fit: Fit | None) -> np.ndarray:
+        if self.is_paired:
+            assert fit
+            return paired(resized, fit)
         return lift_shadows(resized, self.light) if self.light else resized

@@ -12,11 +12,17 @@ import numpy as np
 
 from partsight.boxes import clip, sides
 from partsight.detections import Detections
-from partsight.errors import ModelError, PartsightError
+from partsight.errors import ImageError, ModelError, PartsightError
+from partsight.geometry.difference import Difference, DifferenceLimits, compare
+from partsight.geometry.fit import Fit
+from partsight.geometry.homography import size_of
+from partsight.geometry.locator import Locator
+from partsight.geometry.pairing import upright
+from partsight.geometry.references import Reference, ReferenceSource, open_references
 from partsight.images import ImageSource, read_rgb
 from partsight.runtime.anomaly_map import ANOMALY, AnomalyMap
 from partsight.runtime.anomaly_model import AnomalyModel
-from partsight.runtime.card import ModelCard
+from partsight.runtime.card import Designs, ModelCard
 from partsight.runtime.checks import Checks, Examination
 from partsight.runtime.false_alarms import FalseAlarms
 from partsight.runtime.frame_check import wrong_size
@@ -25,11 +31,13 @@ from partsight.runtime.model_folder import (
     FALSE_ALARMS,
     GRAPH,
     INT8_GRAPH,
+    REFERENCES,
     read_hashed_card,
     read_part,
 )
 from partsight.runtime.nms import least_candidate, suppress
 from partsight.runtime.preprocessing import region
+from partsight.runtime.references import NO_MATCH, unpacked
 from partsight.runtime.session import Graph, cuda_is_installed, open_graph, open_on_gpu
 from partsight.runtime.tiling import LEAST_TILE, Tile, fixed_tiles, free_tiles, margin_for
 
@@ -55,6 +63,7 @@ class Detector:
         default=dict[str, bytes]().__getitem__, repr=False
     )  # by its file name
     false_alarms: FalseAlarms | None = None
+    locator: Locator | None = None  # of the model's references, or of those given in their place
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -81,7 +90,8 @@ class Detector:
 
     def open_checks(self) -> None:
         """Open now all that `examine` needs, so that a damaged folder is refused before the first piece."""
-        _ = self.checks
+        if self.locator is None or self.knows_anomalies:
+            _ = self.checks
 
     def size_doubt(self, width: int, height: int) -> str | None:
         """Why a photograph of this size cannot be judged, if it cannot."""
@@ -91,6 +101,33 @@ class Detector:
         """The upright 8-bit RGB picture that `detect` works on."""
         return read_rgb(source, self.card.preprocessing.bit_depth)
 
+    def locate(self, rgb: np.ndarray) -> Fit | None:
+        """None without references. A piece that matches none is an error, and not an empty result."""
+        fit = self.locator.best(rgb) if self.locator else None
+        if self.locator and not fit:
+            raise ImageError(NO_MATCH)
+        return fit
+
+    def limits_for(self, reference: Reference) -> DifferenceLimits:
+        return (self.card.references or Designs()).limits_for(reference.sha256)
+
+    def difference(self, rgb: np.ndarray, fit: Fit) -> Difference:
+        """From the reference, and from the good pieces of that design if the model remembers them."""
+        difference, designs = compare(rgb, fit), self.card.references
+        if designs and fit.reference.sha256 in designs.remembered:
+            heat, _ = self.anomaly_model(self.card.preprocessing.apply(upright(rgb, fit)))
+            return replace(difference, learnt=heat)
+        if designs or self.card.has_classes:
+            return difference
+        # It learnt its pieces as they lay. Its map is kept if the frame lies so, or can be made to.
+        if (seen := self._heat_if_usual(rgb)) is not None:
+            return replace(difference, learnt=fit.warp_map(seen), usual_view=True)
+        return replace(difference, learnt=self._heat_if_usual(fit.warp_photo(rgb, fill=fit.reference.rgb)))
+
+    def _heat_if_usual(self, rgb: np.ndarray) -> np.ndarray | None:
+        seen = None if self.size_doubt(*size_of(rgb)) else self.examine(rgb)
+        return seen.anomalies.heat if seen and seen.anomalies and not seen.strange else None
+
     def detect(self, source: ImageSource, *, min_score: float | None = None) -> Detections:
         """Every object in a path, PIL image or RGB array, best first.
 
@@ -98,17 +135,22 @@ class Detector:
         """
         rgb = self.read(source)
         if self.card.has_classes:
-            return self.examine(rgb, min_score=min_score, familiar=False).detections
+            return self.examine(rgb, min_score=min_score, familiar=False, fit=self.locate(rgb)).detections
         require_score(min_score)
         return self.anomaly_map(rgb).detections(
             self.card.thresholds[ANOMALY] if min_score is None else min_score
         )
 
     def anomaly_map(self, source: ImageSource) -> AnomalyMap:
-        """How unlike the training images each part of a picture is."""
+        """How unlike its reference, or else the training images, each part of a picture is."""
+        rgb = self.read(source)
+        if fit := self.locate(rgb):
+            return AnomalyMap(self.difference(rgb, fit).heat(self.limits_for(fit.reference)), fit.photo_size)
+        return self.unlike_training(rgb)
+
+    def unlike_training(self, rgb: np.ndarray) -> AnomalyMap:
         if not self.knows_anomalies:
             raise ModelError("This model is from before anomalies were learnt. Train it again, with --from.")
-        rgb = self.read(source)
         heat, _ = self.anomaly_model(self.card.preprocessing.without_ace().apply(rgb))
         return AnomalyMap(heat, (rgb.shape[1], rgb.shape[0]))
 
@@ -119,30 +161,35 @@ class Detector:
         min_score: float | None = None,
         familiar: bool = True,
         anomalies: bool = True,
+        fit: Fit | None = None,
     ) -> Examination:
         """Detect, and with `familiar` also hold the picture against the training images.
 
-        Without `anomalies`, only the frame as a whole is checked.
+        Without `anomalies`, only the frame as a whole is checked. A paired model locates the piece, unless
+        `fit` says where it lies.
         """
         require_score(min_score)
-        preprocessing = self.card.preprocessing
+        preprocessing, fit = (
+            self.card.preprocessing,
+            fit or (self.locate(rgb) if self.card.is_paired else None),
+        )
         resized = preprocessing.apply(rgb)
         least = self._thresholds if min_score is None else np.full(len(self.classes), min_score)
-        found = self._suppress(self._candidates(rgb, resized, least.min()), rgb, least.min())
+        found = self._suppress(self._candidates(rgb, resized, fit, least.min()), rgb, least.min())
         found = found[found.scores >= least[found.labels]]
         if not familiar:
             return Examination(found)
         plain = preprocessing.without_ace().apply(rgb) if preprocessing.ace_slope else resized
         return self.checks(found, plain, (rgb.shape[1], rgb.shape[0]), anomalies)
 
-    def detect_for_scoring(self, source: ImageSource, min_score: float) -> Detections:
+    def detect_for_scoring(self, source: ImageSource, min_score: float, fit: Fit | None = None) -> Detections:
         """Like `detect`, but under the caps with which the model's paper was evaluated, if it has any."""
         if not self.card.has_classes:
             return self.detect(source, min_score=min_score)
         caps = self.card.evaluation_caps
         least = max(min_score, caps.min_score)
         rgb = self.read(source)
-        found = self._candidates(rgb, self.card.preprocessing.apply(rgb), least)
+        found = self._candidates(rgb, self.card.preprocessing.apply(rgb), fit or self.locate(rgb), least)
         if caps.per_class:
             found = found[np.argsort(-found.scores, kind="stable")]
             rows = [np.flatnonzero(found.labels == label) for label in range(len(self.classes))]
@@ -157,9 +204,11 @@ class Detector:
         found = suppress(found, self.card.suppression, self._thresholds, min_score)
         return self.false_alarms.removed_from(found, rgb) if self.false_alarms else found
 
-    def _candidates(self, rgb: np.ndarray, resized: np.ndarray, min_score: float) -> Detections:
+    def _candidates(
+        self, rgb: np.ndarray, resized: np.ndarray, fit: Fit | None, min_score: float
+    ) -> Detections:
         height, width = rgb.shape[:2]
-        frame = self.card.lit(resized)
+        frame = self.card.completed(resized, fit)
         least = least_candidate(self.card.suppression, len(self.classes), min_score)
         parts = [self._in_tile(frame, tile, least) for tile in self._tiles(frame)]
         boxes, scores, labels = map(np.concatenate, zip(*parts, strict=True))
@@ -200,34 +249,42 @@ def load(
     threads: int | None = None,
     tile: int | None = None,
     device: Device | None = None,
+    reference: ReferenceSource | None = None,
 ) -> Detector:
     """Open a model folder. It runs on every core unless `threads` says how many.
 
     It runs the graph that its thresholds were chosen with: an INT8 one on the CPU, and a float one on a GPU
     if there is one. `device="cuda"` insists on the GPU, and so on the float graph.
     With `tile`, one of the papers' models reads images in squares of that many pixels.
+    `reference` is a photograph of a good piece, or a folder of them, in place of those that it stores.
     """
     folder = Path(folder)
     card, sha256 = read_hashed_card(folder)
     card = card if tile is None else _tiled(card, tile)
-    detector = start(card, partial(read_part, folder, card), threads, device)
+    detector = start(card, partial(read_part, folder, card), threads, device, reference)
     return replace(detector, folder=folder.absolute(), sha256=sha256)
 
 
 def start(
-    card: ModelCard, read: Callable[[str], bytes], threads: int | None = None, device: Device | None = None
+    card: ModelCard,
+    read: Callable[[str], bytes],
+    threads: int | None = None,
+    device: Device | None = None,
+    reference: ReferenceSource | None = None,
 ) -> Detector:
-    """`read` gives a graph by its file name."""
+    """`read` gives a part of the model by its file name."""
     if device not in (None, "cpu", "cuda"):
         raise PartsightError(f"The device must be 'cpu' or 'cuda', not {device!r}.")
     alarms = FalseAlarms.from_bytes(read(FALSE_ALARMS)) if FALSE_ALARMS in card.sha256 else None
-    on = partial(Detector, card, threads=threads, read_part=read, false_alarms=alarms)
+    locator = _locator(card, read, reference)
+    on = partial(Detector, card, threads=threads, read_part=read, false_alarms=alarms, locator=locator)
     if not card.has_classes:
         if device == "cuda":
             raise ModelError(
                 "A model of good pieces is in INT8, and runs on the CPU alone. Leave out --device."
             )
-        return on(lambda _: (np.zeros((0, 4)), np.zeros((0, 1))), engine=f"{ANOMALY_GRAPH} on CPU")
+        engine = f"{ANOMALY_GRAPH if card.anomalies else 'difference'} on CPU"
+        return on(lambda _: (np.zeros((0, 4)), np.zeros((0, 1))), engine=engine)
     if device == "cuda" or (device is None and not card.int8 and cuda_is_installed()):
         if cuda_is_installed() and (graph := open_on_gpu(read(GRAPH))):
             return on(graph, engine=f"{GRAPH} on CUDA")
@@ -237,6 +294,13 @@ def start(
         warnings.warn(f"{cause} The model runs on the CPU.", stacklevel=3)
     name, pixels = (INT8_GRAPH, INT8_TILE_PIXELS) if card.int8 else (GRAPH, TILE_PIXELS)
     return on(open_graph(read(name), threads), pixels, engine=f"{name} on CPU")
+
+
+def _locator(card: ModelCard, read: Callable[[str], bytes], given: ReferenceSource | None) -> Locator | None:
+    depth = card.preprocessing.bit_depth
+    if given is not None:
+        return Locator(open_references(given, depth))
+    return Locator(unpacked(read(REFERENCES), depth)) if card.references else None
 
 
 def _tiled(card: ModelCard, tile: int) -> ModelCard:

@@ -83,9 +83,9 @@ def region(
     """A copy of the rectangle of this (width, height) at `corner`, in the mean colour where it overhangs."""
     (left, top), (right, bottom) = corner, np.add(corner, size)
     inside = pixels[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
-    if inside.size == 0:
-        return np.full((size[1], size[0], 3), MEAN_COLOUR, np.uint8)
-    above, below, before, after = (
-        max(0, int(gap)) for gap in (-top, bottom - pixels.shape[0], -left, right - pixels.shape[1])
-    )
-    return cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_CONSTANT, value=MEAN_COLOUR)
+    if inside.shape[1::-1] == tuple(size):
+        return np.array(inside)
+    filled = np.tile(np.array(MEAN_COLOUR, np.uint8), size[0] * pixels.shape[2] // 3).reshape(1, size[0], -1)
+    filled = filled.repeat(size[1], axis=0)
+    filled[max(-top, 0) :, max(-left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
+    return filled

@@ -9,8 +9,8 @@ import numpy as np
 from partsight._utils.cores import usable_cores
 from partsight.errors import ImageError, ModelError
 
-# Inputs and outputs lack the batch's axis. A detector takes an (H, W, 3) uint8 RGB frame, and gives
-# N candidate boxes (N, 4) and their class scores (N, C).
+# Inputs and outputs lack the batch's axis. A detector takes an (H, W, 3) uint8 RGB frame, or
+# (H, W, 6) with its reference, and gives N candidate boxes (N, 4) and their class scores (N, C).
 Graph = Callable[..., tuple[np.ndarray, ...]]
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"

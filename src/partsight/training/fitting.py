@@ -16,6 +16,7 @@ from partsight.data.dataset import varied_first
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import PartsightError, TrainingError
 from partsight.evaluation.metrics.scoring import score
+from partsight.models.layers.backbone import Backbone, find_weights
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector
 from partsight.runtime.model_folder import WEIGHTS
@@ -108,16 +109,38 @@ class Run:
         for sentence in (*self.plan.in_words(split.train), *recipe.remarks, *self._remarks()):
             listener.say(sentence)
         if distributed.is_main:
-            self.appearance = learn_appearance(split, self.plan, start.network.backbone, options)
-            if self.plan.BRIGHTENS and not self.plan.preprocessing.ace_slope:
-                self.card = self.card.model_copy(update={"light": self.appearance.light})
+            self.card, self.parts = self._with_good_pieces(start)
         if start.tensors:  # only now, so that the frame check is that of an unbroken run
             self.trainer.restore(start.tensors)
         self.finaliser = Finaliser(
-            self.card, self.val, self._calibration if self.plan.QUANTISED else None, self.plan.held_by_good
+            self.card,
+            self.val,
+            self._calibration if self.plan.QUANTISED else None,
+            self.plan.held_by_good,
+            self.plan.fits,
         )
 
+    def _with_good_pieces(self, start: Start) -> tuple[ModelCard, dict[str, bytes]]:
+        """The card and the files that say what a good piece looks like."""
+        plan, pairing, backbone = self.plan, start.pairing, start.network.backbone
+        if pairing and not self.options.start_from:  # the appearance is of a piece alone
+            name = plan.architecture["backbone"]
+            backbone = Backbone(name, (8, 16), pretrained=find_weights(name, self.options.backbone_weights))
+        appearance = learn_appearance(self.split, plan, backbone, self.options)
+        update: dict[str, Any] = {"familiar": appearance.familiar, "anomalies": appearance.anomalies}
+        if pairing:
+            # An assembly without any boxes is an empty fixture, not a good piece.
+            boxless = "faulty" if plan.fitted_parts(self.split.train) else "good"
+            samples = dict.fromkeys((*self.split.train.samples, *self.split.val.samples))
+            good = [s for s in samples if (s.truth or ("faulty" if len(s.labels) else boxless)) == "good"]
+            update["references"] = pairing.card(good)
+        elif plan.BRIGHTENS and not plan.preprocessing.ace_slope:
+            update["light"] = appearance.light
+        return self.card.model_copy(update=update), appearance.parts | (pairing.parts if pairing else {})
+
     def _remarks(self) -> Iterator[str]:
+        if self.plan.fits:
+            yield "The network reads each piece together with its reference."
         yield from self._on_good_pieces()
         if (depth := self.plan.preprocessing.bit_depth) > 8:
             yield f"Pixel values are read as {depth}-bit, now and at run time."
@@ -174,7 +197,7 @@ class Run:
         if not self.minutes:
             val = val.with_samples(val.samples[: 1 + self.trainer.steps // STEPS_PER_INTERIM_IMAGE])
         with self.distributed.accelerator.autocast():
-            seen, found = validation.validate(detector, val, seconds, INTERIM_PIXELS)
+            seen, found = validation.validate(detector, val, seconds, INTERIM_PIXELS, fits=self.plan.fits)
         scores = score(seen, found, held=self.plan.held_by_good)
         self.history.add_validation(self.trainer.steps, len(seen), scores.ap, scores.ap50)
 
@@ -219,16 +242,8 @@ class Run:
         scores = score(result.seen, result.found, held=self.plan.held_by_good)
         self.history.add_validation(self.trainer.steps, len(result.seen), scores.ap, scores.ap50)
 
-        update = {
-            "familiar": self.appearance.familiar,
-            "anomalies": self.appearance.anomalies,
-            "training": self._record(finished),
-        }
-        parts = result.graphs | {
-            **self.appearance.parts,
-            WEIGHTS: to_bytes(self.trainer.result().state_dict()),
-        }
-        card = result.detector.card.model_copy(update=update)
+        parts = result.graphs | self.parts | {WEIGHTS: to_bytes(self.trainer.result().state_dict())}
+        card = result.detector.card.model_copy(update={"training": self._record(finished)})
         card = self.packager.write(Fitted(card, parts, result.seen, result.found, self.history.rows))
         if finished:
             remove_checkpoint(self.destination.checkpoint)

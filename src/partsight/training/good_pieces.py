@@ -143,5 +143,9 @@ def _pieces(rgb: Tensor, axis: int) -> tuple[Tensor, ...]:
 
 def _features(tile: Tensor, backbone: nn.Module) -> Tensor:
     grid = [-(-side // STRIDE) for side in tile.shape[:2]]
-    maps = [functional.interpolate(each, grid, mode="bilinear") for each in backbone(tile[None])[:2]]
+    stem = next(layer for layer in backbone.modules() if isinstance(layer, nn.Conv2d))
+    batch = tile.repeat(
+        1, 1, 1, stem.in_channels // 3
+    )  # a paired backbone sees the piece as its own reference
+    maps = [functional.interpolate(each, grid, mode="bilinear") for each in backbone(batch)[:2]]
     return torch.cat(maps, dim=1)[0].permute(1, 2, 0)

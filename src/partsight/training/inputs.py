@@ -15,6 +15,7 @@ from partsight.data.splitting import TrainingSplit, split_for_training
 from partsight.errors import DatasetError
 from partsight.evaluation.provenance import Provenance
 from partsight.training.options import Options
+from partsight.training.pairing import Pairing, pair_up
 
 ASIDE_SHARE = 0.25  # of the time for DATA, once more for the pieces and for --val
 
@@ -24,6 +25,7 @@ class Sets:
     data: Dataset
     val: Dataset | None
     limits: list[int | None]  # with which the same images are read again
+    pairing: Pairing | None = None
 
 
 def read_sets(options: Options, seconds: float | None = None, limits: Sequence[int | None] = ()) -> Sets:
@@ -54,7 +56,10 @@ def read_sets(options: Options, seconds: float | None = None, limits: Sequence[i
             part.with_samples(replace(s, split=None) if s.split == "val" else s for s in part.samples)
             for part in parts
         ]
-    return Sets(merge(parts), val, used)
+    data = merge(parts)
+    if pairing := pair_up(options, data, val):
+        data, val = pairing.located(data), val and pairing.located(val)
+    return Sets(data, val, used, pairing)
 
 
 def gather(options: Options, earlier: Provenance | None = None, sets: Sets | None = None) -> TrainingSplit:
@@ -72,7 +77,8 @@ def gather(options: Options, earlier: Provenance | None = None, sets: Sets | Non
             f"{options.data[0]} has no labelled objects to learn. Label some, or give --good pieces."
         )
 
-    split_up = partial(split_for_training, group=options.group, seed=options.seed)
+    designs = sets.pairing.designs if sets.pairing and not good_alone else None
+    split_up = partial(split_for_training, group=options.group, seed=options.seed, designs=designs)
 
     def share_of(samples: Sequence[Sample]) -> list[Sample]:
         """Those of the samples that would be held out if they were all there is."""

@@ -35,6 +35,10 @@ class Options:
     ] = None
     good: Annotated[tuple[Path, ...], Help("Good pieces, without label files. May be repeated.", "DIR")] = ()
     bad: Annotated[tuple[Path, ...], Help("Faulty pieces, without label files. May be repeated.", "DIR")] = ()
+    reference: Annotated[
+        tuple[Path, ...],
+        Help("A photograph of a good piece, one for each design. May be repeated.", "FILE|DIR"),
+    ] = ()
     val: Annotated[Path | None, Help("Validate on this set.", "DATA")] = None
     val_images: Annotated[Path | None, Help("Like --images, for that set.", "DIR")] = None
     images: Path | None = None

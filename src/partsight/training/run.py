@@ -9,7 +9,7 @@ from partsight.errors import TrainingError
 from partsight.evaluation.provenance import read_provenance
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector, load, start
-from partsight.runtime.model_folder import read_part
+from partsight.runtime.model_folder import REFERENCES, read_part
 from partsight.training.anomaly.correction import correct
 from partsight.training.anomaly.good_pieces import fit_good_pieces
 from partsight.training.destination import Destination, claim
@@ -20,6 +20,7 @@ from partsight.training.export.package import Fitted, Packager
 from partsight.training.fitting import fit_detector
 from partsight.training.inputs import Sets, gather, read_sets
 from partsight.training.listener import Listener
+from partsight.training.located_pieces import fit_located_pieces
 from partsight.training.options import Options
 from partsight.training.setup import as_resumed, prepare, reading_seconds, resume
 
@@ -43,7 +44,7 @@ def train(options: Options, listener: Listener, started: float) -> Detector:
     if distributed.size == 1:
         return load(options.out)
     # Only the main process's machine has the folder.
-    graphs = [name for name in card.sha256 if name.endswith(".onnx")]
+    graphs = [name for name in card.sha256 if name.endswith((".onnx", REFERENCES))]
     parts = distributed.on_main(lambda: {name: read_part(options.out, card, name) for name in graphs})
     return load(options.out) if distributed.is_main else start(card, parts.__getitem__)
 
@@ -60,22 +61,26 @@ def _train(
     earlier, sets = read_provenance(options.start_from), _read(options, distributed, checkpoint)
     split = gather(options, earlier if options.start_from else None, sets)
     if checkpoint:
-        split = as_resumed(split, options, checkpoint.state)
+        split = as_resumed(split, options, checkpoint.state, sets.pairing)
     # Without classes every good piece is learnt, and each is held out in turn.
     for sentence in split.account if split.train.classes else sets.data.in_words():
+        listener.say(sentence)
+    for sentence in sets.pairing.in_words() if sets.pairing else ():
         listener.say(sentence)
     packager = Packager(split, options, destination, earlier)
     with hardware.repeatable(options.seed), hardware.keeping_freed_memory():
         if not split.train.classes:
-            return distributed.on_main(lambda: packager.write(_fit_pieces(split, options, listener)))
+            return distributed.on_main(lambda: packager.write(_fit_pieces(split, sets, options, listener)))
         if checkpoint:
-            begun = resume(split, options, listener, checkpoint)
+            begun = resume(split, options, listener, checkpoint, sets.pairing)
         else:
-            begun = prepare(split, options, listener, sets.limits)
+            begun = prepare(split, options, listener, sets.limits, sets.pairing)
         return fit_detector(split, begun, options, listener, distributed, packager, started)
 
 
-def _fit_pieces(split: TrainingSplit, options: Options, listener: Listener) -> Fitted:
+def _fit_pieces(split: TrainingSplit, sets: Sets, options: Options, listener: Listener) -> Fitted:
+    if sets.pairing:
+        return fit_located_pieces(split, sets.pairing, options, listener)
     if options.start_from:
         return correct(options.start_from, split, options, listener)
     return fit_good_pieces(split, options, listener)

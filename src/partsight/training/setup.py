@@ -27,6 +27,7 @@ from partsight.training.engine.checkpoint import (
 from partsight.training.good_pieces import held_classes
 from partsight.training.listener import Listener
 from partsight.training.options import DEFAULT_MINUTES, Options
+from partsight.training.pairing import Pairing
 from partsight.training.plans import PLANS
 from partsight.training.plans.input_scale import Objects
 from partsight.training.plans.plan import Plan, PlanInputs
@@ -42,6 +43,7 @@ class Start:
     state: RunState
     tensors: dict[str, Tensor] | None = None  # of the checkpoint that is resumed
     download_seconds: float = 0.0
+    pairing: Pairing | None = None
 
 
 def reading_seconds(options: Options) -> float | None:
@@ -51,9 +53,11 @@ def reading_seconds(options: Options) -> float | None:
     return minutes and max(LEAST_READING_SECONDS, READING_SHARE * 60 * minutes)
 
 
-def as_resumed(split: TrainingSplit, options: Options, state: RunState) -> TrainingSplit:
+def as_resumed(
+    split: TrainingSplit, options: Options, state: RunState, pairing: Pairing | None = None
+) -> TrainingSplit:
     """Refuse a checkpoint of another run, and say what is known of the split of one that is accepted."""
-    request = _request(split, options)
+    request = _request(split, options, pairing)
     images = _images(split)
     # Releases up to 0.2, which stored no limits, held out other images and kept only a digest of them.
     resplit = not state.limits and any(state.request.get(key) != value for key, value in images.items())
@@ -74,22 +78,38 @@ def _suits(state: RunState, train: Dataset) -> bool:
     return math.isclose(size, state.plan.get("object_size", size), rel_tol=0.15)
 
 
-def resume(split: TrainingSplit, options: Options, listener: Listener, checkpoint: Checkpoint) -> Start:
+def resume(
+    split: TrainingSplit,
+    options: Options,
+    listener: Listener,
+    checkpoint: Checkpoint,
+    pairing: Pairing | None = None,
+) -> Start:
     state, tensors = checkpoint
     listener.say(f"Resuming at step {int(tensors['steps'])}, {state.progress:.0%} of the way.")
     plan = PLANS[state.model].model_validate(state.plan)
+    plan.fits = pairing.fits if pairing else {}
     # The frame check is made from the starting weights, so a resumed run needs them too.
     network, waited = _first_network(state.model, plan, split.train, options)
-    return Start(network, plan, state, tensors, waited)
+    return Start(network, plan, state, tensors, waited, pairing)
 
 
-def prepare(split: TrainingSplit, options: Options, listener: Listener, limits: list[int | None]) -> Start:
+def prepare(
+    split: TrainingSplit,
+    options: Options,
+    listener: Listener,
+    limits: list[int | None],
+    pairing: Pairing | None = None,
+) -> Start:
     if options.resume:
         listener.say("There is no checkpoint to resume, so training starts from the beginning.")
 
     classes, earlier = split.train.classes, _earlier(options)
     model = _model_name(options, earlier)
-    plan = PLANS[model].make(PlanInputs(model, split.train, options, earlier))
+    if pairing:
+        _require_pairable(model, options, earlier)
+    plan = PLANS[model].make(PlanInputs(model, split.train, options, earlier, paired=pairing is not None))
+    plan.fits = pairing.fits if pairing else {}
     for sample in (*split.train.samples, *split.val.samples):
         try:
             plan.preprocessing.require_room(sample.width, sample.height)
@@ -105,8 +125,27 @@ def prepare(split: TrainingSplit, options: Options, listener: Listener, limits: 
 
     network, waited = _first_network(model, plan, split.train, options)
     plan.held_by_good = list(held_classes(split.train, plan.preprocessing, network.backbone))
-    state = RunState(request=_request(split, options), model=model, plan=plan.stored(), limits=limits)
-    return Start(network, plan, state, None, waited)
+    state = RunState(
+        request=_request(split, options, pairing), model=model, plan=plan.stored(), limits=limits
+    )
+    return Start(network, plan, state, None, waited, pairing)
+
+
+def _require_pairable(model: str, options: Options, earlier: ModelCard | None) -> None:
+    if not PLANS[model].PAIRS:
+        raise TrainingError(
+            f"{model} is built as its paper has it, and cannot read a reference. Choose the default or "
+            "fast model, or give --reference to inspect alone."
+        )
+    if options.ace:
+        raise TrainingError(
+            "The reference is put in each photograph's light, so ACE has no use. Leave out --ace."
+        )
+    if earlier and not earlier.is_paired:
+        raise TrainingError(
+            f"{options.start_from} was trained without references, and its network cannot read one. "
+            "Leave out --from or --reference."
+        )
 
 
 def _first_network(model: str, plan: Plan, train: Dataset, options: Options) -> tuple[Network, float]:
@@ -145,10 +184,11 @@ def _images(split: TrainingSplit) -> dict[str, str]:
     }
 
 
-def _request(split: TrainingSplit, options: Options) -> dict[str, Any]:
+def _request(split: TrainingSplit, options: Options, pairing: Pairing | None) -> dict[str, Any]:
     return {
         **_images(split),
         "--from": options.start_from and read_card(options.start_from).sha256,
+        "--reference": pairing and pairing.references.digest,
         "--backbone-weights": ", ".join(path.name for path in options.backbone_weights) or None,
         **to_jsonable_python(options.settings()),
     }

@@ -1,6 +1,6 @@
 """Choosing the images to train on and to validate on, so that no photograph is on both sides."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,12 +27,18 @@ class TrainingSplit:
 
 
 def split_for_training(
-    dataset: Dataset, *, val: Dataset | None = None, group: str | None = None, seed: int = 0
+    dataset: Dataset,
+    *,
+    val: Dataset | None = None,
+    group: str | None = None,
+    seed: int = 0,
+    designs: Mapping[Path, Hashable] | None = None,
 ) -> TrainingSplit:
     """Validate on `val`, or else on the set's own val split, or else on images held out in whole groups.
 
     `val` has the same classes as `dataset`. `group` is a regular expression that finds the part or lot
     number in an image's path. Test images are never returned, and their copies are not trained on.
+    `designs` names each image's design. Where images are held out, whole designs are if that can be done.
     """
     _refuse_if_only_test(dataset, "train")
     if val is not None:
@@ -61,7 +67,7 @@ def split_for_training(
         train, independent = _keep_apart(groups, pool, held, "validation", account)
         how = "given for validation" if val is not None else "of the data set's own val split"
     else:
-        train, held, independent = _hold_out(groups, pool, seed, account)
+        train, held, independent = _hold_out(groups, pool, seed, account, designs)
         how = "held out from the data set" if independent else "from the same data set"
     account.insert(0, f"Training on {counted(len(train), 'image')}, and validating on {len(held)} {how}.")
 
@@ -132,8 +138,15 @@ def _keep_apart(
 
 
 def _hold_out(
-    groups: Groups, pool: list[int], seed: int, account: list[str]
+    groups: Groups, pool: list[int], seed: int, account: list[str], designs: Mapping[Path, Hashable] | None
 ) -> tuple[list[int], list[int], bool]:
+    if designs:
+        chosen = hold_out(groups.with_lots_joined([designs.get(s.path) for s in groups.samples]), pool, seed)
+        if chosen.val and bool(_with_objects(groups, chosen.val)) == bool(_with_objects(groups, pool)):
+            whole = {designs[groups.samples[index].path] for index in chosen.val}
+            account.append(f"Validation holds out {counted(len(whole), 'whole design')}.")
+            return chosen.train, chosen.val, True
+        account.append("No whole design can be spared, so validation says nothing of new designs.")
     chosen = hold_out(groups, pool, seed)
     if not chosen.val or (_with_objects(groups, pool) and not _with_objects(groups, chosen.val)):
         account.append(

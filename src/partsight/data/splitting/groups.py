@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import TypeVar
@@ -38,6 +38,15 @@ class Groups:
 
     def signatures_by_path(self) -> dict[Path, Fingerprint]:
         return {sample.path: each for sample, each in zip(self.samples, self.fingerprints, strict=True)}
+
+    def with_lots_joined(self, keys: Sequence[Hashable | None]) -> "Groups":
+        """Images that share a key are of one lot too."""
+        lots = DisjointSet(range(len(self.samples)))
+        for shared in indices_by(self.lot), indices_by(keys):
+            for key, images in shared.items():
+                for image in images if key is not None else ():
+                    lots.merge(images[0], image)
+        return replace(self, lot=[lots[image] for image in range(len(self.samples))])
 
     def copies(self) -> list[list[int]]:
         """The images of each photograph that has more than one."""

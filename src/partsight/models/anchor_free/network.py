@@ -54,12 +54,16 @@ def build_anchor_free(
     width: int = 64,
     frozen_stride: int = 0,
     slim: bool = False,
+    paired: bool = False,
     crops: Sequence[Tensor] = (),
 ) -> Network:
-    """`slim` prunes the backbone to the half of its inner channels that batches of `crops` need most."""
-    cut = Backbone(backbone, strides, pretrained=pretrained, frozen_stride=frozen_stride)
+    """`slim` prunes the backbone to the half of its inner channels that batches of `crops` need most.
+
+    A `paired` network reads each piece with its reference, as six channels.
+    """
+    cut = Backbone(backbone, strides, pretrained=pretrained, frozen_stride=frozen_stride, paired=paired)
     if slim:
-        prune_channels(cut, crops or ([textures()] if pretrained else []))
+        prune_channels(cut, crops or ([textures().repeat(1, 1, 1, 1 + paired)] if pretrained else []))
     network = AnchorFreeDetector(cut, num_classes, strides, width)
     network.architecture = {
         "backbone": backbone,
@@ -67,5 +71,5 @@ def build_anchor_free(
         "width": width,
         "frozen_stride": frozen_stride,
         "slim": slim,
-    }
+    } | ({"paired": True} if paired else {})
     return network

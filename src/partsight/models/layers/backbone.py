@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from partsight._utils.folders import walk
 from partsight.errors import ModelError
+from partsight.models.layers.paired_stem import widen_stem
 
 HUB_FILE = "model.safetensors"
 RESNET18, VGG16 = "resnet18.tv_in1k", "vgg16.tv_in1k"
@@ -25,17 +26,17 @@ SHORT_NAMES = {"resnet18": RESNET18, "vgg16": VGG16}
 
 
 class Normalise(nn.Module):
-    """From (B, H, W, 3) uint8 to the (B, 3, H, W) floats that a backbone was trained on."""
+    """From (B, H, W, 3) uint8 to the (B, 3, H, W) floats that a backbone was trained on; or 6 for a pair."""
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, backbone: str) -> None:
+    def __init__(self, backbone: str, pictures: int = 1) -> None:
         super().__init__()
         settings = get_pretrained_cfg(backbone)
         assert settings is not None
-        self.register_buffer("mean", 255 * torch.tensor(settings.mean).view(3, 1, 1))
-        self.register_buffer("deviation", 255 * torch.tensor(settings.std).view(3, 1, 1))
+        self.register_buffer("mean", 255 * torch.tensor(pictures * settings.mean).view(-1, 1, 1))
+        self.register_buffer("deviation", 255 * torch.tensor(pictures * settings.std).view(-1, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
         return (images.permute(0, 3, 1, 2).float() - self.mean) / self.deviation
@@ -47,13 +48,21 @@ class Backbone(nn.Module):
     stages: Any  # timm's feature extractors share no type
 
     def __init__(
-        self, name: str, strides: Sequence[int], *, pretrained: bool | Path, frozen_stride: int = 0
+        self,
+        name: str,
+        strides: Sequence[int],
+        *,
+        pretrained: bool | Path,
+        frozen_stride: int = 0,
+        paired: bool = False,
     ) -> None:
         """The layers up to the map at `frozen_stride` keep the weights and statistics that they came with."""
         super().__init__()
         name = full_name(name)
-        self.normalise = Normalise(name)
+        self.normalise = Normalise(name, 1 + paired)
         self.stages = _cut(name, strides, weights_file(name, pretrained))
+        if paired:
+            widen_stem(self.stages)
         self.channels: list[int] = self.stages.feature_info.channels()
         self.names = [f"stride {stride}" for stride in strides]
         self.frozen = self._layers_up_to(frozen_stride)

@@ -1,7 +1,7 @@
 """Batches of small augmented crops, most of them on an object."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import region
 from partsight.training.batches.examples import Example
 from partsight.training.batches.image_store import ImageStore
+from partsight.training.batches.pairs import vary_pair
 from partsight.training.batches.photometric import relight
 from partsight.training.batches.reversals import turn_in_place
 from partsight.training.batches.working_set import Pool, WorkingSet
@@ -24,7 +25,10 @@ WIDE_SIDE, WIDE_EVERY = 256, 3
 
 
 class CropSampler:
-    """By default it only cuts squares. `harsh_light` is a share of them, and None leaves the light alone."""
+    """By default it only cuts squares. `harsh_light` is a share of them, and None leaves the light alone.
+
+    With `parts`, the classes that a reference holds too, each crop's reference is varied apart from it.
+    """
 
     def __init__(
         self,
@@ -37,6 +41,7 @@ class CropSampler:
         flips: Sequence[Flip] = (Flip(),),
         reversals: Mapping[int, Sequence[Flip]] | None = None,
         harsh_light: float | None = None,
+        parts: Collection[int] | None = None,
     ) -> None:
         self.frames, self.side, self.zoom, self.near_objects = frames, side, zoom, near_objects
         self.wide_side, self.flips, self.reversals, self.harsh_light = (
@@ -45,7 +50,7 @@ class CropSampler:
             reversals,
             harsh_light,
         )
-        self.working_set = WorkingSet(frames)
+        self.parts, self.working_set = parts, WorkingSet(frames)
         # Rare classes come up more often than their share, but not so often that they are memorised.
         weights = np.sqrt([len(objects) for objects in frames.objects_by_class])
         self.class_shares = weights / weights.sum()
@@ -73,6 +78,8 @@ class CropSampler:
         crop = cut(whole, corner, window, side).flipped(self.flips[int(rng.integers(len(self.flips)))])
         if self.reversals:
             crop = turn_in_place(crop, self.reversals, rng)
+        if self.parts is not None:
+            crop = vary_pair(crop, self.parts, rng)
         if self.harsh_light is None:
             return crop
         return crop._replace(pixels=relight(crop.pixels, rng, self.harsh_light))

@@ -11,7 +11,7 @@ from partsight.models.network import PADDING, Targets
 
 
 class Example(NamedTuple):
-    pixels: np.ndarray  # (H, W, 3) uint8
+    pixels: np.ndarray  # (H, W, 3) uint8, or (H, W, 6) with the reference
     boxes: np.ndarray  # (G, 4)
     labels: np.ndarray  # (G,)
     name: str  # of the photograph that it comes from

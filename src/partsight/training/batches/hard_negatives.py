@@ -38,7 +38,9 @@ class HardNegativeMining(Objective):
     def __init__(self, network: Network, *, side: int, count: int, flips: Sequence[Flip]) -> None:
         super().__init__(network)
         self.side, self.count, self.flips = side, count, flips
-        self.register_buffer("pixels", torch.zeros(KEPT, side * side * 3, dtype=torch.uint8))
+        self.register_buffer(
+            "pixels", torch.zeros(KEPT, side * side * network.input_channels, dtype=torch.uint8)
+        )
         self.register_buffer("boxes", torch.zeros(KEPT, MOST_OBJECTS, 4))
         self.register_buffer("labels", torch.full((KEPT, MOST_OBJECTS), PADDING))
         self.register_buffer("hardness", torch.zeros(KEPT))
@@ -63,7 +65,7 @@ class HardNegativeMining(Objective):
         return detection_loss(prediction, targets)
 
     def _with_kept(self, images: Tensor, targets: Targets, rows: list[int]) -> tuple[Tensor, Targets]:
-        pixels = self.pixels.view(KEPT, self.side, self.side, 3)
+        pixels = self.pixels.view(KEPT, self.side, self.side, -1)
         kept = (_example(pixels[row], self.boxes[row], self.labels[row]) for row in rows)
         old = collate([each.flipped(self.flips[int(torch.randint(len(self.flips), ()))]) for each in kept])
         both = targets, Targets(*(part.to(images.device) for part in old.targets))

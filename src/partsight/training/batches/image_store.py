@@ -1,13 +1,16 @@
 """The training images as the network reads them: decoded and resized once, then kept."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
 from partsight.data.dataset import Dataset, Sample
+from partsight.geometry.fit import Fit
+from partsight.geometry.pairing import paired
 from partsight.images import decoding_threads, read_rgb
 from partsight.models.network import IGNORED, UNLABELLED
 from partsight.runtime.preprocessing import Preprocessing
@@ -16,11 +19,17 @@ from partsight.training.batches.examples import Example
 
 
 class ImageStore:
-    def __init__(self, dataset: Dataset, preprocessing: Preprocessing, held: Sequence[str] = ()) -> None:
-        """`held` are the classes that images without labels may hold anywhere."""
+    def __init__(
+        self,
+        dataset: Dataset,
+        preprocessing: Preprocessing,
+        held: Sequence[str] = (),
+        fits: Mapping[Path, Fit] | None = None,
+    ) -> None:
+        """`held` are the classes that images without labels may hold anywhere. `fits` make frames pairs."""
         self.unlabelled = np.array([UNLABELLED - dataset.classes.index(name) for name in held], np.int64)
         self.samples, self.classes = dataset.samples, dataset.classes
-        self.preprocessing = preprocessing
+        self.preprocessing, self.pictures = preprocessing, 2 if fits else 1  # in each frame
         self.boxes = [
             sample.boxes * preprocessing.stretch(sample.width, sample.height) for sample in self.samples
         ]
@@ -36,7 +45,7 @@ class ImageStore:
         self.objects_by_class = [rows[rows[:, 2] == label, :2] for label in range(len(dataset.classes))]
         self.pixels = np.array([sample.width * sample.height for sample in self.samples])  # of the originals
         self._threads = decoding_threads(int(self.pixels.max()))
-        self.cache = FrameCache(partial(_decode, self.samples, preprocessing), self._threads)
+        self.cache = FrameCache(partial(_decode, self.samples, preprocessing, fits), self._threads)
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -59,5 +68,9 @@ class ImageStore:
                 yield Example(frame, boxes, labels, sample.name)
 
 
-def _decode(samples: tuple[Sample, ...], preprocessing: Preprocessing, image: int) -> np.ndarray:
-    return preprocessing.apply(read_rgb(samples[image].path, preprocessing.bit_depth))
+def _decode(
+    samples: tuple[Sample, ...], preprocessing: Preprocessing, fits: Mapping[Path, Fit] | None, image: int
+) -> np.ndarray:
+    path = samples[image].path
+    frame = preprocessing.apply(read_rgb(path, preprocessing.bit_depth))
+    return paired(frame, fits[path]) if fits else frame

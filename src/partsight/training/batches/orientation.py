@@ -165,9 +165,10 @@ def _cut_out(frames: ImageStore, objects: np.ndarray) -> _Patches:
     squares, warped, whole_side = [], [], side + 2 * margin
     for whole, box, size in zip(frames.examples(images), boxes, sizes.tolist(), strict=True):
         centre = tuple((box[:2] + box[2:]) / 2 - 0.5)
-        square = cv2.getRectSubPix(whole.pixels, (max(size), max(size)), centre)
+        piece = np.ascontiguousarray(whole.pixels[..., :3])
+        square = cv2.getRectSubPix(piece, (max(size), max(size)), centre)
         squares.append(cv2.resize(square, (COARSE_SIDE, COARSE_SIDE), interpolation=cv2.INTER_AREA))
-        around = cv2.getRectSubPix(whole.pixels, [round(each * whole_side / side) for each in size], centre)
+        around = cv2.getRectSubPix(piece, [round(each * whole_side / side) for each in size], centre)
         warped.append(cv2.resize(around, (whole_side, whole_side), interpolation=cv2.INTER_AREA))
     patches = np.array(warped, np.float32)
     patches -= patches.mean(axis=(1, 2), keepdims=True)

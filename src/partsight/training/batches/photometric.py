@@ -31,7 +31,7 @@ def relight(pixels: np.ndarray, rng: np.random.Generator, harsh_share: float) ->
 
 def expose(pixels: np.ndarray, gains: np.ndarray, gamma: float = 1.0) -> np.ndarray:
     """The picture with a gain for each channel, clipped as a sensor clips."""
-    curve = np.linspace(0, 1, 256) ** gamma
+    curve, gains = np.linspace(0, 1, 256) ** gamma, np.resize(gains, pixels.shape[2])
     return cv2.LUT(pixels, (255 * curve[:, None, None] * gains).round().clip(0, 255).astype(np.uint8))
 
 

@@ -28,7 +28,8 @@ def turn_in_place(crop: Example, wrong: Mapping[int, Sequence[Flip]], rng: np.ra
         left, top, right, bottom = window = _window(crop.boxes[row], square=flip.transpose)
         touched = np.count_nonzero(intersections(crop.boxes[crop.labels >= IGNORED], window[None]))
         if touched == 1 and min(left, top) >= 0 and right <= pixels.shape[1] and bottom <= pixels.shape[0]:
-            pixels[top:bottom, left:right] = flip.image(crop.pixels[top:bottom, left:right])
+            place = np.s_[top:bottom, left:right, :3]  # a reference stays as it is
+            pixels[place] = flip.image(crop.pixels[place])
             kept[row] = flip not in wrong[label]
     return Example(pixels, crop.boxes[kept], crop.labels[kept], crop.name)
 

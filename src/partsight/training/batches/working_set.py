@@ -37,7 +37,9 @@ class WorkingSet:
             PIXELS_PER_CROP * len(later) / max(1, ends[-1] - ends[self.first - 1])
         )  # images for a crop
         framed = sum(np.prod(frames.preprocessing.frame_size(s.width, s.height), dtype=float) for s in later)
-        self.recent = min(len(later), int(RECENT_FRAME_PIXELS * len(later) / max(1, framed)))
+        self.recent = min(
+            len(later), int(RECENT_FRAME_PIXELS * len(later) / max(1, frames.pictures * framed))
+        )
         frames.cache.rolling = self.recent < len(later)
 
     def after(self, crops: int) -> Pool:

@@ -11,7 +11,10 @@ from partsight.boxes import areas, centres, intersections
 from partsight.data.dataset import Dataset, Sample
 from partsight.detections import Detections
 from partsight.evaluation.thresholds import LOWEST_SCORE
+from partsight.geometry.fit import Fit
+from partsight.geometry.pairing import paired
 from partsight.runtime.detector import Detector
+from partsight.training.pairing import Fits
 
 EXPORT_CHECK_SIZES = ((613, 389), (301, 482), (448, 256))  # wide and tall, odd and even
 TIMED_PIXELS = 1_000_000
@@ -24,6 +27,7 @@ def validate(
     seconds: float = math.inf,
     most_pixels: float = math.inf,
     least_objects: int = 0,
+    fits: Fits | None = None,
 ) -> tuple[Dataset, list[Detections]]:
     """Detect in the images in order until the time is up. Gives those reached and their detections.
 
@@ -46,7 +50,9 @@ def validate(
             continue
         left, top, right, bottom = window = _window(detector, sample, most_pixels)
         reader = detector if window == [0, 0, sample.width, sample.height] else for_parts
-        part = reader.detect_for_scoring(detector.read(sample.path)[top:bottom, left:right], LOWEST_SCORE)
+        part = reader.detect_for_scoring(
+            detector.read(sample.path)[top:bottom, left:right], LOWEST_SCORE, _fit(fits, sample, window)
+        )
         found.append(replace(part, boxes=part.boxes + np.array([left, top, left, top])))
         seen.append(_within(sample, np.array([window], float)))
         met += np.bincount(seen[-1].labels[~seen[-1].crowd], minlength=len(met))
@@ -63,22 +69,22 @@ def frame_pixels(detector: Detector, sample: Sample) -> int:
     return math.prod(detector.card.preprocessing.frame_size(sample.width, sample.height))
 
 
-def seconds_per_pixel(detector: Detector, dataset: Dataset) -> float:
+def seconds_per_pixel(detector: Detector, dataset: Dataset, fits: Fits | None = None) -> float:
     """About how long `validate` takes for each pixel of a frame, from the time of a typical image."""
     typical = sorted(dataset.samples, key=lambda sample: frame_pixels(detector, sample))[len(dataset) // 2]
-    left, top, right, bottom = _window(detector, typical, TIMED_PIXELS)
+    left, top, right, bottom = window = _window(detector, typical, TIMED_PIXELS)
     started = time.monotonic()
     rgb = detector.read(typical.path)
     decoding, times = time.monotonic() - started, []
     for _ in range(2):  # the first also allocates
         started = time.monotonic()
-        detector.detect(rgb[top:bottom, left:right], min_score=1)
+        detector.detect_for_scoring(rgb[top:bottom, left:right], 1, _fit(fits, typical, window))
         times.append(time.monotonic() - started)
     share = (right - left) * (bottom - top) / (typical.width * typical.height)
     return (decoding + min(times) / share) / frame_pixels(detector, typical)
 
 
-def non_square_frames(detector: Detector, dataset: Dataset) -> Iterator[np.ndarray]:
+def non_square_frames(detector: Detector, dataset: Dataset, fits: Fits | None = None) -> Iterator[np.ndarray]:
     """Frames from pieces of real images around objects, never square, since a square hides swapped axes."""
     preprocessing = detector.card.preprocessing
     untiled = preprocessing.model_copy(update={"tile": None})
@@ -86,10 +92,15 @@ def non_square_frames(detector: Detector, dataset: Dataset) -> Iterator[np.ndarr
         sample = dataset.samples[index % len(dataset)]
         whole = np.array([sample.width, sample.height])
         factor = min(1 / preprocessing.scale_for(*whole), *(whole / most))
-        left, top, right, bottom = _around_an_object(
+        left, top, right, bottom = window = _around_an_object(
             sample, np.maximum(1, np.multiply(most, factor)).astype(int)
         )
-        yield untiled.apply(detector.read(sample.path)[top:bottom, left:right])
+        frame = untiled.apply(detector.read(sample.path)[top:bottom, left:right])
+        yield paired(frame, fit) if (fit := _fit(fits, sample, window)) else frame
+
+
+def _fit(fits: Fits | None, sample: Sample, window: list[int]) -> Fit | None:
+    return fits[sample.path].within(*window) if fits else None
 
 
 def _window(detector: Detector, sample: Sample, most_pixels: float) -> list[int]:

@@ -19,6 +19,7 @@ from partsight.runtime.session import open_graph
 from partsight.training.engine import validation
 from partsight.training.export.int8.quantise import NotQuantisableError, quantise
 from partsight.training.export.to_onnx import export, verify
+from partsight.training.pairing import Fits
 
 MOST_INT8_LOSS = 0.5  # AP
 LEAST_AP_FOR_INT8 = 5  # a model that finds nothing loses nothing, which shows nothing
@@ -46,9 +47,10 @@ class Finaliser:
         val: Dataset,
         calibration: Callable[[], list[np.ndarray]] | None,
         held: Sequence[str] = (),
+        fits: Fits | None = None,
     ) -> None:
         self.card, self.val, self.calibration, self.held = card, val, calibration, held
-        self.seconds_per_pixel = 0.0
+        self.fits, self.seconds_per_pixel = fits, 0.0
 
     def dry_run(self, network: Network, validation_seconds: float) -> float:
         """How long `finalise` will take. A network that cannot be exported fails here, before training."""
@@ -57,7 +59,7 @@ class Finaliser:
         exporting = time.monotonic() - began
         if math.isinf(validation_seconds):
             return math.inf
-        self.seconds_per_pixel = validation.seconds_per_pixel(detector, self.val)
+        self.seconds_per_pixel = validation.seconds_per_pixel(detector, self.val, self.fits)
         pixels = sum(validation.frame_pixels(detector, sample) for sample in self.val.samples)
         validating = 1.1 * pixels * self.seconds_per_pixel * self._passes
         quantising = CALIBRATION_PIXELS * self.seconds_per_pixel if self.calibration else 0
@@ -74,14 +76,16 @@ class Finaliser:
         graphs, seconds = {GRAPH: graph}, validation_seconds / self._passes
         remarks: list[str] = []
         seen, found = validation.validate(
-            detector, self.val, seconds, self.most_pixels(seconds), LEAST_OBJECTS
+            detector, self.val, seconds, self.most_pixels(seconds), LEAST_OBJECTS, self.fits
         )
         ap = score(seen, found, held=self.held).ap or 0
         if ap >= LEAST_AP_FOR_INT8 and (quantised := self._quantised(graph, remarks)):
             small, quick = quantised
             reached = {sample.path for sample in seen.samples}
             same = self.val.with_samples(sample for sample in self.val.samples if sample.path in reached)
-            _, found_quickly = validation.validate(quick, same, most_pixels=self.most_pixels(seconds))
+            _, found_quickly = validation.validate(
+                quick, same, most_pixels=self.most_pixels(seconds), fits=self.fits
+            )
             quick_ap = score(seen, found_quickly, held=self.held).ap or 0
             if holds := quick_ap >= ap - MOST_INT8_LOSS:
                 detector, found, graphs[INT8_GRAPH] = quick, found_quickly, small
@@ -116,5 +120,5 @@ class Finaliser:
     def _verified_export(self, network: Network) -> tuple[bytes, Detector]:
         graph = export(network, self.card.preprocessing.square)
         detector = Detector(self.card, open_graph(graph))
-        verify(network, detector.graph, validation.non_square_frames(detector, self.val))
+        verify(network, detector.graph, validation.non_square_frames(detector, self.val, self.fits))
         return graph, detector

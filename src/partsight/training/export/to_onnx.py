@@ -33,7 +33,7 @@ def export(network: Network, square: int | None) -> bytes:
     """The graph for frames of any size, or for a fixed-size model's `square`."""
     any_size = {"image": {1: "height", 2: "width"}, "boxes": {1: "boxes"}, "scores": {1: "boxes"}}
     size = square or 96, square or 128
-    blank = {"image": torch.zeros(1, *size, 3, dtype=torch.uint8)}
+    blank = {"image": torch.zeros(1, *size, network.input_channels, dtype=torch.uint8)}
     return traced(Exported(_on_cpu(network)), blank, ["boxes", "scores"], None if square else any_size)
 
 

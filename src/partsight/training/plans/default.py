@@ -1,7 +1,7 @@
 """The default detector's training: scale, crop size, zoom and levels all follow from the labels' sizes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, Self
@@ -38,6 +38,7 @@ class DefaultPlan(Plan):
     BRIGHTENS = True
     BACKGROUND_BY_CLASS = True
     QUANTISED = True
+    PAIRS = True
     RATES: ClassVar[tuple[float, float]] = 4e-4, 2e-3  # of the backbone, and of the new layers
     MOST_CROPS: ClassVar[int] = 12
 
@@ -65,6 +66,8 @@ class DefaultPlan(Plan):
         network = SHIPPED[inputs.model]
         if options.backbone:
             network = network | {"backbone": options.backbone, "slim": False}
+        if inputs.paired:
+            network = network | {"paired": True}
         batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, cls.MOST_CROPS))
         # Mining pays where false alarms reject good pieces. Elsewhere it measured no better.
         has_good_parts = any(not len(sample.labels) for sample in inputs.train.samples)
@@ -72,7 +75,7 @@ class DefaultPlan(Plan):
             preprocessing=inputs.preprocessing(resizing),
             architecture=inputs.architecture(**network, strides=strides),
             batch=batch,
-            hard_negatives=batch // 4 if has_good_parts else 0,
+            hard_negatives=batch // 4 if has_good_parts or inputs.paired else 0,
             augment=options.augment,
             object_size=round(objects.median, 1),
             crop=crop,
@@ -102,7 +105,7 @@ class DefaultPlan(Plan):
     def _typical_crops(self, train: Dataset) -> list[Tensor]:
         with_objects = [sample for sample in varied_first(train).samples if not sample.crowd.all()]
         some = train.with_samples(with_objects[:PRUNING_IMAGES])
-        sampler = self._sampler(ImageStore(some, self.preprocessing), ALL_FLIPS)
+        sampler = self._sampler(ImageStore(some, self.preprocessing, fits=self.fits), ALL_FLIPS)
         rng = np.random.default_rng(0)
         batches = math.ceil(PRUNING_PIXELS / (self.batch * self.crop**2))
         return [
@@ -110,7 +113,11 @@ class DefaultPlan(Plan):
         ]
 
     def _sampler(
-        self, frames: ImageStore, flips: Sequence[Flip], reversals: Mapping[int, Sequence[Flip]] | None = None
+        self,
+        frames: ImageStore,
+        flips: Sequence[Flip],
+        reversals: Mapping[int, Sequence[Flip]] | None = None,
+        parts: Collection[int] = (),
     ) -> CropSampler:
         return CropSampler(
             frames,
@@ -121,10 +128,11 @@ class DefaultPlan(Plan):
             flips=flips,
             reversals=reversals,
             harsh_light=self.harsh_light if self.augment else None,
+            parts=parts if self.augment and self.fits else None,
         )
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
-        frames = ImageStore(train, self.preprocessing, self.held_by_good)
+        frames = ImageStore(train, self.preprocessing, self.held_by_good, self.fits)
         (flips, facings), remarks = self.orientation(frames, ALL_FLIPS)
         parts = {*self.held_by_good, *self.fitted_parts(train)}  # a defect must be found however it lies
         reversals = {
@@ -135,7 +143,7 @@ class DefaultPlan(Plan):
         if reversals:
             names = listed([train.classes[label] for label in reversals])
             remarks += (f"A turned {names} is taught as background, so that a reversed part does not count.",)
-        sampler = self._sampler(frames, flips, reversals)
+        sampler = self._sampler(frames, flips, reversals, {train.classes.index(name) for name in parts})
         return Recipe(
             passes=lambda context: [collate(list(sampler.crops(self.batch - self.hard_negatives, context)))],
             optimiser=partial(adamw, backbone_rate=self.RATES[0], new_rate=self.RATES[1]),

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, InstanceOf
 
 from partsight._utils.text import listed
 from partsight.data.dataset import Dataset
 from partsight.errors import TrainingError
+from partsight.geometry.fit import Fit
 from partsight.images.flips import Flip
 from partsight.models import build_model
 from partsight.models.network import Network
@@ -34,6 +35,7 @@ class PlanInputs:
     train: Dataset
     options: Options
     earlier: ModelCard | None = None  # of the model that training starts from
+    paired: bool = False  # whether each image has a reference
 
     def refuse(self, *options: str) -> None:
         if given := self.options.given(*options):
@@ -66,6 +68,7 @@ class Plan(BaseModel, ABC, populate_by_name=True):
     BRIGHTENS: ClassVar[bool] = False  # at run time, a frame with less light than training had
     BACKGROUND_BY_CLASS: ClassVar[bool] = False  # a region can be background for some classes alone
     QUANTISED: ClassVar[bool] = False
+    PAIRS: ClassVar[bool] = False  # its network can read a reference too
 
     preprocessing: Preprocessing
     architecture: dict[str, Any]
@@ -73,6 +76,8 @@ class Plan(BaseModel, ABC, populate_by_name=True):
     augment: bool
     paper_steps: int | None = None  # the length of a run for which neither minutes nor steps are given
     held_by_good: list[str] = []  # the classes that the good pieces hold, without labels
+    # Where each image's reference lies. A resumed run finds that again.
+    fits: dict[Path, InstanceOf[Fit]] = Field(default={}, exclude=True, repr=False)
 
     @property
     def least_gain(self) -> float:

@@ -23,7 +23,7 @@ class NotQuantisableError(ValueError):
 
 
 def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes:
-    """Calibrated on (H, W, 3) uint8 crops.
+    """Calibrated on (H, W, C) uint8 crops.
 
     Weights keep 7 bits: without VNNI, x86 adds two products in 16 bits, which 8 would overflow.
     """
@@ -56,7 +56,7 @@ def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes:
             weight_type=quantization.QuantType.QInt8,
         )
         model = onnx.load(path)
-    _take_pixels_as_they_are(model.graph)
+    _take_pixels_as_they_are(model.graph, crops[0].shape[2])
     read_in_cells(model.graph)
     keep_channels_last(model.graph)
     return model.SerializeToString()
@@ -117,7 +117,7 @@ def _fold_normalising(graph: onnx.GraphProto) -> int:
         if not any(name in node.input for node in graph.node):
             graph.initializer.remove(stored[name])
     graph.input[0].CopyFrom(
-        helper.make_tensor_value_info(PIXELS, TensorProto.FLOAT, [1, 3, "height", "width"])
+        helper.make_tensor_value_info(PIXELS, TensorProto.FLOAT, [1, weights.shape[1], "height", "width"])
     )
     return grey
 
@@ -133,11 +133,11 @@ def _features(graph: onnx.GraphProto) -> list[str]:
     return names
 
 
-def _take_pixels_as_they_are(graph: onnx.GraphProto) -> None:
+def _take_pixels_as_they_are(graph: onnx.GraphProto, channels: int) -> None:
     (node,) = (node for node in graph.node if PIXELS in node.input)
     node.CopyFrom(helper.make_node("Transpose", ["image"], list(node.output), perm=TO_FIRST))
     graph.input[0].CopyFrom(
-        helper.make_tensor_value_info("image", TensorProto.UINT8, [1, "height", "width", 3])
+        helper.make_tensor_value_info("image", TensorProto.UINT8, [1, "height", "width", channels])
     )
 
 

@@ -1,0 +1,60 @@
+"""A piece and its reference in one place and one light, as the networks read them."""
+
+import math
+
+import cv2
+import numpy as np
+
+from partsight.geometry.fit import Fit
+from partsight.geometry.homography import coverage, resizing, size_of
+from partsight.geometry.relighting import light_between
+
+SAMPLES = 1600  # pixels from which the light is fitted
+UPRIGHT_PIXELS = 600_000  # more than a patch memory reads
+LEAST_CHANGE = 3  # grey levels, under which a picture is left in its own light
+
+
+def paired(frame: np.ndarray, fit: Fit) -> np.ndarray:
+    """(H, W, 6): the frame, and the reference as it would look there, in that place and light.
+
+    `frame` is the located photograph at any size. Beyond the reference, it is paired with itself.
+    """
+    size = size_of(frame)
+    reference = fit.warp_reference(size)
+    covered = coverage(
+        fit.reference.size, np.linalg.inv(fit.homography) @ resizing(size, fit.photo_size), size
+    )
+    if covered.all():
+        return cv2.merge([frame, _lit_like(reference, frame, covered)])
+    return cv2.merge([frame, cv2.copyTo(_lit_like(reference, frame, covered), covered, frame.copy())])
+
+
+def upright(rgb: np.ndarray, fit: Fit) -> np.ndarray:
+    """The converse: the piece in its reference's place and light. That fills in whatever is out of view."""
+    scale = min(1, math.sqrt(UPRIGHT_PIXELS / math.prod(fit.reference.size)))
+    width, height = (max(1, round(scale * side)) for side in fit.reference.size)
+    size = width, height
+    reference = cv2.resize(fit.reference.halved(int(-math.log2(scale))), size)
+    seen = coverage(fit.photo_size, fit.homography @ resizing(size, fit.reference.size), size)
+    return cv2.copyTo(_lit_like(fit.warp_photo(rgb, size), reference, seen), seen, reference)
+
+
+def halves(pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Copies of the piece and of its reference."""
+    planes = cv2.split(pair)
+    return cv2.merge(planes[:3]), cv2.merge(planes[3:])
+
+
+def _lit_like(picture: np.ndarray, other: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """A picture in the light of another that is aligned with it where `shared` is not 0."""
+    step = max(1, int(np.sqrt(cv2.countNonZero(shared) / SAMPLES)))
+    if not shared[::step, ::step].any():
+        return picture
+    field, _, black = light_between(*(each[::step, ::step] for each in (picture, other, shared)))
+    if 255 * np.abs(field - 1).max() + abs(black) < LEAST_CHANGE:
+        return picture
+    # In bytes, since a frame of floats takes several times as long.
+    most = float(field.max())
+    gains = cv2.resize((255 / most * field).round().astype(np.uint8), size_of(picture))
+    lit = cv2.multiply(picture, gains, dst=gains, scale=most / 255)
+    return cv2.add(lit, (black,) * 3, dst=lit)

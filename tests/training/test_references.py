@@ -1,0 +1,182 @@
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+import partsight
+from partsight.boxes import iou
+from partsight.errors import DatasetError, ImageError, ModelError, TrainingError
+from partsight.geometry.difference import DifferenceLimits
+from partsight.images import save_image
+from partsight.runtime.session import open_graph
+from partsight.training.export.int8.quantise import quantise
+from partsight.training.inputs import gather
+from partsight.training.options import Options
+from tests.geometry.pieces import grain
+from tests.training.designs import design, piece, write_good, write_labelled, write_references
+from tests.training.test_run import ctrl_c_at, weights
+
+KNOWN, NEW = range(6), 20
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("designs")
+    write_labelled(folder / "data", KNOWN)
+    write_references(folder / "references", KNOWN)
+    write_references(folder / "new", [NEW])
+    write_good(folder / "good", 0, 4)
+    (folder / "rules.toml").write_text('[[rule]]\nlabel = "stray"\nmax = 0\n')
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(job, random_weights):
+    options = {"steps": 110, "batch": 6, "backbone_weights": random_weights("resnet18")}
+    return partsight.train(job / "data", job / "model", reference=job / "references", **options).folder
+
+
+@pytest.fixture
+def train(job, tiny, tmp_path):
+    usual = {"data": job / "data", "reference": job / "references", "out": tmp_path / "m", "steps": 4}
+    return lambda **options: partsight.train(**usual | tiny | options)
+
+
+def finds_exactly(found, boxes):
+    return len(found) == len(boxes) and (iou(boxes, found.boxes).max(axis=1) > 0.4).all()
+
+
+def stained(number, degrees=None):
+    rgb = piece(number, 0, seed=9, degrees=degrees)[0]
+    return cv2.circle(rgb, (150, 128), 9, (230, 40, 200), -1)
+
+
+@pytest.mark.parametrize("degrees", [2, 180])
+def test_a_new_design_needs_one_photograph_and_no_training(model, job, degrees):
+    rgb, strays = piece(NEW, degrees=degrees)
+    assert finds_exactly(partsight.load(model, reference=job / "new").detect(rgb), strays)
+    inspector = partsight.load_inspector(model, job / "rules.toml", reference=job / "new")
+    assert inspector.inspect(rgb).verdict == "fail"
+    assert inspector.inspect(piece(NEW, 0, degrees=degrees)[0]).verdict == "pass"
+
+
+def test_the_model_stores_its_references(model, job):
+    result = partsight.load_inspector(model, job / "rules.toml").inspect(piece(3, seed=8)[0])
+    assert (result.verdict, result.reference) == ("fail", "design-3.png")
+
+
+def test_damaged_references_are_refused(model, tmp_path):
+    copy = shutil.copytree(model, tmp_path / "m")
+    (copy / "references.zip").write_bytes(b"")
+    with pytest.raises(ModelError, match="damaged"):
+        partsight.load(copy)
+
+
+def test_a_piece_that_matches_no_reference_is_never_an_empty_result(model, job, tmp_path, cli):
+    save_image(other := tmp_path / "other.png", grain(0))
+    with pytest.raises(ImageError, match="matches no reference"):
+        partsight.load(model).detect(other)
+    ran = cli("detect", model, other, "--json", "-")
+    assert ran.status == 2
+    assert "matches no reference" in json.loads(ran.out)["error"]
+    assert partsight.load_inspector(model, job / "rules.toml").inspect(other).verdict == "uninspected"
+
+
+def test_the_commands_take_other_references(model, job, tmp_path, cli):
+    data = write_labelled(tmp_path / "test", [NEW], each=2)
+    assert "matches no reference" in cli("evaluate", model, data).err
+    assert (
+        json.loads(cli("evaluate", model, data, "--reference", job / "new", "--json", "-").out)["ap50"] > 90
+    )
+    lines = cli("detect", model, tmp_path / "test-drawn", "--reference", job / "new", "--json", "-").out
+    assert [len(json.loads(line)["detections"]) for line in lines.splitlines()] == [2, 2]
+
+
+def test_pairs_work_in_tiles_and_in_int8(model):
+    detector, (rgb, strays) = partsight.load(model), piece(1, seed=8)
+    frame = detector.card.frame(rgb, detector.locate(rgb))
+    graph = open_graph(quantise((model / "model.onnx").read_bytes(), [frame]))
+    assert finds_exactly(replace(detector, graph=graph).detect(rgb[:-1, :-3]), strays)
+    tiled = replace(detector, tile_pixels=1)
+    assert len(tiled._tiles(frame)) > 1
+    assert finds_exactly(tiled.detect(rgb), strays)
+
+
+def test_each_rival_fit_gets_its_own_detection(model, job, tmp_path):
+    half = design(2)[0][:96]
+    symmetric = np.vstack([half, half[::-1, ::-1]])
+    save_image(tmp_path / "symmetric.png", symmetric)
+    inspector = partsight.load_inspector(model, job / "rules.toml", reference=tmp_path / "symmetric.png")
+    graph, frames = inspector.detector.graph, []
+    watched = replace(inspector.detector, graph=lambda frame: frames.append(frame) or graph(frame))
+    observation = replace(inspector.comparison, detector=watched).observe(symmetric, 0.5)
+    assert len(frames) == 1 + len(observation.rivals) == 2
+
+
+def test_validation_holds_out_whole_designs(job):
+    split = gather(Options(data=job / "data", reference=job / "references", out=job / "unused"))
+    trained, held = ({s.name.partition("-of-")[2] for s in side.samples} for side in (split.train, split.val))
+    assert held
+    assert not trained & held
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one_and_needs_the_same_references(train, job, tmp_path):
+    train(out=tmp_path / "whole")
+    train(listener=ctrl_c_at(2))
+    with pytest.raises(TrainingError, match="--reference"):
+        train(resume=True, reference=[job / "references", job / "new"])
+    train(resume=True)
+    assert weights(tmp_path / "m") == weights(tmp_path / "whole")
+
+
+def test_training_from_a_paired_model_takes_its_references(model, job, tmp_path):
+    again = partsight.train(job / "data", tmp_path / "m", start_from=model, steps=1)
+    assert again.card.is_paired
+    assert len(again.locator.references) == len(KNOWN)
+    taught = partsight.train(out=tmp_path / "n", good=job / "good", start_from=model)
+    assert finds_exactly(taught.detect(piece(0, seed=8)[0]), piece(0, seed=8)[1])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"model": "ssd300"}, "cannot read a reference"), ({"ace": True}, "--ace")]
+)
+def test_what_cannot_be_paired_is_refused(train, options, message):
+    with pytest.raises(TrainingError, match=message):
+        train(**options)
+
+
+def test_the_wrong_references_are_refused(train, job):
+    with pytest.raises(DatasetError, match="match no reference"):
+        train(reference=job / "new")
+
+
+def test_a_reference_and_a_few_good_pieces_make_a_model(job, tmp_path):
+    partsight.train(out=tmp_path / "m", good=job / "good", reference=job / "references" / "design-0.png")
+    inspector = partsight.load_inspector(tmp_path / "m")
+    assert inspector.inspect(piece(0, 0, seed=9)[0]).verdict == "pass"
+    assert inspector.inspect(stained(0)).verdict == "fail"
+    assert inspector.detector.detect(stained(0)).names == ["anomaly"]
+
+    # Nothing is known of how much another design's pieces differ.
+    other = partsight.load(tmp_path / "m", reference=job / "new")
+    assert other.card.references.limits.spot
+    assert other.limits_for(other.locator.references[0]).or_looser(DifferenceLimits()).spot is None
+    assert other.limits_for(other.locator.references[0]).patch >= DifferenceLimits().patch
+
+    save_image(tmp_path / "also" / "a.png", stained(0))
+    partsight.train(out=tmp_path / "n", good=tmp_path / "also", start_from=tmp_path / "m")
+    assert partsight.load_inspector(tmp_path / "n").inspect(stained(0)).verdict == "pass"
+
+
+def test_ten_good_pieces_are_remembered_in_the_references_pose(job, tmp_path, random_weights):
+    options = {"reference": job / "references", "backbone_weights": random_weights("resnet18"), "size": 112}
+    detector = partsight.train(out=tmp_path / "m", good=write_good(tmp_path / "good", 0, 12), **options)
+
+    def learnt(rgb):
+        return detector.difference(rgb, detector.locate(rgb)).learnt
+
+    assert learnt(piece(0, 0, seed=9, degrees=180)[0]).max() < 1 < learnt(stained(0, degrees=180)).max()
+    assert learnt(piece(1, 0)[0]) is None
