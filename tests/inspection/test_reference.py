@@ -149,7 +149,7 @@ def test_a_part_that_differs_is_held_against_the_training_images(monkeypatch, ow
         return AnomalyMap(heat, (320, 240))
 
     monkeypatch.setattr(Detector, "knows_anomalies", True)
-    monkeypatch.setattr(Detector, "anomaly_map", anomaly_map)
+    monkeypatch.setattr(Detector, "unlike_training", anomaly_map)
     odd = board(LEFT, RIGHT)
     odd[176:192, 256:272, 2] = 110
     assert against(board(LEFT, RIGHT)).inspect(placed(odd, 1)).causes == causes

@@ -150,9 +150,10 @@ def test_the_score_is_in_both_files_and_a_released_log_goes_on_without_it(cli):
 
 
 def test_a_model_without_classes_draws_its_heat(monkeypatch):
-    monkeypatch.setattr(ModelCard, "has_classes", False)
-    monkeypatch.setattr(KnowsBlue, "thresholds", {"anomaly": 0.5})
     detector = partsight.load("m")
+    monkeypatch.setattr(ModelCard, "has_classes", False)
+    monkeypatch.setattr(KnowsBlue, "unlike_training", lambda self, rgb: self.examine(rgb).anomalies)
+    monkeypatch.setattr(KnowsBlue, "thresholds", {"anomaly": 0.5})
     piece = stained(stained(GOOD, (100, 50, 120, 70)), (20, 40, 40, 60), blue=95)
     (result,) = partsight.detect(KnowsBlue(detector.card, detector.graph, folder=detector.folder), piece)
     assert result.detections["anomaly"].boxes.round(-1).tolist() == [[100, 50, 120, 70]]

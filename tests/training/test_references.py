@@ -49,8 +49,8 @@ def finds_exactly(found, boxes):
     return len(found) == len(boxes) and (iou(boxes, found.boxes).max(axis=1) > 0.4).all()
 
 
-def stained(number, degrees=None):
-    rgb = piece(number, 0, seed=9, degrees=degrees)[0]
+def stained(number):
+    rgb = piece(number, 0, seed=9)[0]
     return cv2.circle(rgb, (150, 128), 9, (230, 40, 200), -1)
 
 
@@ -93,6 +93,12 @@ def test_the_commands_take_other_references(model, job, tmp_path, cli):
     )
     lines = cli("detect", model, tmp_path / "test-drawn", "--reference", job / "new", "--json", "-").out
     assert [len(json.loads(line)["detections"]) for line in lines.splitlines()] == [2, 2]
+
+
+def test_explain_shows_the_levels_of_a_pair(model, job, tmp_path, cli):
+    save_image(tmp_path / "a.png", piece(NEW)[0])
+    ran = cli("explain", model, tmp_path / "a.png", "--reference", job / "new", "--out", tmp_path / "levels")
+    assert (ran.status, "stride 8" in ran.out) == (0, True)
 
 
 def test_pairs_work_in_tiles_and_in_int8(model):
@@ -176,7 +182,8 @@ def test_ten_good_pieces_are_remembered_in_the_references_pose(job, tmp_path, ra
     detector = partsight.train(out=tmp_path / "m", good=write_good(tmp_path / "good", 0, 12), **options)
 
     def learnt(rgb):
+        rgb = detector.read(rgb)
         return detector.difference(rgb, detector.locate(rgb)).learnt
 
-    assert learnt(piece(0, 0, seed=9, degrees=180)[0]).max() < 1 < learnt(stained(0, degrees=180)).max()
+    assert learnt(np.rot90(piece(0, 0, seed=9)[0])).max() < 1 < learnt(np.rot90(stained(0))).max()
     assert learnt(piece(1, 0)[0]) is None

@@ -22,6 +22,7 @@ def explain(
             metavar="1,5,9", help="The channels to show, counted from 0. Otherwise, those that vary most."
         ),
     ] = None,
+    reference: options.Reference = None,
 ) -> None:
     """Show what each level of a model sees and finds in an image."""
     from partsight.images import read_rgb
@@ -36,7 +37,7 @@ def explain(
     from partsight.analysis.explain.pictures import write_explanation
     from partsight.models.probing import probe_levels
 
-    levels = probe_levels(model, card, rgb)
+    levels = probe_levels(model, card, rgb, reference)
     found = write_explanation(levels, card, rgb, out, chosen)
     rows = [
         (

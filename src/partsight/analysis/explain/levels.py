@@ -25,7 +25,8 @@ class LevelArrays:
 
 def detect_alone(level: LevelArrays, card: ModelCard, rgb: np.ndarray) -> Detections:
     """What the runtime would report if the network had no other level."""
-    card = card.model_copy(update={"suppression": card.suppression.model_copy(update={"iou": LEVEL_IOU})})
+    suppression = card.suppression.model_copy(update={"iou": LEVEL_IOU})
+    card = card.model_copy(update={"suppression": suppression, "references": None})
     return Detector(card, lambda frame: (level.boxes, level.scores)).detect(rgb, min_score=LEVEL_MIN_SCORE)
 
 

@@ -68,7 +68,7 @@ def _heat(model: Detector, threshold: float, _: Sample, rgb: np.ndarray) -> Anom
 
 def _nearest_among(good: Sequence[Sample], model: Detector) -> Nearest | None:
     """A model holds no pictures, so the patches come from the good pieces that it is scored on."""
-    if not good or not model.card.anomalies:
+    if not good or not model.card.anomalies or model.card.references:
         return None
     preprocessing = model.card.preprocessing.without_ace()
 
