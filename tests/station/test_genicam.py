@@ -31,9 +31,9 @@ def connect(start, monkeypatch):
         )
 
         def trigger(number):
-            until(lambda: made[-1].status().ready)
+            until(lambda: made[-1].status("modbus").ready)
             made[-1].write("modbus", Request(1, number))
-            until(lambda: made[-1].status().verdict)
+            until(lambda: made[-1].status("modbus").verdict)
             return made[-1].last_answer
 
         station.trigger = trigger

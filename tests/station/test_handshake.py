@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from partsight.inspection.record import Cause
 from partsight.sources.frame import Frame, Origin
-from partsight.station import handshake
+from partsight.station import handshake, station
 from partsight.station.cameras import Camera
 from partsight.station.handshake import Handshake, Request
 from partsight.station.history import NotRecorded
@@ -17,10 +17,11 @@ from tests.station.lines import FAIL, PASS, UNINSPECTED, until
 
 
 class Plant:
-    def __init__(self, station, monkeypatch):
-        self.station, self.now, self.answers = station, 1000.0, []
+    def __init__(self, running, monkeypatch):
+        self.station, self.now, self.answers = running, 1000.0, []
         clock = SimpleNamespace(monotonic=lambda: self.now, time=lambda: self.now)
-        monkeypatch.setattr(handshake, "time", clock)
+        for module in handshake, station:
+            monkeypatch.setattr(module, "time", clock)
         self.camera = Camera()
         self.camera.is_connected = self.camera.is_fired_by_the_line = True
         self.camera.clock_step = 1e-9
@@ -45,12 +46,16 @@ class Plant:
 
     @property
     def shown(self):
-        status = self.handshake.status()
+        status = self.handshake.status("modbus")
         return status.ready, status.trigger, status.verdict, status.cause
 
     @property
     def history(self):
         return [(piece.get("trigger"), piece["cause"]) for piece in self.station.history.pieces()]
+
+
+def full(*_, **__):
+    raise NotRecorded("The disk is full.")
 
 
 @pytest.fixture
@@ -65,7 +70,7 @@ def test_a_trigger_is_answered_once_by_its_job_after_it_is_recorded(plant):
     plant.frame(STRAY_BOLT)
     assert (plant.shown, plant.answers[1]) == ((1, 7, PASS, 0), (7, 0))
     plant.trigger(7, job=1)  # a cyclic write
-    assert (plant.shown, plant.handshake.status().job) == ((1, 7, PASS, 0), 2)
+    assert (plant.shown, plant.handshake.status("modbus").job) == ((1, 7, PASS, 0), 2)
     plant.trigger(8)
     assert (plant.shown, plant.station.health().busy) == ((0, 7, 0, 0), True)
     plant.frame(STRAY_BOLT)
@@ -87,6 +92,17 @@ def test_one_links_cyclic_write_is_not_made_new_by_another_link(plant):
         plant.frame(GOOD)
     plant.trigger(5)
     assert plant.shown == (1, 6, PASS, 0)
+
+
+def test_a_link_never_shows_another_links_answer_under_its_own_number(plant):
+    for link, rgb in ("modbus", STRAY_BOLT), ("mqtt", GOOD):
+        plant.trigger(5, link=link)
+        plant.frame(rgb)
+    assert [plant.handshake.status(link).verdict for link in ("modbus", "mqtt", "opcua")] == [
+        FAIL,
+        PASS,
+        PASS,
+    ]
 
 
 @pytest.mark.parametrize("age", [{"seen": -0.01}, {"written": -0.01}])
@@ -125,6 +141,9 @@ def test_a_trigger_that_overtakes_another_is_refused_and_not_published_over(plan
     plant.frame(GOOD, seen=seen)
     assert plant.shown == (0, 2, UNINSPECTED, Cause.BUSY)  # its own frame may still come
     assert (plant.history, len(plant.answers)) == ([(2, Cause.BUSY), (1, cause)], 1)
+    assert plant.station.current["verdict"] == "uninspected"
+    plant.restart()
+    assert plant.shown == (0, 0, 0, 0)
 
 
 def test_an_unknown_job_uses_up_its_frame(plant):
@@ -134,19 +153,33 @@ def test_an_unknown_job_uses_up_its_frame(plant):
 
 
 def test_a_pass_that_cannot_be_recorded_answers_3_and_stops_the_heartbeat(plant, monkeypatch):
-    def full(*_, **__):
-        raise NotRecorded("The disk is full.")
-
     plant.trigger(1)
     with monkeypatch.context() as patch:
         patch.setattr(plant.station.history, "add", full)
         plant.frame(GOOD)
-        beat = plant.handshake.status().heartbeat
+        beat = plant.handshake.status("modbus").heartbeat
         plant.wait(1)
-        assert (plant.shown, plant.handshake.status().heartbeat) == ((0, 1, 3, Cause.NOT_RECORDED), beat)
+        assert (plant.shown, plant.handshake.status("modbus").heartbeat) == (
+            (0, 1, 3, Cause.NOT_RECORDED),
+            beat,
+        )
     until(lambda: plant.shown[0])
     plant.wait(0.5)
-    assert (plant.history, plant.handshake.status().heartbeat) == ([(1, Cause.NOT_RECORDED)], beat + 1)
+    assert (plant.history, plant.handshake.status("modbus").heartbeat) == (
+        [(1, Cause.NOT_RECORDED)],
+        beat + 1,
+    )
+
+
+def test_a_number_that_came_while_the_history_was_down_starts_nothing_after_a_restart(plant, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(plant.station.history, "remember", full)
+        plant.trigger(1)
+    until(lambda: plant.station.health().ok)
+    plant.wait(1)
+    plant.restart()
+    plant.trigger(1)
+    assert plant.history == [(1, Cause.NOT_RECORDED)]
 
 
 def test_after_a_restart_the_same_number_starts_nothing_and_an_open_one_answers_3(plant):

@@ -9,9 +9,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from partsight.errors import PartsightError
+from partsight.inspection.overlay import draw_overlay
 from partsight.inspection.record import VERDICTS
 from partsight.station.history import History, Trigger, reading, schema
 from partsight.station.history.pictures import Picture
@@ -104,13 +106,25 @@ def test_the_oldest_pictures_give_way_but_no_marked_one_and_no_verdict(history):
         history.add(entry(), Picture(bytes(100_000), ".png"))
         if number == 2:
             history.mark(2, "good")
-    assert sum(file.stat().st_size for file in history.folder.rglob("*.*")) <= 1.04e6  # with SQLite's index
     files = history.folder.rglob("*.png")
     kept = [piece["piece"] for piece in history.pieces() if piece["picture_kept"]]
-    assert kept == sorted(int(file.stem) for file in files) == [2, *range(24, 31)]
+    assert kept == sorted(int(file.stem) for file in files) == [2, *range(25, 31)]
     assert not history.add(entry(), Picture(bytes(2_000_000), ".png"))["picture_kept"]
     assert "no longer kept" in history.pictures.warning
-    assert (len(list(history.pieces())), len(list(history.folder.rglob("*.png")))) == (31, 8)
+    assert (len(list(history.pieces())), len(list(history.folder.rglob("*.png")))) == (31, 7)
+
+
+@pytest.mark.parametrize(("forgets", "count"), [(False, 60), (True, 150)])
+def test_the_folder_is_within_its_budget_after_every_piece(tmp_path, forgets, count):
+    rng = random.Random(0)
+    with closing(Recorder(tmp_path, 1e6, forgets=forgets)) as history:
+        history.mark(history.add(entry())["piece"], "good")
+        for number in range(count):
+            picture = Picture(bytes(rng.randrange(90_000)), ".png", "o" * 2000) if number < 40 else None
+            history.add(entry(reasons=["r" * 8000]), picture)
+            assert sum(file.stat().st_size for file in tmp_path.rglob("*.*")) <= 1e6
+        assert (history.get(1)["mark"], history.get(2) is None) == ("good", forgets)
+        assert history.statistics()["counts"]["fail"] == count + 1
 
 
 def test_pictures_leave_the_end_of_a_disk_to_verdicts(history, monkeypatch):
@@ -127,9 +141,9 @@ def test_a_piece_is_recorded_whole_or_not_at_all(history):
     history.remember("modbus", [1, 7], awaiting=(trigger := Trigger("modbus", 7, 1, 0.5)))
     with pytest.raises(KeyboardInterrupt):
         history.add(entry(), Picture(b"x", ".png"), answers=trigger, also=refuse)
-    assert (history.search(), list(history.folder.rglob("*.png")), len(history.unanswered())) == ([], [], 1)
+    assert (history.search(), len(history.unanswered())) == ([], 1)
     assert history.add(entry("\udcff.png"), answers=trigger)["image"] == "?.png"
-    assert history.unanswered() == []
+    assert (history.unanswered(), list(history.folder.rglob("*.png"))) == ([], [])
 
 
 def test_two_stations_cannot_share_a_history(history):
@@ -170,8 +184,20 @@ def test_a_history_of_format_version_1_opens_whole_and_goes_on(tmp_path):
         assert history.search(name="sn-2") == [second]
         assert (history.recall("modbus"), [each.number for each in history.unanswered()]) == ([1, 9], [9])
         assert history.has_file("SN-1.png", first["written_at"])
+        assert draw_overlay(np.zeros((96, 160, 3), np.uint8), history.overlay(2))[12:36, 124:148].any()
         assert history.add(entry())["piece"] == 3
         assert history.statistics()["counts"] == {"pass": 1, "fail": 2, "uninspected": 0}
+
+
+def test_a_new_history_has_the_tables_of_the_version_that_it_claims(history):
+    def layout(database):
+        version = database.execute("PRAGMA user_version").fetchone()
+        return version, sorted(database.execute("SELECT name, sql FROM sqlite_master"))
+
+    with closing(sqlite3.connect(":memory:")) as sample:
+        sample.executescript(VERSION_1.read_text())
+        with closing(sqlite3.connect(history.folder / schema.DATABASE)) as new:
+            assert layout(new) == layout(sample)
 
 
 def test_the_export_keeps_names_as_text_and_replaces_only_an_export(history, cli, tmp_path):

@@ -1,5 +1,6 @@
 """Jobs, edits, cameras and health, without a PLC."""
 
+import json
 import shutil
 import sqlite3
 import threading
@@ -16,6 +17,7 @@ from partsight.station import health
 from partsight.station.cameras import stream
 from partsight.station.cameras.folder import FolderCamera
 from partsight.station.history import NotRecorded, schema
+from partsight.station.history.writing import Recorder
 from partsight.station.jobs import Jobs, UnknownJob
 from partsight.station.settings import read_settings
 from tests.inspection.pieces import GOOD, STRAY_BOLT
@@ -79,6 +81,14 @@ def test_rules_are_not_taken_up_while_they_are_being_written(workplace):
     assert len(jobs.current.inspector.rules) == 3
 
 
+def test_an_option_that_overrides_the_file_is_not_taken_for_an_edit(workplace):
+    (workplace / "station.toml").write_text(ONE_JOB)
+    jobs = Jobs(read_settings("station.toml").model_copy(update={"log": workplace / "log.csv"}))
+    for _ in range(2):
+        jobs.take_up_edits()
+    assert jobs.refusals == []
+
+
 def test_every_file_is_a_piece_once_also_across_a_restart(start):
     expose(GOOD, "before.png")
     station = start("source = 'camera'")
@@ -140,6 +150,39 @@ def test_what_cannot_be_recorded_has_no_verdict_and_is_entered_later_as_uninspec
     assert [piece["cause"] for piece in recorded(station, 2)] == [0, Cause.NOT_RECORDED]
 
 
+def test_a_failed_commit_is_corrected_once_in_the_log_and_leaves_no_picture(start, workplace, monkeypatch):
+    station, failures, add = start("log = 'log.jsonl'"), [1, 2, 3, 4], Recorder.add
+
+    def add_to_a_full_disk(history, *given, also, **options):
+        def then_fail(piece):
+            also(piece)
+            if failures and failures.pop():
+                raise sqlite3.OperationalError("database or disk is full")
+
+        return add(history, *given, also=then_fail, **options)
+
+    monkeypatch.setattr(Recorder, "add", add_to_a_full_disk)
+    with pytest.raises(NotRecorded):
+        verdict(station, STRAY_BOLT)
+    recorded(station, 1)
+    lines = map(json.loads, (workplace / "log.jsonl").read_text().splitlines())
+    assert [(line["piece"], line["verdict"]) for line in lines] == [(1, "fail"), (1, "uninspected")]
+    assert list((workplace / "history").rglob("*.png")) == []
+
+
+def test_a_slow_pass_does_not_take_the_screen_from_a_later_reject(start, monkeypatch):
+    station, inspect = start(), Inspector.inspect_frame
+
+    def overtaken(inspector, frame):
+        monkeypatch.setattr(Inspector, "inspect_frame", inspect)
+        verdict(station, STRAY_BOLT)
+        return inspect(inspector, frame)
+
+    monkeypatch.setattr(Inspector, "inspect_frame", overtaken)
+    assert (verdict(station, GOOD), station.current["verdict"]) == ("pass", "fail")
+    assert (verdict(station, GOOD), station.current["verdict"]) == ("pass", "pass")
+
+
 def test_a_history_that_was_deleted_takes_no_verdict(start):
     station = start()
     shutil.rmtree("history")
@@ -153,7 +196,7 @@ def test_an_inspection_that_hangs_is_a_problem(start, monkeypatch):
     monkeypatch.setattr(health, "STUCK_SECONDS", 0.01)
     monkeypatch.setattr(Inspector, "inspect_frame", lambda *given: release.wait(30) and inspect(*given))
     (upload := threading.Thread(target=verdict, args=(station, GOOD))).start()
-    assert "in work" in until(lambda: station.health().problems)[0]
+    assert "in progress" in until(lambda: station.health().problems)[0]
     release.set()
     upload.join()
     assert station.health().ok

@@ -60,14 +60,16 @@ class Handshake:
         self._lock = threading.RLock()
         self._requests = {link: Request(*station.history.recall(link) or ()) for link in LINKS}
         self._work: _Work | None = None
-        self._latest: Trigger | None = None  # the only one whose answer may be shown
-        self._shown = Status(ready=1)  # replaced whole, so that one read is consistent
+        self._unsaved: set[str] = set()  # links whose request the history has yet to take
+        self._latest: Trigger | None = None  # the only one whose record is published
+        self._awaited: dict[str, Trigger] = {}  # for each link, the only one whose answer it may show
+        self._shown = dict.fromkeys(LINKS, Status(ready=1))  # each replaced whole, so a read is consistent
         self._held_until = self._last_beat = 0.0
         self._heartbeat = 0
         self._resume()
 
-    def status(self) -> Status:
-        shown = self._shown
+    def status(self, link: str) -> Status:
+        shown = self._shown[link]
         ready = shown.ready and time.monotonic() >= self._held_until and self._problem() is None
         return shown._replace(ready=int(ready), heartbeat=self._heartbeat)
 
@@ -115,6 +117,7 @@ class Handshake:
         now = time.monotonic()
         if now - self._last_beat >= BEAT_SECONDS and self._problem() is None:
             self._heartbeat, self._last_beat = (self._heartbeat + 1) % WORD, now
+            self._catch_up()
         if (work := self._work) and now > work.began + self.camera.delay + self.timeout:
             older = " One came that was older than the trigger." if work.early else ""
             self.give_up(f"No frame came within {self.timeout:g} s of the trigger.{older}", work)
@@ -134,7 +137,7 @@ class Handshake:
 
     def _begin(self, trigger: Trigger, fault: str | None) -> _Work | None:
         began, refusal = time.monotonic(), (Cause.ERROR, fault) if fault else self._why_not()
-        self._latest, self._shown = trigger, self._shown._replace(ready=0, verdict=0, cause=0)
+        self._await(trigger)
         self.station.busy = True
         if self._work and self._work.overtaken is None:
             self._work.overtaken = began
@@ -154,11 +157,20 @@ class Handshake:
         self.camera.fire()
         return self._work
 
+    def _await(self, trigger: Trigger) -> None:
+        """Links show each other's answers, but none that its controller would take for its own."""
+        self._latest = trigger
+        for link, shown in self._shown.items():
+            if link == trigger.link or self._requests[link].trigger != trigger.number:
+                self._awaited[link], shown = trigger, shown._replace(verdict=0, cause=0)
+            self._shown[link] = shown._replace(ready=0)
+
     def _why_not(self) -> tuple[Cause, str] | None:
         if problem := self._problem():
             return problem
         if self._work:
-            return Cause.BUSY, f"The station was not ready: trigger {self._work.trigger.number} was in work."
+            earlier = self._work.trigger.number
+            return Cause.BUSY, f"The station was not ready: trigger {earlier} was in progress."
         if time.monotonic() < self._held_until:
             return Cause.BUSY, "The station was not ready: an earlier trigger's frame could still come."
         return None
@@ -199,19 +211,32 @@ class Handshake:
             if self._work and self._work.trigger is trigger:
                 self._work.done.set()
                 self._work = None
-            shown = self._shown._replace(ready=int(self._work is None))
+            verdict = VERDICTS.index(answer["verdict"]) + 1
+            answered = Status(trigger=trigger.number, verdict=verdict, job=trigger.job, cause=answer["cause"])
+            for link, shown in self._shown.items():
+                shown = answered if self._awaited.get(link) is trigger else shown
+                self._shown[link] = shown._replace(ready=int(self._work is None))
+            self.station.busy = self._work is not None
             if trigger is self._latest:
-                verdict = VERDICTS.index(answer["verdict"]) + 1
-                shown = Status(shown.ready, 0, trigger.number, verdict, trigger.job, answer.get("cause", 0))
                 self.last_answer = answer
-            self._shown, self.station.busy = shown, self._work is not None
-            for listener in self.on_answer if trigger is self._latest else ():
-                listener(answer)
+                for listener in self.on_answer:
+                    listener(answer)
         self.station.announce()
 
     def _remember(self, link: str, awaiting: Trigger | None = None) -> None:
-        with self.station.recording():
-            self.station.history.remember(link, self._requests[link], awaiting=awaiting)
+        try:
+            with self.station.recording():
+                self.station.history.remember(link, self._requests[link], awaiting=awaiting)
+        except NotRecorded:
+            self._unsaved.add(link)
+            raise
+        self._unsaved.discard(link)
+
+    def _catch_up(self) -> None:
+        """Or else a number that came while the history was down would be new after a restart."""
+        for link in self._unsaved.copy():
+            with self._lock, suppress(NotRecorded):
+                self._remember(link)
 
     def _hold(self, seconds: float) -> None:
         self._held_until = max(self._held_until, time.monotonic() + seconds)
@@ -219,10 +244,10 @@ class Handshake:
     def _resume(self) -> None:
         """Answer what the last run could not, and wait out any frame that it was still owed."""
         for trigger in self.station.history.unanswered():
-            is_last = self._requests[trigger.link].trigger == trigger.number
-            self._latest = trigger if is_last else None
+            if self._requests[trigger.link].trigger == trigger.number:
+                self._await(trigger)
             self._refuse(trigger, "The station stopped before this trigger was answered.", Cause.ERROR)
-        for piece in self.station.history.search(limit=1):
-            if piece["verdict"] == "uninspected" and self.camera.is_fired_by_the_line:
+        for piece in self.station.history.search(verdict="uninspected", limit=1):
+            if self.camera.is_fired_by_the_line:
                 age = time.time() - datetime.fromisoformat(piece["inspected_at"]).timestamp()
                 self._hold(2 * self.timeout - max(age, 0))

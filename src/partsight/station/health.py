@@ -67,7 +67,7 @@ class Monitor:
     def problems(self) -> list[Problem]:
         found = [report for report in self._reports.copy().values() if report.cause]
         if any(time.monotonic() - began > STUCK_SECONDS for began in self._in_work.copy().values()):
-            found.append(Problem(Cause.ERROR, f"A piece has been in work for over {STUCK_SECONDS:g} s."))
+            found.append(Problem(Cause.ERROR, f"A piece has been in progress for over {STUCK_SECONDS:g} s."))
         return found
 
     @property

@@ -53,8 +53,10 @@ def load_job(files: JobFiles, *, may_lack_rules: bool = False) -> Job:
 class Jobs:
     """A piece holds on to the `Job` that it began with, so an edit never changes one half way."""
 
-    def __init__(self, settings: Settings, on_change: Callable[[], None] = lambda: None) -> None:
-        self._settings, self.on_change = settings, on_change
+    def __init__(self, settings: Settings) -> None:
+        self.on_change: Callable[[], None] = lambda: None
+        # As the file has them: an option that overrides it is no edit.
+        self._settings = read_settings(settings.file) if settings.file else settings
         self._wanted = {files.number: files for files in settings.job}
         self._tried: dict[int | None, Stamp] = {n: _stamp_of(files) for n, files in self._wanted.items()}
         self._last_seen: dict[int | None, Stamp] = {}

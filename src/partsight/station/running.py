@@ -42,7 +42,8 @@ def open_station(settings: Settings | str | os.PathLike[str]) -> Iterator[Statio
     with ExitStack() as stack:
         log = stack.enter_context(verdict_log(settings.log))
         place = settings.history or Path(stack.enter_context(TemporaryDirectory(prefix="partsight-")))
-        history = stack.enter_context(closing(Recorder(place, 1e9 * settings.history_gb)))
+        history = Recorder(place, 1e9 * settings.history_gb, forgets=not settings.history)
+        stack.enter_context(closing(history))
         station = Station(settings, jobs, history, log)
         camera = FolderCamera(folder, station) if folder else _live_camera(settings, jobs)
         handshake = Handshake(station, camera) if camera and settings.is_triggered else None

@@ -1,6 +1,7 @@
 """A frame goes in, and a recorded verdict comes out. Uploads, cameras and PLCs all come through here."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -38,6 +39,8 @@ class Station:
         self.monitor = Monitor(self.announce)
         self._subscribers: list[Callable[[], None]] = []
         self._recent, self._passes, self._lock = Recent(), 0, threading.Lock()
+        self._current_came = 0.0  # by time.monotonic()
+        self._logged: tuple[int, str] | None = None
         self._owed: deque[tuple[Entry, Trigger | None]] = deque(maxlen=MOST_OWED)
         with suppress(UnknownJob):  # a restart must not go back to another product
             if earlier := history.recall("jobs"):
@@ -47,8 +50,8 @@ class Station:
 
     def inspect(self, content: bytes, name: str, job: int | str | None = None) -> Piece:
         """Judge the bytes of an image file, by the current job unless another is named."""
-        chosen = self.jobs.find(job)
-        return self.judge(decoded(content, Origin(name, name), chosen), chosen)
+        chosen, origin = self.jobs.find(job), Origin(name, name, seen=time.monotonic())
+        return self.judge(decoded(content, origin, chosen), chosen)
 
     def detect(self, content: bytes, name: str, job: int | str | None = None) -> DetectionResult:
         """Only the boxes. Nothing is recorded."""
@@ -165,7 +168,7 @@ class Station:
             self._passes += inspection.passed
             if seen:
                 self._recent.add(piece["piece"], seen)
-            self.current = piece
+            self._show(piece, (frame and frame.origin.seen) or time.monotonic())
             for listener in self.on_piece:
                 listener(piece)
             self.monitor.report("history", None)
@@ -173,16 +176,25 @@ class Station:
         self.announce()
         return piece
 
+    def _show(self, piece: Piece, came: float) -> None:
+        """A pass that was overtaken by a later piece must not stand on the screen for that one."""
+        if piece["verdict"] != "pass" or came >= self._current_came:
+            self.current, self._current_came = piece, max(came, self._current_came)
+
     def _entry(self, inspection: Inspection, job: int, trigger: Trigger | None) -> Entry:
         name = next(({"job_name": each.name} for each in self.jobs if each.number == job), {})
         asked = {"link": trigger.link, "trigger": trigger.number} if trigger else {}
         return cast(Entry, {**inspection.to_json(), "job": job, **name, **asked})
 
     def _write_log(self, piece: Piece) -> None:
+        """Once, however often the history then fails to commit it."""
+        if (which := (piece["piece"], piece["inspected_at"])) == self._logged:
+            return
         try:
             self._log(piece)
         except OSError as error:
             raise NotRecorded(f"The log cannot be written ({error.strerror}).") from error
+        self._logged = which
 
     def _jobs_changed(self) -> None:
         with suppress(NotRecorded), self.recording():

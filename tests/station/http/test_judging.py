@@ -173,6 +173,11 @@ def test_without_the_token_no_route_gives_or_changes_anything(serve):
         assert client.request(method, f"{path}?product=B", headers=right, **body).status_code == 422
 
 
+def test_a_strangers_body_is_refused_before_it_is_read(serve):
+    headers = {"Content-Type": "application/json"}
+    assert serve(token=TOKEN).put("/job", content=b"{", headers=headers).status_code == 401
+
+
 def test_without_the_token_health_gives_no_reasons(serve, monkeypatch):
     client = serve(token=TOKEN)
     monkeypatch.setattr(client.station, "health", lambda: Health(("/secret is full",), (), False))

@@ -53,7 +53,7 @@ def serve(
     ] = None,
     queue: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="Uploads that may be waiting or in work; 32 if not given."),
+        Option(metavar="N", min=1, help="Uploads that may be waiting or in progress; 32 if not given."),
     ] = None,
 ) -> None:
     """Run a station: cameras, PLCs and uploads in, recorded verdicts out, and a screen for the operator."""

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from partsight.station.history.schema import size_of
+
 FOLDER = "pictures"
 PER_FOLDER = 1000  # pieces
 RESERVE = 200_000_000  # bytes of the disk that are left for verdicts, whatever the budget says
@@ -48,36 +50,40 @@ class Pictures:
 
     def make_room(self, size: int) -> bool:
         """Remove the oldest pictures that nobody has marked, unless even all of them would not do."""
-        pages, page = (self.database.execute(f"PRAGMA page_{n}").fetchone()[0] for n in ("count", "size"))
-        over = self._used() + pages * page - self.budget
+        over = self._used() + size_of(self.database) - self.budget
         lacking = over + size
         if size and shutil.disk_usage(self.folder).free - size < RESERVE:
             lacking = max(lacking, size)
         if lacking <= 0:
             return True
         oldest = self._oldest(lacking)
-        enough = sum(length for *_, length in oldest) >= lacking
-        for piece, file, length in oldest if enough else self._oldest(over):
+        enough = sum(length for _, length in oldest) >= lacking
+        for piece, _ in oldest if enough else self._oldest(over):
+            self.remove(piece)
+        return enough
+
+    def remove(self, piece: int) -> None:
+        query = "SELECT file, bytes FROM pictures WHERE id = ?"
+        for file, length in self.database.execute(query, (piece,)).fetchall():
             (self.folder / file).unlink(missing_ok=True)
             with suppress(OSError):
                 (self.folder / file).parent.rmdir()
-            self.database.execute("DELETE FROM pictures WHERE id = ?", (piece,))
             self.used = self._used() - length
-        return enough
+            self.database.execute("DELETE FROM pictures WHERE id = ?", (piece,))
 
     def remove_orphans(self, piece: int) -> None:
-        """A kill can leave the picture of a piece that was never recorded, whose number is used again."""
+        """A kill or a fault can leave the picture of a piece that has no record, whose number is reused."""
         for path in (self.folder / self._place(piece)).glob(f"{piece}.*"):
             path.unlink()
 
-    def _oldest(self, size: float) -> list[tuple[int, str, int]]:
+    def _oldest(self, size: float) -> list[tuple[int, int]]:
         found = []
         rows = self.database.execute(
-            "SELECT id, file, bytes FROM pictures CROSS JOIN pieces USING (id) WHERE mark IS NULL ORDER BY id"
+            "SELECT id, bytes FROM pictures CROSS JOIN pieces USING (id) WHERE mark IS NULL ORDER BY id"
         )
         while size > 0 and (row := rows.fetchone()):
             found.append(row)
-            size -= row[2]
+            size -= row[1]
         rows.close()
         return found
 

@@ -9,6 +9,7 @@ DATABASE = "history.sqlite"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"PSHI")
 MOST_JOURNAL = 5_000_000  # bytes
+SLACK = 100_000  # bytes, for that log's index and for the transaction that fills it
 PATIENCE_SECONDS = 1.0  # for another program that writes to it
 
 # `pieces` is narrow, so that a search reads a million rows in a blink. `minutes` and `causes` are sums of
@@ -77,9 +78,18 @@ def _prepare(database: sqlite3.Connection, path: Path, create: bool) -> None:
         database.execute("PRAGMA journal_mode = WAL")  # so that no search holds a verdict up
 
 
+def size_of(database: sqlite3.Connection, *, spare: bool = True) -> int:
+    """In bytes, with or without the pages that deleted rows have left for new ones."""
+    page, pages, free = (
+        database.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_size", "page_count", "freelist_count")
+    )
+    return page * (pages if spare else pages - free)
+
+
 def limit_journal(database: sqlite3.Connection, budget: float) -> float:
     """Keep the write-ahead log to a small part of a budget, and return what is left of that."""
     size = int(min(MOST_JOURNAL, budget / 10))
     database.execute(f"PRAGMA journal_size_limit = {size}")
     database.execute(f"PRAGMA wal_autocheckpoint = {max(1, size // 5000)}")  # pages of 4 kB
-    return budget - size
+    return budget - size - SLACK

@@ -13,7 +13,7 @@ from partsight.errors import PartsightError
 from partsight.station.history.pictures import Picture, Pictures
 from partsight.station.history.piece import Entry, Mark, NotRecorded, Piece, Trigger
 from partsight.station.history.reading import History, as_piece, fold
-from partsight.station.history.schema import DATABASE, limit_journal, open_database
+from partsight.station.history.schema import DATABASE, limit_journal, open_database, size_of
 from partsight.station.history.statistics import count_in
 
 LOCK = "station.lock"
@@ -22,9 +22,11 @@ LOCK = "station.lock"
 class Recorder(History):
     """A history, held by the one station that writes it."""
 
-    def __init__(self, folder: Path, budget: float) -> None:
+    def __init__(self, folder: Path, budget: float, *, forgets: bool = False) -> None:
+        """One that `forgets` drops its oldest verdicts too, once they take half of the budget."""
+        self._forgets = forgets
         self.folder, self._lock = folder.absolute(), threading.Lock()
-        self._file = self.folder / DATABASE
+        self._file, self._failed = self.folder / DATABASE, False
         with ExitStack() as stack:
             stack.enter_context(closing(_claim(self.folder)))
             self._database = stack.enter_context(closing(open_database(self._file, create=True)))
@@ -50,19 +52,21 @@ class Recorder(History):
         """If `also` fails, the piece is not recorded."""
         with self._writing() as database:
             number, record = insert(database, entry)
+            if self._failed:
+                self.pictures.remove_orphans(number)
             if answers:
                 database.execute(
                     "DELETE FROM unanswered WHERE (link, number, time) = (?, ?, ?)",
                     (answers.link, answers.number, answers.time),
                 )
-            if not picture and number % 100 == 0:  # the verdicts grow too
+            if self._forgets:
+                self._forget(database, before=number)
+            if not picture:  # the verdicts grow too
                 self.pictures.make_room(0)
-            try:
-                piece = as_piece(number, record, None, self._keep(number, picture))
-                also(piece)
-            except BaseException:
-                self.pictures.remove_orphans(number)
-                raise
+            self._failed = True  # until it is committed
+            piece = as_piece(number, record, None, self._keep(number, picture))
+            also(piece)
+        self._failed = False
         return piece
 
     def mark(self, piece: int, mark: Mark | None, picture: Picture | None = None) -> Piece | None:
@@ -99,6 +103,16 @@ class Recorder(History):
         with self._lock:
             query = "SELECT 1 FROM files WHERE written_at = ? AND name = ?"
             return bool(self._database.execute(query, (written_at, _storable(name))).fetchone())
+
+    def _forget(self, database: sqlite3.Connection, before: int) -> None:
+        """The sums of their minutes stay."""
+        query = "SELECT id FROM pieces WHERE mark IS NULL AND id < ? ORDER BY id LIMIT 1"
+        while size_of(database, spare=False) > self.pictures.budget / 2 and (
+            oldest := database.execute(query, (before,)).fetchone()
+        ):
+            self.pictures.remove(*oldest)
+            for table in "pieces", "records":
+                database.execute(f"DELETE FROM {table} WHERE id = ?", oldest)
 
     def _keep(self, piece: int, picture: Picture | None) -> bool:
         return picture is not None and self.pictures.keep(piece, picture, json.dumps(picture.overlay))

@@ -4,8 +4,10 @@ import secrets
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from partsight.errors import PartsightError
+from partsight.station.http.answers import Json
 from partsight.station.settings import is_loopback
 
 LEAST_TOKEN = 16
@@ -39,6 +41,21 @@ def admit(request: Request, token: str | None) -> None:
         raise HTTPException(
             403, "Without a token, only programs on this machine and its own page are served."
         )
+
+
+def admitting_first(app: ASGIApp, token: str | None) -> ASGIApp:
+    """FastAPI reads a JSON body whole before it asks a route's guards, and a stranger's may have any size."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            if scope.get("method") == "PUT":
+                admit(Request(scope), token)
+        except HTTPException as refusal:
+            await Json({"error": refusal.detail}, refusal.status_code, refusal.headers)(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return guarded
 
 
 def is_admitted(request: Request, token: str | None) -> bool:

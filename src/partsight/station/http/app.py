@@ -8,7 +8,7 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException as Refusal
 
 from partsight.errors import PartsightError
-from partsight.station.http.access import admit, is_admitted
+from partsight.station.http.access import admit, admitting_first, is_admitted
 from partsight.station.http.answers import Json
 from partsight.station.http.judging import judging_routes
 from partsight.station.http.live import Changes, live_routes
@@ -28,6 +28,7 @@ def create_app(station: Station, *, token: str | None, most_bytes: int, queue: i
         docs_url=None,  # FastAPI's own pages of documentation load scripts from the internet
         redoc_url=None,
     )
+    app.add_middleware(admitting_first, token=token)
 
     async def admitted(request: Request) -> None:
         admit(request, token)

@@ -15,7 +15,7 @@ from partsight.station.links.loop import address_of
 from partsight.station.station import Station
 
 HEADERS = [("X-Content-Type-Options", "nosniff")]
-GRACE = 10  # seconds that requests in work get when the station stops
+GRACE = 10  # seconds that requests in progress get when the station stops
 
 
 @contextmanager

@@ -32,7 +32,7 @@ async def modbus_server(handshake: Handshake, settings: Modbus) -> AsyncIterator
         if function in ON_BITS:
             return ExcCodes.ILLEGAL_FUNCTION
         if function == READ_INPUT_REGISTERS:
-            registers[: len(Status._fields)] = [value % WORD for value in handshake.status()]
+            registers[: len(Status._fields)] = [value % WORD for value in handshake.status("modbus")]
         elif values is None:
             registers[: len(Request._fields)] = handshake.request("modbus")
         else:

@@ -58,7 +58,7 @@ class _Link:
     def __init__(self, station: Station, handshake: Handshake | None, settings: Mqtt) -> None:
         self.station, self.handshake, self.settings = station, handshake, settings
         self.changed, self.stopped, self.online = threading.Event(), False, False
-        self.reporter = threading.Thread(target=self._report, daemon=True)
+        self.reporter, self.writing = threading.Thread(target=self._report, daemon=True), threading.Lock()
         self.client = client = Client(CallbackAPIVersion.VERSION2)
         client.will_set(f"{settings.topic}/status", OFFLINE, qos=1, retain=True)
         client.reconnect_delay_set(1, 2)
@@ -123,7 +123,8 @@ class _Link:
         if message.retain or not self.handshake:  # a retained trigger is about a piece that has long gone
             return
         if trigger := read_trigger(message.payload):
-            self.handshake.write("mqtt", trigger[0], fault=trigger[1])
+            with self.writing:
+                self.handshake.write("mqtt", trigger[0], fault=trigger[1])
         else:
             logger.warning('A trigger has no number, so it has no answer. Send {"job": 1, "trigger": 7}.')
 
@@ -141,10 +142,10 @@ class _Link:
             published = status
 
     def _status(self) -> dict[str, Any]:
-        values = (
-            self.handshake.status()._asdict() if self.handshake else {"ready": int(self.station.health().ok)}
-        )
-        return {"online": True, **values}
+        if not self.handshake:
+            return {"online": True, "ready": int(self.station.health().ok)}
+        with self.writing:  # a PLC fires the camera when `ready` falls, which must not be too soon
+            return {"online": True, **self.handshake.status("mqtt")._asdict()}
 
 
 def _send_at_once(client: Client, _: object, connection: Any) -> None:

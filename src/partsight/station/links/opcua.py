@@ -91,7 +91,7 @@ class _Variables:
     async def show(self) -> None:
         """A subscriber hears of one variable at a time, so a verdict comes last and goes first."""
         async with self.showing:
-            status = self.handshake.status()
+            status = self.handshake.status("opcua")
             if status.trigger != self.shown.trigger or not status.verdict:
                 await self._set("verdict", 0)
             for name in ("trigger", "job", "cause", "verdict", "ready", "heartbeat"):
