@@ -26,16 +26,17 @@ def test_the_nearest_patch_is_that_of_a_plain_loop(seed):
 def test_the_coreset_covers_nearly_as_well_as_one_that_is_chosen_a_patch_at_a_time(seed):
     patches, slow = points(seed, 3000, 6), [0]
     gaps = (patches - patches[0]).norm(dim=1)
+    first = gaps
     while len(slow) < 200:
         slow.append(int(gaps.argmax()))
         gaps = torch.minimum(gaps, (patches - patches[slow[-1]]).norm(dim=1))
-    quick = coreset(patches, 200)
+    quick = coreset(patches, 200, first)
     assert len(set(quick)) == 200
     assert nearest(patches, patches[quick]).max() <= 1.1 * gaps.max()
 
 
 def test_a_coreset_of_equal_patches_still_ends():
-    assert sorted(coreset(torch.ones(70, 4), 100)) == list(range(70))
+    assert sorted(coreset(torch.ones(70, 4), 100, torch.zeros(70))) == list(range(70))
 
 
 def test_repeats_of_a_piece_are_left_out_together_but_a_variant_of_the_product_is_not():

@@ -24,14 +24,17 @@ def fit_memory(features: Tensor, dimensions: int, size: int) -> tuple[Memory, Te
     memory = Memory(mean=some.mean(dim=0), axes=axes.contiguous(), deviations=deviations, bank=torch.zeros(0))
     patches = torch.stack([memory.whiten(each.float()) for each in features])
     candidates = _shuffled(len(rows))[:CANDIDATES]
-    chosen = candidates[coreset(patches.flatten(0, 2)[candidates], size)]
-    memory.bank = patches.flatten(0, 2)[chosen]
+    # A coreset alone is all oddities, far from the common patches that a fine crack must stand out from.
+    common, rest = candidates[: size // 2], candidates[size // 2 :]
+    every = patches.flatten(0, 2)
+    gaps = torch.cat([nearest(some, every[common]) for some in every[rest].split(4096)])
+    chosen = torch.cat([common, rest[coreset(every[rest], size // 2, gaps)]])
+    memory.bank = every[chosen]
     return memory, patches, chosen // features[0, ..., 0].numel()
 
 
-def coreset(patches: Tensor, size: int, gaps: Tensor | None = None) -> list[int]:
+def coreset(patches: Tensor, size: int, gaps: Tensor) -> list[int]:
     """Greedy k-centre selection (Sener and Savarese 2018). `gaps` are the distances to an earlier choice."""
-    gaps = nearest(patches, patches.mean(dim=0, keepdim=True)) if gaps is None else gaps.clone()
     chosen: list[int] = []
     while (wanted := min(size, len(patches)) - len(chosen)) > 0:
         left, rows = (each.numpy() for each in gaps.topk(min(FARTHEST, len(patches))))

@@ -38,7 +38,7 @@ CELLS = 576  # more found no more in any set that was tried, and DINOv2's time g
 MOST_CELLS = 2304
 MOST_ENLARGEMENT = 1.5
 FEATURE_CELLS = 300_000  # of all pictures together, for which the features take 700 MB
-SETTINGS = Settings(bank=4096, smoothing=0.6, rejects=0.025, strange_room=2.5)
+SETTINGS = Settings(bank=4096, smoothing=0.6, rejects=0.025, strange_room=4)
 NOISE = 6  # grey levels
 ODD = 1.15  # the score from which a good piece is named
 DETECTORS_OPTIONS = "model", "steps", "batch", "tile", "ace", "upsample", "anchor_scales", "alternating"

@@ -16,7 +16,7 @@ from partsight.training.anomaly.covers import fit_covers
 from partsight.training.anomaly.limits import fit_scale, upper_limit
 from partsight.training.anomaly.pictures import Picture
 
-DIMENSIONS = {"cnn": 96, "vit": 192}
+DIMENSIONS = {"cnn": 96, "vit": 256}
 LAYOUT_DIMENSIONS, LAYOUT_PIECES = 24, 128
 LAYOUT_SMOOTHING = 1.0  # cells
 # A comparison takes part only if good pieces repeat in it: its mean distance, as a share of the features'
