@@ -10,6 +10,7 @@ from tests.station.lines import BOLTED, TWO_JOBS
 def start(workplace, monkeypatch):
     """Start a station with two jobs from lines of station.toml, after stopping the last one."""
     monkeypatch.setattr(running, "EDIT_SECONDS", 0.02)
+    monkeypatch.setattr(running, "CONNECT_SECONDS", 30)  # so that a loaded machine starts ready too
     monkeypatch.setattr(line, "RECONNECT_SECONDS", 0.02)
     (workplace / "camera").mkdir()
     (workplace / "bolted.toml").write_text(BOLTED)

@@ -15,7 +15,7 @@ import pytest
 from partsight.errors import PartsightError
 from partsight.inspection.overlay import draw_overlay
 from partsight.inspection.record import VERDICTS
-from partsight.station.history import History, Trigger, reading, schema
+from partsight.station.history import History, NotRecorded, Trigger, reading, schema, writing
 from partsight.station.history.pictures import Picture
 from partsight.station.history.writing import Recorder
 
@@ -144,6 +144,17 @@ def test_a_piece_is_recorded_whole_or_not_at_all(history):
     assert (history.search(), len(history.unanswered())) == ([], 1)
     assert history.add(entry("\udcff.png"), answers=trigger)["image"] == "?.png"
     assert (history.unanswered(), list(history.folder.rglob("*.png"))) == ([], [])
+
+
+def test_a_history_that_another_program_holds_is_waited_for_only_once(history, monkeypatch):
+    with closing(sqlite3.connect(history.folder / schema.DATABASE)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        for seconds in 0.01, 60:
+            monkeypatch.setattr(writing, "PATIENCE_SECONDS", seconds)
+            with pytest.raises(NotRecorded, match="locked"):
+                history.add(entry())
+    assert history._database.execute("PRAGMA busy_timeout").fetchone() == (0,)
+    assert history.add(entry())["piece"] == 1
 
 
 def test_two_stations_cannot_share_a_history(history):

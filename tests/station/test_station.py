@@ -16,7 +16,7 @@ from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.station import health
 from partsight.station.cameras import stream
 from partsight.station.cameras.folder import FolderCamera
-from partsight.station.history import NotRecorded, schema
+from partsight.station.history import NotRecorded, writing
 from partsight.station.history.writing import Recorder
 from partsight.station.jobs import Jobs, UnknownJob
 from partsight.station.settings import read_settings
@@ -138,7 +138,7 @@ def test_a_stream_that_dies_or_freezes_is_recorded_once_and_reconnected(start, m
 
 
 def test_what_cannot_be_recorded_has_no_verdict_and_is_entered_later_as_uninspected(start, monkeypatch):
-    monkeypatch.setattr(schema, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(writing, "PATIENCE_SECONDS", 0.01)
     station = start()
     verdict(station, GOOD)
     with closing(sqlite3.connect("history/history.sqlite")) as other:
@@ -151,22 +151,24 @@ def test_what_cannot_be_recorded_has_no_verdict_and_is_entered_later_as_uninspec
 
 
 def test_a_failed_commit_is_corrected_once_in_the_log_and_leaves_no_picture(start, workplace, monkeypatch):
-    station, failures, add = start("log = 'log.jsonl'"), [1, 2, 3, 4], Recorder.add
+    station, full, add = start("log = 'log.jsonl'"), [True], Recorder.add
 
     def add_to_a_full_disk(history, *given, also, **options):
         def then_fail(piece):
             also(piece)
-            if failures and failures.pop():
+            if full:
                 raise sqlite3.OperationalError("database or disk is full")
 
         return add(history, *given, also=then_fail, **options)
 
     monkeypatch.setattr(Recorder, "add", add_to_a_full_disk)
-    with pytest.raises(NotRecorded):
-        verdict(station, STRAY_BOLT)
-    recorded(station, 1)
+    for rgb in STRAY_BOLT, GOOD:
+        with pytest.raises(NotRecorded):
+            verdict(station, rgb)
+    full.clear()
+    recorded(station, 2)
     lines = map(json.loads, (workplace / "log.jsonl").read_text().splitlines())
-    assert [(line["piece"], line["verdict"]) for line in lines] == [(1, "fail"), (1, "uninspected")]
+    assert [(line["piece"], line["verdict"]) for line in lines] == [(1, "fail"), (1, "uninspected"), (2, "uninspected")]
     assert list((workplace / "history").rglob("*.png")) == []
 
 

@@ -145,11 +145,14 @@ class Station:
             self.history.check()
             if self.monitor.has("history") or self._owed:
                 self.history.remember("jobs", self.jobs.to_json())
-                while self._owed:
-                    entry, trigger = self._owed[0]
-                    self.history.add(entry, answers=trigger, also=self._write_log)
-                    self._owed.popleft()
+                self._enter_owed()
                 self.monitor.report("history", None)
+
+    def _enter_owed(self) -> None:
+        while self._owed:
+            entry, trigger = self._owed[0]
+            self.history.add(entry, answers=trigger, also=self._write_log)
+            self._owed.popleft()
 
     def _record(
         self, inspection: Inspection, frame: Frame | ReadError | None, job: int, trigger: Trigger | None
@@ -160,6 +163,7 @@ class Station:
             keep = not inspection.passed or (every and self._passes % every == 0)
             picture, entry = seen.picture() if seen and keep else None, self._entry(inspection, job, trigger)
             try:
+                self._enter_owed()  # first, so that the history and the log keep the line's order
                 piece = self.history.add(entry, picture, answers=trigger, also=self._write_log)
             except NotRecorded as error:
                 missed = _uninspected(str(error), Cause.NOT_RECORDED, inspection.origin)

@@ -13,7 +13,7 @@ from partsight.errors import PartsightError
 from partsight.station.history.pictures import Picture, Pictures
 from partsight.station.history.piece import Entry, Mark, NotRecorded, Piece, Trigger
 from partsight.station.history.reading import History, as_piece, fold
-from partsight.station.history.schema import DATABASE, limit_journal, open_database, size_of
+from partsight.station.history.schema import DATABASE, PATIENCE_SECONDS, limit_journal, open_database, size_of
 from partsight.station.history.statistics import count_in
 
 LOCK = "station.lock"
@@ -52,8 +52,6 @@ class Recorder(History):
         """If `also` fails, the piece is not recorded."""
         with self._writing() as database:
             number, record = insert(database, entry)
-            if self._failed:
-                self.pictures.remove_orphans(number)
             if answers:
                 database.execute(
                     "DELETE FROM unanswered WHERE (link, number, time) = (?, ?, ?)",
@@ -63,10 +61,8 @@ class Recorder(History):
                 self._forget(database, before=number)
             if not picture:  # the verdicts grow too
                 self.pictures.make_room(0)
-            self._failed = True  # until it is committed
             piece = as_piece(number, record, None, self._keep(number, picture))
             also(piece)
-        self._failed = False
         return piece
 
     def mark(self, piece: int, mark: Mark | None, picture: Picture | None = None) -> Piece | None:
@@ -124,11 +120,17 @@ class Recorder(History):
                 # SQLite would go on writing to a deleted file, which nobody could ever read.
                 if not self._file.is_file() or self._file.stat().st_ino != self._identity:
                     raise sqlite3.OperationalError("it was moved or deleted; restart the station")
+                # Once it is known to be held, to wait for it again would only delay each PLC's 3.
+                patience = 0 if self._failed else round(1000 * PATIENCE_SECONDS)
+                self._database.execute(f"PRAGMA busy_timeout = {patience}")
                 with self._database:
                     self._database.execute("BEGIN IMMEDIATE")
+                    if self._failed:
+                        self.pictures.remove_orphans(_next_number(self._database))
                     yield self._database
+                self._failed = False
             except BaseException as error:
-                self.pictures.used = None
+                self.pictures.used, self._failed = None, True
                 if isinstance(error, sqlite3.Error | OSError):
                     raise NotRecorded(f"The history in {self.folder} cannot be written ({error}).") from error
                 raise
