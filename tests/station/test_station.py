@@ -168,7 +168,11 @@ def test_a_failed_commit_is_corrected_once_in_the_log_and_leaves_no_picture(star
     full.clear()
     recorded(station, 2)
     lines = map(json.loads, (workplace / "log.jsonl").read_text().splitlines())
-    assert [(line["piece"], line["verdict"]) for line in lines] == [(1, "fail"), (1, "uninspected"), (2, "uninspected")]
+    assert [(line["piece"], line["verdict"]) for line in lines] == [
+        (1, "fail"),
+        (1, "uninspected"),
+        (2, "uninspected"),
+    ]
     assert list((workplace / "history").rglob("*.png")) == []
 
 

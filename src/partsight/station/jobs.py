@@ -43,7 +43,7 @@ class Job:
 
 def load_job(files: JobFiles, *, may_lack_rules: bool = False) -> Job:
     if may_lack_rules and not files.rules and read_card(files.model).has_classes:
-        return Job(files, load(files.model), None)
+        return Job(files, load(files.model, reference=files.reference or None), None)
     inspector = load_inspector(
         files.model, files.rules, reference=files.reference or None, calibration=files.calibration
     )
