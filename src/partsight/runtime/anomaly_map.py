@@ -49,7 +49,10 @@ class AnomalyMap:
         """
         least = max(min_score / max(1 - min_score, 1e-9), LEAST_HEAT)
         boxes, peaks, level = [np.zeros((0, 4))], [np.zeros(0)], 1.0
-        while level > LEVEL_STEP * min(least, 1):
+        lowest, peak = LEVEL_STEP * min(least, 1), self.peak
+        while level > max(peak, lowest):
+            level *= LEVEL_STEP
+        while level > lowest:
             _, areas, facts, _ = cv2.connectedComponentsWithStats((self.heat >= level).astype(np.uint8))
             highest = np.zeros(len(facts), np.float32)
             np.maximum.at(highest, areas.ravel().astype(int), self.heat.ravel())

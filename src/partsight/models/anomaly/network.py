@@ -72,7 +72,7 @@ class Scale(Tensors):
         return (self.excess(distances) / self.peak) ** self.power
 
 
-class Covers(Tensors):
+class Occlusion(Tensors):
     """A taught head for what hides the piece. In varied scenes a plain card is as near as a new design."""
 
     hidden: Tensor  # (C, 64)
@@ -122,12 +122,12 @@ class AnomalyNetwork(nn.Module):
         scales: Mapping[str, Scale],
         limits: Limits,
         scene: Scene,
-        covers: Covers,
+        occlusion: Occlusion,
         layout: Layout | None = None,
     ) -> None:
         super().__init__()
         self.memories, self.scales = dict(sorted(memories.items())), dict(scales)
-        self.limits, self.scene, self.covers, self.layout = limits, scene, covers, layout
+        self.limits, self.scene, self.occlusion, self.layout = limits, scene, occlusion, layout
         for kind, modules in ("memory", memories), ("scale", scales):
             for name, module in modules.items():
                 self.add_module(f"{name}_{kind}", module)
@@ -147,7 +147,7 @@ class AnomalyNetwork(nn.Module):
             {name: Scale(**own) for name, own in all_of("_scale").items()},
             Limits(**parts["limits"]),
             Scene(**parts["scene"]),
-            Covers(**parts["covers"]),
+            Occlusion(**parts["occlusion"]),
             Layout(**parts["layout"]) if "layout" in parts else None,
         )
 
@@ -158,7 +158,7 @@ class AnomalyNetwork(nn.Module):
         distances = {name: memory.distances(patches[name]) for name, memory in self.memories.items()}
         if self.layout:
             distances["layout"] = self.layout.distances(patches["cnn"])
-        heat = torch.maximum(self.unlikeness(distances), self.covers(raw["cnn"], patches["cnn"]))
+        heat = torch.maximum(self.unlikeness(distances), self.occlusion(raw["cnn"], patches["cnn"]))
         return heat[None] / self.limits.factor, self.scene(raw["cnn"])[None]
 
     def unlikeness(self, distances: Mapping[str, Tensor]) -> Tensor:

@@ -118,14 +118,14 @@ def _remember(network: AnomalyNetwork, features: Sequence[Tensor]) -> None:
             memory.bank = torch.cat([memory.bank, rows[chosen]])
 
     cnn, own = raw["cnn"], patches["cnn"]
-    layout, covers, scene = network.layout, network.covers, network.scene
+    layout, occlusion, scene = network.layout, network.occlusion, network.scene
     if layout and network.scales["layout"](layout.distances(own)).max() > limit:
         layout.pieces = torch.cat([layout.pieces, own[None, ..., -layout.pieces.shape[-1] :]])
-    if (taken := covers.evidence(cnn) > CALM / 2 * covers.limit).any():
-        if not len(covers.exempt):
+    if (taken := occlusion.evidence(cnn) > CALM / 2 * occlusion.limit).any():
+        if not len(occlusion.exempt):
             bank = network.memories["cnn"].bank
-            covers.reach = nearest(bank[1::2], bank[::2]).median()
-        covers.exempt = torch.cat([covers.exempt, own[taken]])
+            occlusion.reach = nearest(bank[1::2], bank[::2]).median()
+        occlusion.exempt = torch.cat([occlusion.exempt, own[taken]])
     if scene(cnn) > CALM:
         scene.frames = torch.cat([scene.frames, scene.describe(cnn)[None] / scene.spread])
 

@@ -1,6 +1,6 @@
 """Training a model without classes, from good pieces alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -14,12 +14,9 @@ from partsight._utils.text import counted, listed
 from partsight.data.dataset import Sample, varied_order
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import DatasetError, ModelError, TrainingError
-from partsight.evaluation.report.anomalies import Anomalies, Piece, anomaly_page
-from partsight.evaluation.report.good_patches import GoodPatches
-from partsight.evaluation.report.subject import Subject
 from partsight.models.anomaly.features import CELL, DINOV2
 from partsight.models.layers.backbone import RESNET18, Backbone, find_weights, full_name
-from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
+from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT
 from partsight.runtime.card import ModelCard, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.anomaly.frame_limits import frame_limits, shows_nothing
@@ -27,12 +24,12 @@ from partsight.training.anomaly.graphs import BackboneGraph, cnn_graph, stored, 
 from partsight.training.anomaly.learning import Knowledge, Settings, learn
 from partsight.training.anomaly.limits import moved_by_faulty
 from partsight.training.anomaly.pictures import Picture, View, size_for, variants, views
+from partsight.training.anomaly.summary import Summary
 from partsight.training.export.package import Fitted
 from partsight.training.listener import Listener
 from partsight.training.options import Options
 
 LEAST_PIECES, MOST_PIECES, MOST_FAULTY = 10, 240, 120
-FEW_PIECES = 50
 LEAST_PICTURES = 72  # which shifted copies of a few pieces fill up to
 CELLS = 576  # more found no more in any set that was tried, and DINOv2's time grows with their square
 MOST_CELLS = 2304
@@ -40,7 +37,6 @@ MOST_ENLARGEMENT = 1.5
 FEATURE_CELLS = 300_000  # of all pictures together, for which the features take 700 MB
 SETTINGS = Settings(bank=4096, smoothing=0.6, rejects=0.025, strange_room=4)
 NOISE = 6  # grey levels
-ODD = 1.15  # the score from which a good piece is named
 DETECTORS_OPTIONS = "model", "steps", "batch", "tile", "ace", "upsample", "anchor_scales", "alternating"
 
 
@@ -95,9 +91,8 @@ def fit_good_pieces(split: TrainingSplit, options: Options, listener: Listener) 
         knowledge.network.limits.factor.mul_(factor)
         knowledge, faults = replace(knowledge, heat=knowledge.heat / factor), faults / factor
     heats = dict(zip(good + faulty, [*knowledge.heat, *faults], strict=True))
-    pieces = [Piece(s, float(heat.max()), s in good and heat.max() >= ODD) for s, heat in heats.items()]
-    remarks = list(_remarks(knowledge, pieces[: len(good)], pieces[len(good) :]))
-    for sentence in remarks:
+    summary = Summary(knowledge, good, heats)
+    for sentence in summary.in_words():
         listener.say(sentence)
 
     card = ModelCard(
@@ -111,21 +106,8 @@ def fit_good_pieces(split: TrainingSplit, options: Options, listener: Listener) 
         anomalies=knowledge.card(size),
         training={"images": len(good), "good_parts": len(good), "faulty_parts": len(faulty)},
     )
-    patches = GoodPatches(good, knowledge.patches, knowledge.repeats, preprocessing.bit_depth)
-
-    def patches_of(rgb: np.ndarray) -> np.ndarray:
-        name = max(backbones)
-        return knowledge.network.memories[name].whiten(backbones[name](preprocessing.apply(rgb))).numpy()
-
-    shown = Anomalies(
-        pieces,
-        heat=lambda sample, rgb: AnomalyMap(heats[sample], (sample.width, sample.height)),
-        nearest=lambda sample, rgb, window: patches.nearest(sample, patches_of(rgb), window),
-        expected_rejects=knowledge.card(size).expected_rejects,
-    )
     data = listed([path.resolve().name for path in (*options.data, *options.good, *options.bad)])
-    note = "Each good piece was scored against the others, without its repeats. These pieces set the limit."
-    report = anomaly_page(Subject("a model of good pieces", card, data=data, notes=[note]), shown)
+    report = summary.report(card, data, backbones)
     return Fitted(card, stored(knowledge.network, backbones, pictures[0].pixels), report=report)
 
 
@@ -191,28 +173,3 @@ def _backbones(options: Options, pictures: list[np.ndarray], listener: Listener)
 @torch.no_grad()
 def _heat(knowledge: Knowledge, backbones: dict[str, BackboneGraph], pixels: np.ndarray) -> np.ndarray:
     return knowledge.network(*(backbone(pixels)[None] for backbone in backbones.values()))[0][0].numpy()
-
-
-def _remarks(knowledge: Knowledge, good: list[Piece], faulty: list[Piece]) -> Iterator[str]:
-    over = sum(piece.score >= 1 for piece in good)
-    yield (
-        f"Expect about {100 * knowledge.expected_rejects:.0f}% of good pieces to be rejected. "
-        f"Over the limit, each scored without itself and its repeats: {over} of these {len(good)}."
-    )
-    if knowledge.pieces < FEW_PIECES:
-        yield (
-            f"That is a rough figure from {knowledge.pieces} pieces, and after a margin: the limit is "
-            f"{1 / np.median(knowledge.scores) - 1:.0%} above the typical piece's score. "
-            "Add good pieces that fail with --from MODEL --good DIR."
-        )
-    if odd := sorted((piece for piece in good if piece.odd), key=lambda piece: -piece.score):
-        names = listed([piece.sample.name for piece in odd], most=10)
-        yield (
-            f"Unlike the others, and perhaps not good: {names}. "
-            "Check them in the report. Whatever they show will pass."
-        )
-    if faulty:
-        caught = sum(piece.score >= 1 for piece in faulty)
-        yield f"The limit was placed with {counted(len(faulty), 'faulty piece')}, and fails {caught} of them."
-        if caught < len(faulty):
-            yield "The others look good at this scale. Give a larger --size, or label their defects."

@@ -12,8 +12,8 @@ from torch.nn import functional
 from partsight.models.anomaly.network import NEAREST_PIECES, AnomalyNetwork, Layout, Limits, Scene, nearest
 from partsight.runtime.card import Anomalies
 from partsight.training.anomaly.bank import fit_memory
-from partsight.training.anomaly.covers import fit_covers
 from partsight.training.anomaly.limits import fit_scale, upper_limit
+from partsight.training.anomaly.occlusion import fit_occlusion
 from partsight.training.anomaly.pictures import Picture
 
 DIMENSIONS = {"cnn": 96, "vit": 256}
@@ -60,7 +60,7 @@ class Knowledge:
             size=size,
             levelled=levelled,
             backbones=tuple(self.network.memories),  # type: ignore[arg-type]
-            comparisons=(*self.network.scales, "covers"),
+            comparisons=(*self.network.scales, "occlusion"),
             pieces=self.pieces,
             expected_rejects=round(100 * self.expected_rejects, 1),
         )
@@ -91,15 +91,18 @@ def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settin
 
     taught = [row for row, picture in enumerate(pictures) if not picture.held_out]
     held = [row for row, picture in enumerate(pictures) if picture.held_out] or taught
-    covers = fit_covers(backbones["cnn"], [pictures[row].pixels for row in taught], cnn[taught], cnn[held])
+    occlusion = fit_occlusion(
+        backbones["cnn"], [pictures[row].pixels for row in taught], cnn[taught], cnn[held]
+    )
     scene = _fit_scene(cnn, repeats, groups, settings.strange_room)
     limits = Limits(local=torch.tensor(1.0), factor=torch.tensor(1.0))
-    network = AnomalyNetwork(memories, scales, limits, scene, covers, layout)
+    network = AnomalyNetwork(memories, scales, limits, scene, occlusion, layout)
     peaks = network.unlikeness(distances).amax(dim=(1, 2)).numpy()
     limits.local = torch.tensor(upper_limit(peaks, pieces, settings.rejects))
 
     covered = (
-        torch.cat([covers.evidence(some.float()) for some in cnn[: len(originals)].split(32)]) / covers.limit
+        torch.cat([occlusion.evidence(some.float()) for some in cnn[: len(originals)].split(32)])
+        / occlusion.limit
     )
     heat, count = torch.maximum(network.unlikeness(distances), covered).numpy(), len(originals)
     return Knowledge(network, heat, pieces, patches[last][:count].numpy(), repeats[:, :count].numpy())

@@ -1,4 +1,4 @@
-"""Teaching a small head to know a cover, from training pictures with cards, cloths and shadows drawn on."""
+"""Teaching a small head to know a cover, from training pictures with cards and cloths drawn on them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from partsight.models.anomaly.network import Covers
+from partsight.models.anomaly.network import Occlusion
 
 PICTURES, STEPS_PER_PICTURE, BATCH, HIDDEN = 200, 3, 256, 64
 CELLS_PER_COVER = 48  # so that large covers do not outweigh small ones
@@ -18,9 +18,9 @@ LEAST_LIMIT = 3.5  # in log-odds
 ROOM = 1.1  # over what nearly all held-out pictures stay under
 
 
-def fit_covers(
+def fit_occlusion(
     describe: Callable[[np.ndarray], Tensor], pictures: Sequence[np.ndarray], plain: Tensor, held_out: Tensor
-) -> Covers:
+) -> Occlusion:
     """`plain` has the features of the `pictures`, and `held_out` those of others, which set the limit."""
     rng = np.random.default_rng(0)
     covered, clear = [], [plain.flatten(0, 2)]
@@ -34,10 +34,10 @@ def fit_covers(
         cells = features[torch.from_numpy((share > 0.8) & (cv2.blur(change, (3, 3)) > LEAST_CHANGE))]
         covered.append(cells[rng.integers(len(cells), size=CELLS_PER_COVER)] if len(cells) else cells)
         clear.append(features[cv2.dilate(share, None) == 0])  # type: ignore[call-overload]
-    covers = _teach(torch.cat(covered), torch.cat(clear), STEPS_PER_PICTURE * len(covered))
-    peaks = covers.evidence(held_out.float()).amax(dim=(1, 2))
-    covers.limit = (ROOM * peaks.quantile(0.97) + 1).clamp(min=LEAST_LIMIT)
-    return covers
+    occlusion = _teach(torch.cat(covered), torch.cat(clear), STEPS_PER_PICTURE * len(covered))
+    peaks = occlusion.evidence(held_out.float()).amax(dim=(1, 2))
+    occlusion.limit = (ROOM * peaks.quantile(0.97) + 1).clamp(min=LEAST_LIMIT)
+    return occlusion
 
 
 def draw_cover(picture: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +71,7 @@ def _texture(height: int, width: int, rng: np.random.Generator) -> np.ndarray:
     return rng.uniform(8, 50) * pattern + rng.uniform(0, 2) * rng.standard_normal(x.shape, np.float32)
 
 
-def _teach(covered: Tensor, clear: Tensor, steps: int) -> Covers:
+def _teach(covered: Tensor, clear: Tensor, steps: int) -> Occlusion:
     some = clear[:: 1 + len(clear) // 5000].float()
     mean, spread = some.mean(dim=0), some.std(dim=0) + 0.3 * some.std(dim=0).mean() + 1e-6
     with torch.random.fork_rng(devices=[]), torch.enable_grad(), _one_thread():
@@ -88,7 +88,7 @@ def _teach(covered: Tensor, clear: Tensor, steps: int) -> Covers:
             functional.binary_cross_entropy_with_logits(logits[:, 0], truth).backward()
             optimiser.step()
     hidden = (first.weight / spread).T.detach()
-    return Covers(
+    return Occlusion(
         hidden=hidden.contiguous(),
         hidden_bias=first.bias.detach() - mean @ hidden,
         out=last.weight[0].detach(),
