@@ -17,6 +17,7 @@ from partsight import PartsightError
 from partsight.cli.app import app
 from partsight.images import read_rgb, save_image
 from partsight.pipelines.inspecting import VERDICT_CSV, verdict_log
+from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.card import ModelCard
 from tests.inspection.pieces import GOOD, STRAY_BOLT, KnowsBlue, stained
 from tests.runtime.fake_model import picture
@@ -152,7 +153,11 @@ def test_the_score_is_in_both_files_and_a_released_log_goes_on_without_it(cli):
 def test_a_model_without_classes_draws_its_heat(monkeypatch):
     detector = partsight.load("m")
     monkeypatch.setattr(ModelCard, "has_classes", False)
-    monkeypatch.setattr(KnowsBlue, "unlike_training", lambda self, rgb: self.examine(rgb).anomalies)
+    monkeypatch.setattr(
+        KnowsBlue,
+        "unlike_training",
+        lambda _, rgb: AnomalyMap(rgb[2::4, 2::4, 2] / np.float32(100), rgb.shape[1::-1]),
+    )
     monkeypatch.setattr(KnowsBlue, "thresholds", {"anomaly": 0.5})
     piece = stained(stained(GOOD, (100, 50, 120, 70)), (20, 40, 40, 60), blue=95)
     (result,) = partsight.detect(KnowsBlue(detector.card, detector.graph, folder=detector.folder), piece)

@@ -187,3 +187,18 @@ def test_ten_good_pieces_are_remembered_in_the_references_pose(job, tmp_path, ra
 
     assert learnt(np.rot90(piece(0, 0, seed=9)[0])).max() < 1 < learnt(np.rot90(stained(0))).max()
     assert learnt(piece(1, 0)[0]) is None
+
+
+def test_a_model_of_good_pieces_keeps_its_map_when_it_is_given_a_reference(tmp_path, random_weights):
+    options = {"backbone_weights": random_weights("resnet18"), "size": 112}
+    alone = partsight.train(out=tmp_path / "m", good=write_good(tmp_path / "good", 0, 12), **options)
+    save_image(tmp_path / "reference.png", piece(0, 0, seed=5)[0])
+    detector = partsight.load(tmp_path / "m", reference=tmp_path / "reference.png")
+    rgb = piece(0, 0, seed=9)[0]
+    as_it_lies, turned = (
+        detector.difference(each, detector.locate(each)) for each in (rgb, alone.read(np.rot90(rgb)))
+    )
+    assert as_it_lies.usual_view
+    assert as_it_lies.learnt.max() == pytest.approx(alone.anomaly_map(rgb).peak, rel=0.2)
+    assert not turned.usual_view
+    assert turned.learnt is not None
