@@ -193,7 +193,7 @@ def test_a_model_of_good_pieces_keeps_its_map_when_it_is_given_a_reference(tmp_p
     options = {"backbone_weights": random_weights("resnet18"), "size": 112}
     alone = partsight.train(out=tmp_path / "m", good=write_good(tmp_path / "good", 0, 12), **options)
     save_image(tmp_path / "reference.png", piece(0, 0, seed=5)[0])
-    detector = partsight.load(tmp_path / "m", reference=tmp_path / "reference.png")
+    detector = partsight.load(alone.folder, reference=tmp_path / "reference.png")
     rgb = piece(0, 0, seed=9)[0]
     as_it_lies, turned = (
         detector.difference(each, detector.locate(each)) for each in (rgb, alone.read(np.rot90(rgb)))

@@ -169,10 +169,9 @@ class Detector:
         `fit` says where it lies.
         """
         require_score(min_score)
-        preprocessing, fit = (
-            self.card.preprocessing,
-            fit or (self.locate(rgb) if self.card.is_paired else None),
-        )
+        if fit is None and self.card.is_paired:
+            fit = self.locate(rgb)
+        preprocessing = self.card.preprocessing
         resized = preprocessing.apply(rgb)
         least = self._thresholds if min_score is None else np.full(len(self.classes), min_score)
         found = self._suppress(self._candidates(rgb, resized, fit, least.min()), rgb, least.min())

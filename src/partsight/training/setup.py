@@ -68,7 +68,8 @@ def as_resumed(
             "learnt from the validation images, so their figures will be too high."
         )
         split = replace(split, independent=False, account=[*split.account, remark])
-    require_same_run(checkpoint_path(options.out), state, request)
+    stored = {"--reference": None} | state.request  # which those releases did not take
+    require_same_run(checkpoint_path(options.out), state.model_copy(update={"request": stored}), request)
     return split
 
 
