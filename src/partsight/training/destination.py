@@ -33,7 +33,11 @@ def claim(options: Options) -> Iterator[Destination]:
     out, checkpoint = options.out, checkpoint_path(options.out)
     inputs = [place for source in options.data for place in places_of(source, options.images)]
     inputs += places_of(options.val, options.val_images) if options.val else []
-    guard_outputs((checkpoint, CHECKPOINT), (out, ANY_FOLDER), inputs=[*inputs, *options.good, *options.bad])
+    guard_outputs(
+        (checkpoint, CHECKPOINT),
+        (out, ANY_FOLDER),
+        inputs=[*inputs, *options.good, *options.bad, *options.reference],
+    )
     # The system's own lock, which ends with the process, so that a killed run blocks nothing.
     lock = FileLock(checkpoint.with_name(f".{checkpoint.name}.lock"), blocking=False)
     try:
