@@ -42,7 +42,7 @@ def boards(data: Path, keep: Path, minutes: float) -> None:
     missed = {key: sum(each["missed"][key] for each in result["classes"]) for key in ("count", "of")}
     row("", "Count", "Of")
     for name, rate in {**result, "single defects missed": missed}.items():
-        if isinstance(rate, dict):
+        if isinstance(rate, dict) and "count" in rate:
             row(name, rate["count"], rate["of"])
     row("left out as known", result["known_images"], result["images"])
 
