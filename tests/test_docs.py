@@ -16,7 +16,6 @@ from partsight.data.dataset import Dataset
 from partsight.data.writing import write_dataset
 from partsight.images import save_image
 from partsight.inspection.rules_file import read_rules
-from partsight.models.anomaly.features import DINOV2
 from partsight.station.settings import read_settings
 from tests.inspection.pieces import NUTS, RULES
 from tests.runtime.fake_model import CELL, picture, write_fake_model
@@ -184,7 +183,7 @@ def test_every_python_example_runs(code, files, random_weights, tmp_path, monkey
         if data:
             options |= {"steps": 1, "batch": 2}
         if "start_from" not in options:
-            options["backbone_weights"] = list(map(random_weights, ["resnet18"] + [DINOV2] * (not data)))
+            options["backbone_weights"] = random_weights("resnet18")
         return train(data, out, **options)
 
     monkeypatch.setattr(partsight, "train", train_briefly)
