@@ -46,7 +46,8 @@ def draw_workpiece_set(out: Path, *, count: int = 160, seed: int = 0) -> None:
     sizes = {"train": count - sum(sizes.values()), **sizes}
     places = [(split, place) for split, size in sizes.items() for place in range(1, size + 1)]
 
-    with atomic_write(out) as draft, TemporaryDirectory(dir=draft.parent) as photographs:
+    earlier = [entry.name for entry in out.glob("*")]
+    with atomic_write(out, replacing=earlier) as draft, TemporaryDirectory(dir=draft.parent) as photographs:
 
         def draw(number: int) -> Sample:
             split, place = places[number]
