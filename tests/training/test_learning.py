@@ -13,7 +13,14 @@ from partsight.boxes import iou
 from partsight.data.reading import read_dataset
 from partsight.images import read_rgb
 from partsight.runtime.card import Suppression
-from partsight.runtime.model_folder import FILES, INT8_GRAPH
+from partsight.runtime.model_folder import (
+    BACKBONE_GRAPHS,
+    FALSE_ALARMS,
+    FILES,
+    INT8_GRAPH,
+    REFERENCES,
+    SCENE_GRAPH,
+)
 from partsight.runtime.session import open_graph
 from tests.training.shapes import write_shapes
 
@@ -78,7 +85,8 @@ def test_training_delivers_an_int8_graph_and_that_is_the_one_that_runs(learnt, u
 
 def test_the_folder_is_whole_and_names_no_place_on_this_machine(learnt):
     names = sorted(path.name for path in learnt.iterdir())
-    assert names == sorted(FILES)
+    unneeded = {BACKBONE_GRAPHS["vit"], FALSE_ALARMS, REFERENCES, SCENE_GRAPH}
+    assert names == sorted(set(FILES) - unneeded)
     assert not any(str(learnt.parent).encode() in path.read_bytes() for path in learnt.iterdir())
     assert not list(learnt.parent.glob("*model.*"))
     losses = [

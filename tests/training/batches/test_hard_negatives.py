@@ -12,6 +12,8 @@ from partsight.training.batches.hard_negatives import HardNegativeMining
 class SeesRed(nn.Module):
     """Is sure of an object in every red cell, and never learns."""
 
+    input_channels = 3
+
     def forward(self, images):
         self.shown = images
         logits = (images[:, 4::8, 4::8, :1].flatten(1, 2).float() - 128) / 32
