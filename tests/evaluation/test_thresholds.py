@@ -54,6 +54,11 @@ def test_one_lucky_detection_does_not_drag_the_threshold_to_it():
     assert chosen["nut"] == pytest.approx(0.475)
 
 
+def test_nor_does_it_where_that_detection_makes_the_class_flawless():
+    chosen = choose_thresholds(*scene((126, [0.9] * 125 + [0.12], [0.1] * 50)))
+    assert chosen["nut"] == pytest.approx(0.5)
+
+
 def test_equal_scores_are_not_parted():
     assert choose_thresholds(*scene((20, [0.8] * 10 + [0.4] * 10, [0.4] * 200)))["nut"] == 0.6
 

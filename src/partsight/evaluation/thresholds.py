@@ -14,6 +14,7 @@ from partsight.evaluation.pieces import is_good, scores_by_truth
 LOWEST_SCORE = 0.01  # detections below this need not be given, and no threshold lies below it
 WITHOUT_EVIDENCE = 0.5
 MIN_OBJECTS = 10  # for a class to get a threshold of its own
+LIKELY_BEST = 0.99  # an F1 above this is partly luck, and would leave no standard error
 
 RISES = np.linspace(0, 3, 61)  # tried on all thresholds together, in log-odds
 BLUR = 0.25  # in log-odds: a false alarm just under a threshold warns of the next one, just over it
@@ -84,7 +85,8 @@ def _middle_of_plateau(scores: np.ndarray, hits: np.ndarray, objects: int) -> fl
     f1 = np.where(gaps > 0, 2 * hits.cumsum() / (reported + objects), 0)  # no threshold parts equal scores
 
     best = f1.max()
-    standard_error = np.sqrt(best * (1 - best) / (reported[f1.argmax()] + objects))
+    likely = min(best, LIKELY_BEST)
+    standard_error = np.sqrt(likely * (1 - likely) / (reported[f1.argmax()] + objects))
     # The plateau may be in pieces. Half of their total length lies on each side of the result.
     lengths = np.where(f1 >= best - 2 * standard_error, gaps, 0).cumsum()
     half = lengths[-1] / 2
