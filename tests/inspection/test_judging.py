@@ -186,3 +186,52 @@ def test_a_label_named_anomaly_does_not_move_the_limit_of_the_map():
 def test_a_frame_that_did_not_arrive_keeps_its_origin_and_cause(frozen, name):
     record = inspector_for(RULES).inspect_frame(ReadError(Origin("a", "a"), "Lost.", frozen=frozen)).to_json()
     assert (record["image"], record["error"], record["causes"]) == ("a", "Lost.", [name])
+
+
+@pytest.mark.usefixtures("blue")
+@pytest.mark.parametrize(
+    ("stain", "cause"),
+    [((124, 60, 132, 68), Cause.NONE), ((116, 60, 132, 68), Cause.NONE), ((80, 60, 132, 68), Cause.ANOMALY)],
+    ids=["inside", "a cell over the edge", "far beyond"],
+)
+def test_a_region_allows_only_the_anomalies_that_stay_in_it(stain, cause):
+    inspector = inspector_for(RULES + ANOMALY_RULE + "max = 1\nregion = [120, 40, 160, 96]")
+    assert inspector.inspect(stained(GOOD, stain)).cause == cause
+
+
+@pytest.mark.usefixtures("blue")
+def test_allowing_small_anomalies_does_not_let_a_false_part_count():
+    inspector = inspector_for(RULES + ANOMALY_RULE + "max_size_px = 20")
+    assert inspector.inspect(stained(GOOD, (16, 16, 32, 32))).causes == ["two nuts on the flange"]
+    assert inspector.inspect(stained(GOOD, (16, 16, 20, 20))).passed
+
+
+@pytest.mark.usefixtures("blue")
+@pytest.mark.parametrize("more", ["", ANOMALY_RULE + "max_size_px = 20"], ids=["forbidden", "allowed"])
+def test_a_part_too_many_is_counted_although_it_is_an_anomaly(more):
+    rgb = stained(picture(pieces.NUTS | {(3, 1): (255, 0)}), (48, 16, 64, 32))
+    assert (
+        inspector_for(RULES + more).inspect(rgb).reasons[0] == "two nuts on the flange: found 3, expected 2"
+    )
+
+
+@pytest.mark.usefixtures("blue")
+def test_a_label_named_anomaly_with_a_high_threshold_loses_nothing_of_the_map():
+    edit_card(classes=["nut", "anomaly"], thresholds={"nut": 0.95, "anomaly": 0.95})
+    assert inspector_for(ANOMALY_RULE + "max = 0").inspect(stained(GOOD, LARGE, blue=150)).score == 1.5
+
+
+@pytest.mark.usefixtures("blue")
+def test_a_label_named_anomaly_must_be_findable_without_a_rule_of_its_own():
+    names = ["nut", "anomaly"]
+    validation = validated((30, 30), (0, 20), names=names)
+    edit_card(classes=names, thresholds=dict.fromkeys(names, 0.5), validation=validation)
+    assert inspector_for('[[rule]]\nlabel = "nut"\ncount = 3').inspect(GOOD).cause == Cause.UNFIT_MODEL
+
+
+def test_ignoring_all_of_the_picture_is_refused():
+    with pytest.raises(RulesError, match="ignore 1 covers all"):
+        inspector_for(NO_BOLT + "[[ignore]]\nregion = [0, 0, 9999, 9999]")
+    assert not inspector_for(NO_BOLT + '[[ignore]]\nlabel = "nut"\nregion = [0, 0, 999, 999]').inspect(
+        STRAY_BOLT
+    )

@@ -15,8 +15,8 @@ from partsight.inspection.overlay import COLOURS, draw_objects
 from partsight.inspection.record import Cause
 from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.detector import Detector
-from tests.inspection.pieces import GOOD, inspector_for
-from tests.runtime.fake_model import CELL
+from tests.inspection.pieces import GOOD, edit_card, inspector_for
+from tests.runtime.fake_model import CELL, FAMILIAR
 
 pytestmark = pytest.mark.usefixtures("workplace")
 LEFT, RIGHT = (3, 3), (16, 11)  # cells, which a half turn swaps
@@ -126,8 +126,20 @@ def test_each_design_has_its_own_rules():
     inspector = against(board(LEFT, RIGHT), rules)
     assert inspector.inspect(placed(board(LEFT, seed=1))).reasons[0] == "nut: found 1, expected 1"
     assert inspector.inspect(placed(board(LEFT))).reasons[0] == "nut: found 1, expected 2"
-    with pytest.raises(RulesError, match=r"no rules for 'b\.png'"):
-        against(board(LEFT, RIGHT), "anomalies = false\n" + rules[: rules.rindex("[[rule]]")])
+    for top in "", "anomalies = false\n":
+        with pytest.raises(RulesError, match=r"no rules for 'b\.png'"):
+            against(board(LEFT, RIGHT), top + rules[: rules.rindex("[[rule]]")])
+
+
+def test_a_frame_at_another_resolution_does_not_pass_for_lack_of_what_the_detector_then_misses():
+    rules, faulty = 'anomalies = false\n[[rule]]\nlabel = "bolt"\nmax = 0', board(LEFT)
+    inspector = against(board(LEFT), rules)
+    faulty[96:112, 160:176, 1] = 150
+    assert inspector.inspect(faulty).causes == ["bolt"]
+    halved = cv2.resize(faulty, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    assert inspector.inspect(halved).cause == Cause.WRONG_SIZE
+    edit_card(familiar=FAMILIAR.model_dump() | {"heights": [120, 120]})  # now the reference is the odd one
+    assert against(board(LEFT), rules).inspect(cv2.resize(board(LEFT), (160, 120))).passed
 
 
 def test_a_part_that_differs_and_leaves_the_detector_less_sure_is_missing():

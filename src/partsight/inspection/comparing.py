@@ -20,9 +20,11 @@ from partsight.inspection.record import Cause
 from partsight.inspection.rule_set import RuleSet
 from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.detector import Detector, Examination
+from partsight.runtime.frame_check import wrong_size
 from partsight.runtime.references import NO_MATCH
 
 LEAST_OF_PART = 0.8  # of its box, that must be in view
+MOST_RESCALING = 1.5  # either way, against the reference
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,18 @@ class Comparison:
         flaw = frame_doubt(rgb, fit)
         examined = Examination(found, anomalies, flaw and f"It cannot be judged: {flaw}.")
         observation = observation_of(examined, self.detector.card, fit.photo_size, fit, self.rules, min_score)
-        return replace(observation, doubt=observation.doubt or self._out_of_view(fit, difference) or unsure)
+        doubt = self._rescaled(fit) or observation.doubt or self._out_of_view(fit, difference) or unsure
+        return replace(observation, doubt=doubt)
+
+    def _rescaled(self, fit: Fit) -> Doubt | None:
+        """A piece is located at any resolution, but the detector finds objects at the size that it learnt."""
+        card, scale = self.detector.card, fit.pose.scale
+        if not card.has_classes or 1 / MOST_RESCALING <= scale <= MOST_RESCALING:
+            return None
+        if card.familiar and not wrong_size(card.familiar, *fit.photo_size):  # then the reference was resized
+            return None
+        reason = f"It has the wrong resolution: the piece is {scale:.2f} times its size in the reference."
+        return Doubt(reason, Cause.WRONG_SIZE)
 
     def _out_of_view(self, fit: Fit, difference: Difference | None) -> Doubt | None:
         # A frame like those of the good pieces shows as much as they did.

@@ -176,6 +176,7 @@ class Inspector:
         forbidden = {
             name for rule in self.rules if rule.forbids and rule.is_for(design) for name in rule.label
         }
+        forbidden |= {ANOMALY} if self.rule_set.anomalies else set()  # which may be a label too
         blind = [f"{name!r} ({found})" for name, found in self._unfindable.items() if name in forbidden]
         if not blind:
             return None

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from partsight._utils.odds import odds
-from partsight.boxes import centres, sides
+from partsight.boxes import areas, centres, sides
 from partsight.detections import Detections
 from partsight.geometry.calibration import Calibration
 from partsight.geometry.fit import Fit
@@ -59,6 +59,14 @@ class Objects:
         for row in np.flatnonzero(among & self.named(ANOMALY) & ~inside):
             inside[row] = area(clipped(in_photograph(region, self.fit), self.found.boxes[row])) > 0
         return inside
+
+    def confined_to(self, region: Region, among: np.ndarray, slack: float) -> np.ndarray:
+        """Narrows a mask to the boxes that reach no more than `slack` pixels out of a region."""
+        middles, reach = centres(self.found.boxes), (sides(self.found.boxes) / 2 - slack).clip(min=0.5)
+        cores, outline = np.hstack([middles - reach, middles + reach]), in_photograph(region, self.fit)
+        confined, cores = among.copy(), cores[among]
+        confined[among] = np.array([area(clipped(outline, core)) for core in cores]) >= 0.99 * areas(cores)
+        return confined
 
     def sizes(self, unit: Unit, side: Side) -> np.ndarray:
         both = sides(self.found.boxes) if unit == "px" else self._measured()[0]

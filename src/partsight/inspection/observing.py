@@ -43,12 +43,20 @@ def observation_of(
     if not np.isfinite(examined.anomalies.heat).all():  # which would reach no limit
         raise ModelError("The anomaly map holds values that are not numbers. Train the model again.")
     anomalies = examined.anomalies.without(rules.ignored_for_anomalies(fit))
-    found = anomalies.detections(min_score)
     if card.has_classes and ANOMALY in card.classes:  # a label of that name, whose threshold is its own
-        chances = odds(found.scores) * odds(np.array(card.thresholds[ANOMALY]))
-        found = replace(found, scores=chances / (1 + chances))
+        own = odds(np.array(card.thresholds[ANOMALY]))
+        found = anomalies.detections(float(_scaled(np.array(min_score), 1 / own)))
+        found = replace(found, scores=_scaled(found.scores, own))
+    else:
+        found = anomalies.detections(min_score)
     found = _joined(examined.detections, found)
     return replace(observation, detections=found, heat=anomalies.heat, cell=float(anomalies.cell.max()))
+
+
+def _scaled(scores: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """The scores whose odds are so many times theirs."""
+    chances = odds(scores) * factor
+    return chances / (1 + chances)
 
 
 def _joined(found: Detections, anomalies: Detections) -> Detections:

@@ -63,6 +63,10 @@ class Region:
     def share_within(self, size: tuple[int, int]) -> float:
         return area(self.within(size)) / area(self.outline)
 
+    def covers(self, size: tuple[int, int]) -> bool:
+        """Whether it leaves nothing of such a picture, but for a last row and column."""
+        return area(self.within(size)) >= (size[0] - 1) * (size[1] - 1)
+
 
 def _are_numbers(given: Any, count: int) -> bool:
     return (

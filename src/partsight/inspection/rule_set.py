@@ -76,23 +76,32 @@ class RuleSet:
         if objects.named(ANOMALY).any():
             blemishes = self._covered(objects, requires=False) & ~self.required(objects) & objects.reported
             objects = objects[~_explained(objects, blemishes, cell)]
-        checks = self._checks(objects)
-        faults = objects.named(ANOMALY) & np.any([check.culprits for check in checks.values()], axis=0)
-        if faults.any() and (impostors := _impostors(objects, self.required(objects), faults)).any():
-            objects = objects[~impostors]
-            checks = self._checks(objects)
+        checks = self._checks(objects, cell)
+        if (anomalies := objects.named(ANOMALY) & objects.reported).any():
+            culprits = np.any([check.culprits for check in checks.values()], axis=0)
+            ruled = np.any([rule.covers(objects) for rule in self._on_anomalies(objects)], axis=0)
+            # A part too many must stay counted, and one that is an anomaly of an allowed size must not.
+            parts = self.required(objects) & ~culprits
+            if (impostors := _impostors(objects, parts, anomalies & (culprits | ruled))).any():
+                objects = objects[~impostors]
+                checks = self._checks(objects, cell)
         return objects, checks
 
-    def _checks(self, objects: Objects) -> dict[int, Check]:
+    def _checks(self, objects: Objects, cell: float) -> dict[int, Check]:
         design = design_of(objects.fit)
         checks = {number: rule.check(objects) for number, rule in self.numbered(design).items()}
-        own = [rule for rule in self._with_objects(design).values() if ANOMALY in rule.label]
+        own = self._on_anomalies(objects)
         # A rule that allows some anomalies in a region says nothing of the rest of the piece. One that
         # allows none there would be idle, unless it means that the rest does not matter.
         if self.anomalies and all(rule.region and not rule.allows_none for rule in own):
-            ruled = np.any([rule.covers(objects) for rule in own], axis=0)
+            anomalies, slack = objects.named(ANOMALY), BLUR_CELLS * cell / 2
+            regions = [rule.region for rule in own if rule.region]
+            ruled = np.any([objects.confined_to(region, anomalies, slack) for region in regions], axis=0)
             checks[0] = NO_ANOMALY.check(replace(objects, strengths=np.where(ruled, 0, objects.strengths)))
         return checks
+
+    def _on_anomalies(self, objects: Objects) -> list[CountRule | SizeRule]:
+        return [rule for rule in self._with_objects(design_of(objects.fit)).values() if ANOMALY in rule.label]
 
     def _with_objects(self, design: str | None) -> dict[int, CountRule | SizeRule]:
         return {n: rule for n, rule in self.numbered(design).items() if not isinstance(rule, DistanceRule)}
@@ -126,12 +135,9 @@ def _explained(objects: Objects, blemishes: np.ndarray, cell: float) -> np.ndarr
     return explained
 
 
-def _impostors(objects: Objects, required: np.ndarray, faults: np.ndarray) -> np.ndarray:
-    """The required objects that are themselves an anomaly, such as an empty hole that was taken for a screw.
-
-    The piece fails either way. Leaving them out makes the reason name the place.
-    """
-    parts, odd = objects.found.boxes[required], objects.found.boxes[faults]
+def _impostors(objects: Objects, required: np.ndarray, anomalies: np.ndarray) -> np.ndarray:
+    """The required objects that are themselves an anomaly, such as an empty hole taken for a screw."""
+    parts, odd = objects.found.boxes[required], objects.found.boxes[anomalies]
     shared = intersections(parts, odd)
     # A wide anomaly, such as a cover, says nothing of one part under it. A narrow one is a flaw on the part.
     centred = (abs(centres(parts)[:, None] - centres(odd)) <= sides(parts)[:, None] / 2).all(axis=2)

@@ -6,10 +6,10 @@ from typing import Any
 
 from partsight._utils.text import listed
 from partsight.evaluation.metrics.intervals import rate
+from partsight.geometry.homography import Size
 from partsight.geometry.references import Reference
-from partsight.inspection.regions import Region
 from partsight.inspection.rule_set import LEAST_IN_FRAME, RuleSet
-from partsight.inspection.rules import DistanceRule, Ignore, Rule
+from partsight.inspection.rules import DistanceRule, Ignore, ObjectRule, Rule
 from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.card import ModelCard
 
@@ -70,16 +70,15 @@ def faults_of(
             continue
         if unknown := [name for name in table.label or [] if name not in classes]:
             yield f"{what} names {listed(unknown)}, {_why_unknown(unknown, rules, classes)}"
-        if table.region and not isinstance(table, Ignore):
-            own = [reference for reference in references if table.is_for(reference.name)]
-            if place := _missed_picture(table.region, card, own):
-                yield f"the region of {what}, {table.region}, lies mostly outside {place}"
-    if not (rules.anomalies and ANOMALY in classes):
+        own = [reference for reference in references if table.is_for(reference.name)]
+        if fault := next(_faults_of_region(what, table, _pictures(card, own)), None):
+            yield fault
+    if card.has_classes or not rules.anomalies:
         every: Sequence[str | None] = designs or (None,)
         for design in every:
             if not rules.numbered(design):
                 which = f" for {design!r}" if design else ""
-                yield f"it has no rules{which}, so every piece would pass. Add a [[rule]]"
+                yield f"it has no rules{which}, so a piece would pass whatever objects it has. Add a [[rule]]"
     if not card.has_classes and not rules.anomalies:
         yield "it turns anomalies off, and this model finds nothing else. Remove that line"
 
@@ -92,13 +91,24 @@ def _why_unknown(unknown: Sequence[str], rules: RuleSet, classes: Sequence[str])
     return f"which the model does not know. Its classes are {listed(classes, most=50)}"
 
 
-def _missed_picture(region: Region, card: ModelCard, references: Sequence[Reference]) -> str | None:
-    for reference in references:
-        if region.share_within(reference.size) < LEAST_IN_FRAME:
-            width, height = reference.size
-            return f"{reference.name}, of {width}x{height}. Give it in pixels of that reference"
-    if not references and card.familiar:
-        width, height = card.familiar.widths[1], card.familiar.heights[1]
-        if region.share_within((width, height)) < LEAST_IN_FRAME:
-            return f"the model's frames of up to {width}x{height}. Give it in pixels of the photographs"
-    return None
+def _faults_of_region(
+    what: str, table: ObjectRule | Ignore, pictures: Sequence[tuple[Size, str]]
+) -> Iterator[str]:
+    if table.region is None:
+        return
+    for size, name in pictures:
+        if isinstance(table, ObjectRule) and table.region.share_within(size) < LEAST_IN_FRAME:
+            yield f"the region of {what}, {table.region}, lies mostly outside {name}"
+        if isinstance(table, Ignore) and table.label is None and table.region.covers(size):
+            yield f"nothing would be inspected, as {what} covers all of {name}"
+
+
+def _pictures(card: ModelCard, references: Sequence[Reference]) -> list[tuple[Size, str]]:
+    """The size of each picture that regions are given in, and how a message ends that names it."""
+    if references:
+        ending = "{}, of {}x{}. Give it in pixels of that reference"
+        return [(each.size, ending.format(each.name, *each.size)) for each in references]
+    if card.familiar is None:
+        return []
+    size = card.familiar.widths[1], card.familiar.heights[1]
+    return [(size, "the model's frames of up to {}x{}. Give it in pixels of the photographs".format(*size))]
