@@ -155,6 +155,23 @@ def test_an_allowed_blemish_does_not_come_back_as_an_anomaly():
 
 
 @pytest.mark.usefixtures("blue")
+def test_a_stain_on_an_object_of_an_allowed_size_is_still_an_anomaly():
+    inspector = inspector_for('[[rule]]\nlabel = "nut"\nmax_size_px = 20')
+    assert inspector.inspect(GOOD).passed
+    assert inspector.inspect(stained(GOOD, (20, 20, 24, 24))).cause == Cause.ANOMALY
+
+
+def test_an_object_that_the_frame_cuts_off_cannot_show_that_its_size_is_right():
+    result = inspector_for('[[rule]]\nlabel = "nut"\nmax_size_px = 20').inspect(picture({(9, 2): (255, 0)}))
+    assert (result.verdict, result.cause) == ("uninspected", Cause.OUT_OF_VIEW)
+
+
+def test_a_rule_inside_an_ignored_area_is_refused():
+    with pytest.raises(RulesError, match="rule 1 lies wholly in an ignored area"):
+        inspector_for(f"{NO_BOLT}region = [20, 20, 40, 40]\n[[ignore]]\nregion = [0, 0, 60, 60]")
+
+
+@pytest.mark.usefixtures("blue")
 def test_a_part_that_is_an_anomaly_does_not_count():
     result = inspector_for(RULES).inspect(stained(GOOD, (16, 16, 32, 32)))
     assert result.reasons == (

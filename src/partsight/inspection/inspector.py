@@ -147,6 +147,8 @@ class Inspector:
         if seen.strange:
             withheld = inspection.withheld(Doubt(seen.strange, Cause.STRANGE_FRAME))
             return replace(withheld, detections=objects.found[objects.reported])
+        if seen.size and (reason := self.rule_set.cut_off(checks, seen.size)):
+            return inspection.withheld(Doubt(reason, Cause.OUT_OF_VIEW))
         if reason := self._unfit(design_of(seen.fit)):
             return inspection.withheld(Doubt(reason, Cause.UNFIT_MODEL))
         return inspection

@@ -1,5 +1,6 @@
 """All the rules of a job, and how anomalies and labelled objects bear on each other under them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -61,6 +62,15 @@ class RuleSet:
                 what, least, share = "the piece", least_of_piece, fit.share_in_view()
             if share < (min(least, LEAST_AROUND_PARTS) if rule.requires else least):
                 return f"Only {int(100 * share)}% of {what} is in view."
+        return None
+
+    def cut_off(self, checks: Mapping[int, Check], size: tuple[int, int]) -> str | None:
+        """An object that runs off the frame may be of any length, so it shows nothing of its size."""
+        for number, check in checks.items():
+            if isinstance(check.rule, SizeRule):
+                boxes = check.objects.boxes[[name != ANOMALY for name in check.objects.names]]
+                if ((boxes[:, :2] <= 0) | (boxes[:, 2:] >= size)).any():
+                    return f"An object that rule {number} measures is cut off by the frame's edge."
         return None
 
     def required(self, objects: Objects) -> np.ndarray:
@@ -131,7 +141,9 @@ def _explained(objects: Objects, blemishes: np.ndarray, cell: float) -> np.ndarr
     offsets = abs(centres(found)[:, None] - centres(known))
     reach = offsets + sides(found)[:, None] / 2
     explained = np.zeros_like(anomalies)
-    explained[anomalies] = (reach <= (sides(known) + BLUR_CELLS * cell) / 2).all(axis=2).any(axis=1)
+    within = (reach <= (sides(known) + BLUR_CELLS * cell) / 2).all(axis=2)
+    # A much smaller one is a flaw on that object, such as a stain on a nut whose size is limited.
+    explained[anomalies] = (within & (intersections(found, known) >= 0.25 * areas(known))).any(axis=1)
     return explained
 
 

@@ -73,6 +73,8 @@ def faults_of(
         own = [reference for reference in references if table.is_for(reference.name)]
         if fault := next(_faults_of_region(what, table, _pictures(card, own)), None):
             yield fault
+        if isinstance(table, ObjectRule) and any(_hides(ignore, table) for ignore in rules.ignores):
+            yield f"the region of {what} lies wholly in an ignored area, so nothing there would count"
     if card.has_classes or not rules.anomalies:
         every: Sequence[str | None] = designs or (None,)
         for design in every:
@@ -81,6 +83,11 @@ def faults_of(
                 yield f"it has no rules{which}, so a piece would pass whatever objects it has. Add a [[rule]]"
     if not card.has_classes and not rules.anomalies:
         yield "it turns anomalies off, and this model finds nothing else. Remove that line"
+
+
+def _hides(ignore: Ignore, rule: ObjectRule) -> bool:
+    same = ignore.reference in (None, rule.reference) and set(rule.label) <= set(ignore.label or rule.label)
+    return bool(same and rule.region and ignore.region.contains(rule.region.outline).all())
 
 
 def _why_unknown(unknown: Sequence[str], rules: RuleSet, classes: Sequence[str]) -> str:

@@ -50,7 +50,7 @@ class AnomalyMap:
         least = max(min_score / max(1 - min_score, 1e-9), LEAST_HEAT)
         boxes, peaks, level = [np.zeros((0, 4))], [np.zeros(0)], 1.0
         lowest, peak = LEVEL_STEP * min(least, 1), self.peak
-        while level > max(peak, lowest):
+        while level > lowest and np.float32(level) > peak:
             level *= LEVEL_STEP
         while level > lowest:
             _, areas, facts, _ = cv2.connectedComponentsWithStats((self.heat >= level).astype(np.uint8))

@@ -122,7 +122,13 @@ class Detector:
         # It learnt its pieces as they lay. Its map is kept if the frame lies so, or can be made to.
         if (seen := self._heat_if_usual(rgb)) is not None:
             return replace(difference, learnt=fit.warp_map(seen), usual_view=True)
-        return replace(difference, learnt=self._heat_if_usual(fit.warp_photo(rgb, fill=fit.reference.rgb)))
+        aligned = fit.warp_photo(rgb, fill=fit.reference.rgb)
+        learnt = self._heat_if_usual(aligned)
+        if learnt is None and self._heat_if_usual(fit.reference.rgb) is not None:
+            learnt = self.unlike_training(
+                aligned
+            ).heat  # the design is known, so it is the piece that is strange
+        return replace(difference, learnt=learnt)
 
     def _heat_if_usual(self, rgb: np.ndarray) -> np.ndarray | None:
         seen = None if self.size_doubt(*size_of(rgb)) else self.examine(rgb)
