@@ -24,7 +24,7 @@ from partsight.training.engine.checkpoint import (
     fingerprint,
     require_same_run,
 )
-from partsight.training.good_pieces import held_classes
+from partsight.training.held_classes import held_classes
 from partsight.training.listener import Listener
 from partsight.training.options import DEFAULT_MINUTES, Options
 from partsight.training.pairing import Pairing

@@ -10,7 +10,7 @@ import partsight
 from partsight.models import build_model
 from partsight.models.anchor_free.assignment import assign, background
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.good_pieces import held_classes
+from partsight.training.held_classes import held_classes
 from partsight.training.inputs import gather
 from partsight.training.options import Options
 from tests.training.plans.plans import plan_for, step_context
