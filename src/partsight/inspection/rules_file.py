@@ -2,7 +2,6 @@
 
 import difflib
 import hashlib
-import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from partsight._utils.text import listed
+from partsight._utils.toml import read_toml
 from partsight.errors import RulesError
 from partsight.inspection.record import Cause
 from partsight.inspection.rule_set import RuleSet
 from partsight.inspection.rules import CountRule, DistanceRule, Ignore, SizeRule, Table
 
-MAX_BYTES = 1 << 20
 TOP_KEYS = ("rule", "ignore", "anomalies")
 KINDS: tuple[type[Table], ...] = (CountRule, SizeRule, DistanceRule)
 RULE_KEYS = list(dict.fromkeys(key for kind in KINDS for key in kind.model_fields))
@@ -23,18 +22,7 @@ RULE_KEYS = list(dict.fromkeys(key for kind in KINDS for key in kind.model_field
 
 def read_rules(path: Path) -> RuleSet:
     """The rules by themselves. Whether they suit a model is checked when an inspector is loaded."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise RulesError(f"{path} is over the limit of 1 MiB for a rules file. Give the TOML file.")
-        document = tomllib.loads(content.decode("utf-8-sig"))
-    except OSError as error:
-        raise RulesError(f"{path} cannot be read ({error.strerror}). Give a rules file.") from error
-    except (ValueError, RecursionError) as error:
-        raise RulesError(
-            f"{path} is not TOML in UTF-8 ({error}). Correct it, and save it as UTF-8."
-        ) from error
+    document, content = read_toml(path, "a rules file", RulesError)
     faults = list(_faults_of_layout(document))
     if not faults:
         ignores = _validated("ignore", dict(enumerate(document.get("ignore", []), start=1)), faults)

@@ -3,7 +3,6 @@
 import difflib
 import ipaddress
 import os
-import tomllib
 from collections import Counter
 from datetime import time
 from pathlib import Path
@@ -23,9 +22,9 @@ from pydantic import (
 )
 
 from partsight._utils.text import listed
+from partsight._utils.toml import read_toml
 from partsight.errors import PartsightError
 
-MAX_BYTES = 1 << 20
 LOOPBACK = "127.0.0.1"
 GENICAM = "genicam:"
 
@@ -202,20 +201,9 @@ def login_for(link: Literal["mqtt", "opcua"]) -> tuple[str, str] | None:
 def read_settings(path: str | os.PathLike[str]) -> Settings:
     path = Path(path)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise PartsightError(f"{path} is over the limit of 1 MiB for a station's file.")
-        fields = tomllib.loads(content.decode("utf-8-sig"))
-        settings = Settings.model_validate(fields, context=path.parent)
-    except OSError as error:
-        raise PartsightError(f"{path} cannot be read ({error.strerror}). Give a station.toml.") from error
+        settings = Settings.model_validate(read_toml(path, "a station.toml")[0], context=path.parent)
     except ValidationError as error:
         raise PartsightError("\n".join(f"{path}: {_explain(fault)}." for fault in error.errors())) from error
-    except (ValueError, RecursionError) as error:
-        raise PartsightError(
-            f"{path} is not TOML in UTF-8 ({error}). Correct it. A Windows path goes in 'single quotes'."
-        ) from error
     settings._file = path.absolute()
     return settings
 
