@@ -1,6 +1,7 @@
 """Scores, anomalies, and what keeps a piece from passing although it keeps every rule."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from partsight.inspection import inspector as inspector_module
 from partsight.inspection.overlay import draw_objects, draw_overlay, overlay_of
 from partsight.inspection.record import COLUMNS, Cause, Record
 from partsight.runtime.anomaly_map import AnomalyMap
-from partsight.runtime.detector import load
+from partsight.runtime.detector import Detector, load
 from partsight.sources.frame import Origin, ReadError
 from tests.inspection import pieces
 from tests.inspection.pieces import GOOD, RULES, STRAY_BOLT, KnowsBlue, edit_card, inspector_for, stained
@@ -159,6 +160,21 @@ def test_a_stain_on_an_object_of_an_allowed_size_is_still_an_anomaly():
     inspector = inspector_for('[[rule]]\nlabel = "nut"\nmax_size_px = 20')
     assert inspector.inspect(GOOD).passed
     assert inspector.inspect(stained(GOOD, (20, 20, 24, 24))).cause == Cause.ANOMALY
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "peak", "passed"), [(1, 2, 2, True), (0, 3, 2, False), (1, 2, 4, False)]
+)
+def test_an_allowed_object_excuses_no_far_larger_or_far_stranger_anomaly(
+    monkeypatch, first, last, peak, passed
+):
+    heat = np.zeros((6, 10), np.float32)
+    heat[first:last, first:last] = peak  # around a nut that fills one cell
+    inspector, examine = inspector_for('[[rule]]\nlabel = "nut"\nmax = 9'), Detector.examine
+    covered = AnomalyMap(heat, (160, 96))
+    monkeypatch.setattr(Detector, "examine", lambda *a, **k: replace(examine(*a, **k), anomalies=covered))
+    inspector = replace(inspector, rule_set=replace(inspector.rule_set, anomalies=True))
+    assert inspector.inspect(GOOD).passed == passed
 
 
 def test_an_object_that_the_frame_cuts_off_cannot_show_that_its_size_is_right():

@@ -15,6 +15,8 @@ from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector, Examination
 
+LEAST_CELLS = 40  # along the frame, as far as the slack around an anomaly goes
+
 
 def against_training(rgb: np.ndarray, detector: Detector, rules: RuleSet, min_score: float) -> Observation:
     """What a good piece looks like is known from the training images."""
@@ -50,7 +52,9 @@ def observation_of(
     else:
         found = anomalies.detections(min_score)
     found = _joined(examined.detections, found)
-    return replace(observation, detections=found, heat=anomalies.heat, cell=float(anomalies.cell.max()))
+    # The slack for a coarse map's boxes must not let one allowed object excuse a card that hides several.
+    cell = min(float(anomalies.cell.max()), max(anomalies.size) / LEAST_CELLS)
+    return replace(observation, detections=found, heat=anomalies.heat, cell=cell)
 
 
 def _scaled(scores: np.ndarray, factor: np.ndarray) -> np.ndarray:

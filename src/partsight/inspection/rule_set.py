@@ -15,6 +15,7 @@ NO_ANOMALY = CountRule(label=[ANOMALY], max=0)
 LEAST_IN_FRAME = 0.5  # of a region, which may be drawn generously past the edge of a fixed view
 LEAST_IN_VIEW = 0.95  # of what a rule covers on a located piece
 LEAST_AROUND_PARTS = 0.75  # if it asks for parts, whose own places must be in view as well
+MOST_EXPLAINED = 3  # heat
 BLUR_CELLS = 4  # by which an anomaly's box may be longer than the object that raised it
 
 
@@ -144,7 +145,8 @@ def _explained(objects: Objects, blemishes: np.ndarray, cell: float) -> np.ndarr
     within = (reach <= (sides(known) + BLUR_CELLS * cell) / 2).all(axis=2)
     # A much smaller one is a flaw on that object, such as a stain on a nut whose size is limited.
     explained[anomalies] = (within & (intersections(found, known) >= 0.25 * areas(known))).any(axis=1)
-    return explained
+    # The training images held such objects, so what is this unlike them is none, whatever its label.
+    return explained if objects.fit else explained & (objects.strengths < MOST_EXPLAINED)
 
 
 def _impostors(objects: Objects, required: np.ndarray, anomalies: np.ndarray) -> np.ndarray:
