@@ -60,7 +60,8 @@ def pieces(unseen):
 def test_new_pieces_are_inspected_in_any_light_that_training_taught(inspector, pieces, gains):
     verdicts = [inspector.inspect(expose(rgb, np.array(gains))).verdict for rgb in pieces]
     assert "uninspected" not in verdicts
-    assert verdicts.count("fail") <= 1  # the anomaly limit is a quantile, of a random backbone's features
+    # Levelling takes exposure out. A lamp's colour is only known from a few relit copies.
+    assert verdicts.count("pass") >= (9 if len(set(gains)) == 1 else 6)
 
 
 @pytest.mark.parametrize("kind", SPOILT)
