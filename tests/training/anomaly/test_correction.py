@@ -11,11 +11,11 @@ RULES = '[[rule]]\nlabel = ["ring", "block"]\nmax = 0'
 
 
 def board(seed, *, defect=None):
-    """Its design has a marked block, which the model takes for a defect."""
+    """Its design has a block over a black bar, which the model takes for a defect."""
     rgb = cv2.resize(np.random.default_rng(7).integers(60, 140, (9, 14, 3), np.uint8), (224, 144))
     x = 60 + seed % 5
     block(rgb, x, 70, 14)
-    rgb[66:74, x - 9 : x + 2] = 230
+    rgb[86:95, x - 24 : x + 24] = 10
     if defect:
         defect(rgb, 160, 70, 14)
     return (rgb + np.random.default_rng(seed).normal(0, 1, rgb.shape)).clip(0, 255).astype(np.uint8)
@@ -25,7 +25,8 @@ def test_a_false_alarm_stops_on_new_photographs_too_and_real_defects_are_still_f
     (tmp_path / "rules.toml").write_text(RULES)
     card = (earlier := partsight.load(learnt)).card
     assert earlier.detect(board(3)).names == ["block"]
-    save_image(tmp_path / "more" / "a.png", board(0))
+    for seed in 0, 1, 2, 8:  # the last lies as the new photograph will, with other noise
+        save_image(tmp_path / "more" / f"{seed}a.png", board(seed))
     for seed in 1, 2:  # good pieces of another design
         plain = np.random.default_rng(seed).integers(60, 140, (9, 14, 3), np.uint8)
         save_image(tmp_path / "more" / f"{seed}b.png", cv2.resize(plain, (224, 144)))
