@@ -386,6 +386,7 @@ def test_the_demo_draws_trains_evaluates_and_says_that_it_is_synthetic(
 
     draw = synthetic.draw_workpiece_set
     monkeypatch.setattr(synthetic, "draw_workpiece_set", lambda out, seed: draw(out, count=10, seed=seed))
+    monkeypatch.setattr("partsight.cli.demo.GOOD", 10)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "partsight-demo").mkdir()
     ran = cli("demo", "--minutes", 0.001, "--backbone-weights", random_weights("resnet18"))

@@ -14,15 +14,7 @@ from partsight.cli.display.console import out as console
 from partsight.cli.display.scores import print_scores
 from partsight.errors import PartsightError
 
-PICTURES, RUSTY = 8, 4
-RULES = """\
-# Nothing here speaks of rust. Whatever is unlike the training images fails a piece all the same.
-
-[[rule]]
-name = "a nut is fitted"
-label = "nut"
-min = 1
-"""
+PICTURES, GOOD, RUSTY = 8, 60, 4
 
 
 def demo(
@@ -64,19 +56,21 @@ def demo(
         for sample in [sample for sample in test.samples if len(sample.labels)][:PICTURES]:
             rgb = detector.read(sample.path)
             save_image(draft / "pictures" / sample.name, draw_detections(rgb, detector.detect(rgb)))
-        (draft / "rules.toml").write_text(RULES, encoding="utf-8")
-        for number in range(RUSTY):
-            save_image(draft / "rusty" / f"rusty_{number}.jpg", draw_piece((seed, number, 1), rusty=True).rgb)
-        rusty = partsight.inspect(
-            draft / "model", draft / "rusty", draft / "rules.toml", draw=draft / "pictures"
-        )
-        caught = sum(not each.passed and "anomaly" in each.detections.names for each in rusty)
+
+        err.print("Now a second model, from good plates alone and with no labels.")
+        for kind, count in ("good", GOOD), ("rusty", RUSTY):
+            for number in range(count):
+                plate = draw_piece((seed, number, count), rusty=kind == "rusty")
+                save_image(draft / kind / f"{kind}_{number}.jpg", plate.rgb)
+        unlabelled = draft / "good-model"
+        partsight.train(good=draft / "good", out=unlabelled, backbone_weights=backbone_weights)
+        caught = partsight.inspect(unlabelled, draft / "rusty", draw=draft / "pictures").counts()["fail"]
 
     console.print(f"\nOn {len(test)} synthetic plates that training never saw:")
     print_scores(scores, console)
     console.print(
         f"Speed: {scores.fps:.1f} frames per second. Synthetic plates are easier than real ones.\n\n"
-        f"Rust was never labelled or shown. It is an anomaly on {caught} of {RUSTY} rusty plates.\n\n"
+        f"Rust was never labelled or shown. The second model fails {caught} of {RUSTY} rusty plates.\n\n"
         f"Look at the pictures in {out / 'pictures'}, and at {out / 'model' / 'report.html'}.\n"
         "Then run it as a live station, or train on your own photographs:\n"
         f"  partsight simulate {quoted(out)}\n"
