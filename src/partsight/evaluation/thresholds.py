@@ -5,19 +5,22 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy.special import expit, logit
 
+from partsight.boxes import iou
 from partsight.data.dataset import Dataset
 from partsight.detections import Detections
 from partsight.evaluation.metrics import voc
 from partsight.evaluation.metrics.matching import Outcome, Pairing, pair_up
-from partsight.evaluation.pieces import is_good, scores_by_truth
+from partsight.evaluation.pieces import is_good, piece_score, scores_by_truth
 
 LOWEST_SCORE = 0.01  # detections below this need not be given, and no threshold lies below it
 WITHOUT_EVIDENCE = 0.5
 MIN_OBJECTS = 10  # for a class to get a threshold of its own
 LIKELY_BEST = 0.99  # an F1 above this is partly luck, and would leave no standard error
 
-RISES = np.linspace(0, 3, 61)  # tried on all thresholds together, in log-odds
-BLUR = 0.25  # in log-odds: a false alarm just under a threshold warns of the next one, just over it
+SHIFTS = np.linspace(-1.5, 3, 91)  # tried on all thresholds together, in log-odds
+# In log-odds: a score on one side of a threshold warns of the next, on the other. Few warn from further off.
+LEAST_BLUR, BLUR_OF_ONE = 0.25, 1.0
+LEAST_POINTING = 0.1  # IoU
 MOST_HITS_LOST = 0.04  # to spare good pieces; a miss is the graver error
 PRIOR_GOOD_PIECES = 10  # taken to pass, so that one of three does not count as a third
 
@@ -28,7 +31,7 @@ def choose_thresholds(
     """A threshold for each class that gives a high F1 on these validation images, with room to spare.
 
     A class that has few objects here, or is never found, takes the threshold of all classes together.
-    Where there are images of good pieces, the thresholds then rise as far as that pays in pieces passed.
+    Where there are images of good pieces, the thresholds then move to where pieces are judged best.
     `held` is as for `pair_up`.
     """
     pairing = pair_up(dataset, found, held)
@@ -48,30 +51,50 @@ def choose_thresholds(
     unboxed = [row for row, sample in enumerate(dataset.samples) if not sample.labelled]
     pieces = dataset.with_samples(dataset.samples[row] for row in unboxed)
     _, faulty = scores_by_truth(pieces, [found[row] for row in unboxed], thresholds, held)
-    return _sparing_good_pieces(thresholds, pairing, outcomes, good, np.array(faulty))
+    # A box that fits a crack badly still fails the piece.
+    for sample, detections in zip(dataset.samples, found, strict=True):
+        on_objects = iou(sample.boxes[~sample.ignored], detections.boxes) >= LEAST_POINTING
+        faulty += [piece_score(detections[each], thresholds) for each in on_objects]
+    return _for_pieces(thresholds, pairing, outcomes, good, np.array(faulty))
 
 
-def _sparing_good_pieces(
+def _for_pieces(
     thresholds: dict[str, float], pairing: Pairing, outcomes: np.ndarray, good: np.ndarray, faulty: np.ndarray
 ) -> dict[str, float]:
     """F1 is content with one false alarm in twenty objects, but each of those rejects a whole good piece.
 
-    So a point of good pieces rejected is weighed against a point of objects missed. There are too few
-    good pieces to do that for each class. `faulty` has the scores of faulty pieces without boxes, each of
-    which counts as one object.
+    And where a few objects stand far above the good pieces, it leaves no room for a fainter one. So a point
+    of good pieces rejected is weighed against a point of objects missed. There are too few good pieces to do
+    that for each class. `faulty` has a piece's score for each object, and each faulty piece without boxes.
     """
     odds = logit(np.array(list(thresholds.values())))
-    margins = logit(pairing.scores) - odds[pairing.labels]
-    hits = (margins[outcomes == Outcome.HIT] >= RISES[:, None]).sum(axis=1)
-    hits += (faulty >= np.exp(RISES)[:, None]).sum(axis=1)
-    alarms = outcomes == Outcome.FALSE_ALARM
+    margins, alarms = logit(pairing.scores) - odds[pairing.labels], outcomes == Outcome.FALSE_ALARM
     worst = np.full(max(good.max(), pairing.images.max()) + 1, -np.inf)
     np.maximum.at(worst, pairing.images[alarms], margins[alarms])
-    rejected = expit((worst[good] - RISES[:, None]) / BLUR).sum(axis=1) / (len(good) + PRIOR_GOOD_PIECES)
-    gain = hits / (voc.object_counts(pairing).sum() + len(faulty)) - rejected
-    # Without a false alarm near the thresholds, a gain of next to nothing is no reason to leave them.
-    worth = np.where(hits >= (1 - MOST_HITS_LOST) * hits[0], gain - 0.003 * RISES, -np.inf)
-    return dict(zip(thresholds, expit(odds + RISES[worth.argmax()]).round(4).tolist(), strict=True))
+    wanted = np.log(faulty.clip(min=1e-9))
+    gain = _expected_over(wanted) / len(wanted) - _expected_over(worst[good]) / (
+        len(good) + PRIOR_GOOD_PIECES
+    )
+
+    hits, wrong = ((each >= SHIFTS[:, None]).sum(axis=1) for each in (wanted, margins[alarms]))
+    counts, now = hits + wrong + len(wanted), np.abs(SHIFTS).argmin()
+    f1 = 2 * hits / counts
+    # Lower thresholds must not spoil the counts, nor higher ones lose many objects.
+    counts_hold = f1 >= f1[now] - 2 * _standard_error(f1[now], counts[now])
+    allowed = np.where(SHIFTS < 0, counts_hold, hits >= (1 - MOST_HITS_LOST) * hits[now])
+    # Without a score near the thresholds, a gain of next to nothing is no reason to leave them.
+    shift = SHIFTS[np.where(allowed, gain - 0.003 * np.abs(SHIFTS), -np.inf).argmax()]
+    return dict(zip(thresholds, expit(odds + shift).clip(min=LOWEST_SCORE).round(4).tolist(), strict=True))
+
+
+def _expected_over(margins: np.ndarray) -> np.ndarray:
+    """For each shift, how many of as many new scores would lie above it."""
+    return expit((margins - SHIFTS[:, None]) / max(LEAST_BLUR, BLUR_OF_ONE / len(margins) ** 0.5)).sum(axis=1)
+
+
+def _standard_error(f1: float, count: int) -> float:
+    likely = min(f1, LIKELY_BEST)
+    return float(np.sqrt(likely * (1 - likely) / count))
 
 
 def _middle_of_plateau(scores: np.ndarray, hits: np.ndarray, objects: int) -> float:
@@ -85,8 +108,7 @@ def _middle_of_plateau(scores: np.ndarray, hits: np.ndarray, objects: int) -> fl
     f1 = np.where(gaps > 0, 2 * hits.cumsum() / (reported + objects), 0)  # no threshold parts equal scores
 
     best = f1.max()
-    likely = min(best, LIKELY_BEST)
-    standard_error = np.sqrt(likely * (1 - likely) / (reported[f1.argmax()] + objects))
+    standard_error = _standard_error(best, reported[f1.argmax()] + objects)
     # The plateau may be in pieces. Half of their total length lies on each side of the result.
     lengths = np.where(f1 >= best - 2 * standard_error, gaps, 0).cumsum()
     half = lengths[-1] / 2

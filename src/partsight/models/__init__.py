@@ -9,27 +9,22 @@ from partsight.errors import ModelError
 from partsight.models.anchor_free.network import build_anchor_free
 from partsight.models.faster_rcnn.anchors import SMALL_PART_SCALES
 from partsight.models.faster_rcnn.network import build_faster_rcnn
-from partsight.models.layers.backbone import MOBILENET, RESNET18
+from partsight.models.layers.backbone import RESNET18
 from partsight.models.network import Network
 from partsight.models.ssd.network import build_ssd
 
 # The layers up to stride 4 see edges and colours, which ImageNet has taught, and cost half of a step.
-SHIPPED: dict[str, dict[str, Any]] = {
-    "default": {"backbone": RESNET18, "width": 64, "frozen_stride": 4, "slim": True},
-    "fast": {"backbone": MOBILENET, "width": 48, "frozen_stride": 4},
-}
+SHIPPED = {"backbone": RESNET18, "width": 64, "frozen_stride": 4, "light": True, "pruned": True}
 
 
-def _anchor_free(name: str, num_classes: int, **arguments: Any) -> Network:
+def _anchor_free(num_classes: int, **arguments: Any) -> Network:
     """The network that training ships. A named backbone, as in a card, takes none of its settings."""
-    return build_anchor_free(
-        num_classes, **(arguments if "backbone" in arguments else SHIPPED[name] | arguments)
-    )
+    return build_anchor_free(num_classes, **(arguments if "backbone" in arguments else SHIPPED | arguments))
 
 
 MODELS: dict[str, Callable[..., Network]] = {
-    "default": partial(_anchor_free, "default"),
-    "fast": partial(_anchor_free, "fast"),
+    "default": _anchor_free,
+    "fast": _anchor_free,
     "ssd300": build_ssd,
     "fpef-ssd300": partial(build_ssd, upsample="nearest"),
     "faster-rcnn": build_faster_rcnn,

@@ -16,7 +16,6 @@ from partsight.data.dataset import varied_first
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import PartsightError, TrainingError
 from partsight.evaluation.metrics.scoring import score
-from partsight.models.layers.backbone import Backbone, find_weights
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector
 from partsight.runtime.model_folder import WEIGHTS
@@ -122,11 +121,8 @@ class Run:
 
     def _with_good_pieces(self, start: Start) -> tuple[ModelCard, dict[str, bytes]]:
         """The card and the files that say what a good piece looks like."""
-        plan, pairing, backbone = self.plan, start.pairing, start.network.backbone
-        if pairing and not self.options.start_from:  # the appearance is of a piece alone
-            name = plan.architecture["backbone"]
-            backbone = Backbone(name, (8, 16), pretrained=find_weights(name, self.options.backbone_weights))
-        appearance = learn_appearance(self.split, plan, backbone, self.options)
+        plan, pairing = self.plan, start.pairing
+        appearance = learn_appearance(self.split, plan, start.backbone, self.options)
         update: dict[str, Any] = {"familiar": appearance.familiar, "anomalies": appearance.anomalies}
         if pairing:
             # An assembly without any boxes is an empty fixture, not a good piece.

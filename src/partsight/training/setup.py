@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from torch import Tensor
+from torch import Tensor, nn
 
 from partsight.data.dataset import Dataset
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import ImageError, TrainingError
-from partsight.models.layers.backbone import find_weights
+from partsight.models.layers.backbone import Backbone, find_weights
 from partsight.models.network import Network
 from partsight.models.restoring import inherit
 from partsight.runtime.card import ModelCard
@@ -39,6 +39,7 @@ LEAST_READING_SECONDS = 20
 @dataclass(frozen=True)
 class Start:
     network: Network
+    backbone: nn.Module  # with which the pieces' appearance is learnt
     plan: Plan
     state: RunState
     tensors: dict[str, Tensor] | None = None  # of the checkpoint that is resumed
@@ -92,7 +93,7 @@ def resume(
     plan.fits = pairing.fits if pairing else {}
     # The frame check is made from the starting weights, so a resumed run needs them too.
     network, waited = _first_network(state.model, plan, split.train, options)
-    return Start(network, plan, state, tensors, waited, pairing)
+    return Start(network, _whole_backbone(network, options), plan, state, tensors, waited, pairing)
 
 
 def prepare(
@@ -125,11 +126,12 @@ def prepare(
             listener.say(f"  Dropped, as they would be forgotten without examples: {', '.join(dropped)}.")
 
     network, waited = _first_network(model, plan, split.train, options)
-    plan.held_by_good = list(held_classes(split.train, plan.preprocessing, network.backbone))
+    backbone = _whole_backbone(network, options)
+    plan.held_by_good = list(held_classes(split.train, plan.preprocessing, backbone))
     state = RunState(
         request=_request(split, options, pairing), model=model, plan=plan.stored(), limits=limits
     )
-    return Start(network, plan, state, None, waited, pairing)
+    return Start(network, backbone, plan, state, None, waited, pairing)
 
 
 def _require_pairable(model: str, options: Options, earlier: ModelCard | None) -> None:
@@ -157,6 +159,14 @@ def _first_network(model: str, plan: Plan, train: Dataset, options: Options) -> 
     weights = find_weights(plan.architecture["backbone"], options.backbone_weights)
     waited = time.monotonic() - began
     return plan.first_network(model, train, weights), waited
+
+
+def _whole_backbone(network: Network, options: Options) -> nn.Module:
+    """Of a piece alone. Pruning keeps what the objects need, and loses what shows a stranger."""
+    if options.start_from or not network.architecture.keys() & {"pruned", "slim", "paired"}:
+        return network.backbone
+    name = network.architecture["backbone"]
+    return Backbone(name, (8, 16), pretrained=find_weights(name, options.backbone_weights))
 
 
 def _earlier(options: Options) -> ModelCard | None:

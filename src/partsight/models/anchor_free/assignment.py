@@ -33,14 +33,19 @@ def assign(prediction: Prediction, targets: Targets) -> Assignment:
     inside = _inside(targets.boxes, cells)
     candidate = inside & (targets.labels >= 0)[..., None]
     labels = targets.labels.clamp(min=0)
-    scores = logits.sigmoid().transpose(1, 2).gather(1, labels[..., None].expand(-1, -1, len(cells)))
-    overlap = _iou(targets.boxes[:, :, None], boxes[:, None])
-    alignment = (scores**SCORE_POWER * overlap**IOU_POWER + TINY) * candidate  # (B, G, N)
+    # In a mosaic, few of the pairs of an object and a cell are candidates.
+    image, row, cell = pairs = candidate.nonzero(as_tuple=True)
+    ious, scores = (
+        _iou(targets.boxes[image, row], boxes[image, cell]),
+        logits[image, cell, labels[image, row]],
+    )
+    overlap, alignment = boxes.new_zeros((2, *candidate.shape))  # (B, G, N)
+    overlap[pairs], alignment[pairs] = ious, scores.sigmoid() ** SCORE_POWER * ious**IOU_POWER + TINY
 
     best = alignment.topk(min(CELLS_PER_OBJECT, len(cells)), dim=2).indices
     chosen = torch.zeros_like(candidate).scatter_(2, best, True) & candidate
     # A cell that several objects chose goes to the one its box overlaps most.
-    owner = torch.where(chosen, overlap, -1).argmax(dim=1)
+    owner = torch.where(chosen, overlap, -1).max(dim=1).indices
     chosen &= owner[:, None] == torch.arange(labels.shape[1], device=owner.device)[:, None]
 
     alignment, overlap = alignment * chosen, overlap * chosen
@@ -75,7 +80,8 @@ def _inside(boxes: Tensor, cells: Tensor) -> Tensor:
     """Which cells each box holds, (B, G, N). A box counts as at least one finest cell wide and high."""
     middle = (boxes[..., None, :2] + boxes[..., None, 2:]) / 2
     half = (boxes[..., None, 2:] - boxes[..., None, :2]).clamp(min=cells[:, 2].min()) / 2
-    return ((cells[:, :2] - middle).abs() <= half).all(dim=3)
+    across, down = ((cells[:, axis] - middle[..., axis]).abs() <= half[..., axis] for axis in (0, 1))
+    return across & down
 
 
 def _iou(first: Tensor, second: Tensor) -> Tensor:

@@ -27,11 +27,12 @@ class Prediction(NamedTuple):
 
 
 class LevelHead(nn.Module):
-    def __init__(self, width: int, num_classes: int, stride: int) -> None:
+    def __init__(self, width: int, num_classes: int, stride: int, shared: bool) -> None:
+        """If `shared`, the boxes are read from the classes' features."""
         super().__init__()
         self.stride = stride
         self.class_features = convolution(width, width, 3, batch_norm=True, relu=True)
-        self.box_features = convolution(width, width, 3, batch_norm=True, relu=True)
+        self.box_features = None if shared else convolution(width, width, 3, batch_norm=True, relu=True)
         self.classes = nn.Conv2d(width, num_classes, 1)
         self.boxes = nn.Conv2d(width, 4, 1)
         for layer, bias in (self.classes, math.log(PRIOR_SCORE / (1 - PRIOR_SCORE))), (self.boxes, 0.0):
@@ -40,8 +41,9 @@ class LevelHead(nn.Module):
             nn.init.constant_(layer.bias, bias)
 
     def forward(self, features: Tensor) -> Prediction:
-        logits = by_box(self.classes(self.class_features(features)), self.classes.out_channels)
-        offsets = by_box(self.boxes(self.box_features(features)), 4)
+        hidden = self.class_features(features)
+        logits = by_box(self.classes(hidden), self.classes.out_channels)
+        offsets = by_box(self.boxes(self.box_features(features) if self.box_features else hidden), 4)
         centres = cell_centres(features.shape[2], features.shape[3], self.stride, features.device)
         # Centre and size, not distances to four sides: a tiny object need not hold its cell's centre.
         middle = centres + self.stride * offsets[..., :2]
@@ -51,9 +53,9 @@ class LevelHead(nn.Module):
 
 
 class Head(nn.Module):
-    def __init__(self, width: int, num_classes: int, strides: Sequence[int]) -> None:
+    def __init__(self, width: int, num_classes: int, strides: Sequence[int], shared: bool = False) -> None:
         super().__init__()
-        self.levels = nn.ModuleList(LevelHead(width, num_classes, stride) for stride in strides)
+        self.levels = nn.ModuleList(LevelHead(width, num_classes, stride, shared) for stride in strides)
 
     def forward(self, maps: Sequence[Tensor]) -> Prediction:
         levels = [level(features) for level, features in zip(self.levels, maps, strict=True)]

@@ -9,18 +9,28 @@ from partsight.models.anchor_free.head import Head, Prediction
 from partsight.models.anchor_free.loss import detection_loss
 from partsight.models.layers.backbone import Backbone
 from partsight.models.layers.neck import FusionNeck
-from partsight.models.layers.pruning import prune_channels, textures
+from partsight.models.layers.pruning import (
+    fold_batch_norms,
+    inner_groups,
+    prune_channels,
+    stage_groups,
+    textures,
+)
 from partsight.models.network import Level, Network, Targets
 
 
 class AnchorFreeDetector(Network):
     backbone: Backbone
 
-    def __init__(self, backbone: Backbone, num_classes: int, strides: Sequence[int], width: int) -> None:
+    def __init__(
+        self, backbone: Backbone, num_classes: int, strides: Sequence[int], width: int, light: bool
+    ) -> None:
         super().__init__()
         self.backbone = backbone
-        self.neck = FusionNeck(backbone.channels, width, [width] * len(strides), batch_norm=True)
-        self.head = Head(width, num_classes, strides)
+        self.neck = FusionNeck(
+            backbone.channels, width, [width] * len(strides), batch_norm=True, concatenate=not light
+        )
+        self.head = Head(width, num_classes, strides, shared=light)
 
     def forward(self, images: Tensor) -> Prediction:
         return self.head(self.neck(self.backbone(images)))
@@ -53,23 +63,37 @@ def build_anchor_free(
     strides: Sequence[int] = (8, 16),
     width: int = 64,
     frozen_stride: int = 0,
+    light: bool = False,
+    pruned: bool = False,
     slim: bool = False,
     paired: bool = False,
     crops: Sequence[Tensor] = (),
 ) -> Network:
-    """`slim` prunes the backbone to the half of its inner channels that batches of `crops` need most.
+    """A `light` network has no concatenation in its neck, and one branch in its head.
 
+    A `pruned` ResNet keeps the half of its channels that batches of `crops` need most. `slim` is the shape of
+    the weights of releases 0.2 and 0.3, which halved only the channels inside each block.
     A `paired` network reads each piece with its reference, as six channels.
     """
     cut = Backbone(backbone, strides, pretrained=pretrained, frozen_stride=frozen_stride, paired=paired)
-    if slim:
-        prune_channels(cut, crops or ([textures().repeat(1, 1, 1, 1 + paired)] if pretrained else []))
-    network = AnchorFreeDetector(cut, num_classes, strides, width)
+    network = AnchorFreeDetector(cut, num_classes, strides, width, light)
+    if pruned:
+        _prune(network, crops or ([textures().repeat(1, 1, 1, 1 + paired)] if pretrained else []))
+    elif slim:
+        prune_channels(inner_groups(cut.stages))
+    switches = {"light": light, "pruned": pruned, "slim": slim, "paired": paired}
     network.architecture = {
         "backbone": backbone,
         "strides": list(strides),
         "width": width,
         "frozen_stride": frozen_stride,
-        "slim": slim,
-    } | ({"paired": True} if paired else {})
+    } | {name: True for name, on in switches.items() if on}
     return network
+
+
+def _prune(network: AnchorFreeDetector, crops: Sequence[Tensor]) -> None:
+    resnet, laterals = network.backbone.stages, [next(each.children()) for each in network.neck.laterals]
+    fold_batch_norms(resnet)
+    groups = [*stage_groups(resnet, laterals), *inner_groups(resnet)]
+    prune_channels(groups, (lambda: list(map(network.eval(), crops))) if crops else None)
+    network.train()

@@ -21,7 +21,6 @@ from partsight.models.layers.paired_stem import widen_stem
 
 HUB_FILE = "model.safetensors"
 RESNET18, VGG16 = "resnet18.tv_in1k", "vgg16.tv_in1k"
-MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 SHORT_NAMES = {"resnet18": RESNET18, "vgg16": VGG16}
 
 

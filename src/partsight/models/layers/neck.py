@@ -5,6 +5,8 @@ For source maps S1 (finest) to Sn:
     Li = conv1x1(Si)
     Pn = Ln,  Pi = Li + upsample(P(i+1))
     Fi = ReLU(conv3x3(concat(Pi, Li)))
+
+Without `concatenate`, the last convolution reads Pi alone, at half the cost.
 """
 
 from collections.abc import Sequence
@@ -60,12 +62,14 @@ class FusionNeck(nn.Module):
         *,
         batch_norm: bool,
         upsample: str = "nearest",
+        concatenate: bool = True,
     ) -> None:
         super().__init__()
         if upsample not in UPSAMPLERS:
             raise ModelError(
                 f"There is no upsampler named {upsample!r}. Choose from: {', '.join(UPSAMPLERS)}."
             )
+        self.concatenate = concatenate
         self.upsamplers = nn.ModuleList(
             SubPixelUpsampling(width) if upsample == "learned" else Interpolation(upsample)
             for _ in inputs[1:]
@@ -74,7 +78,8 @@ class FusionNeck(nn.Module):
             convolution(channels, width, 1, batch_norm=batch_norm, relu=False) for channels in inputs
         )
         self.fusions = nn.ModuleList(
-            convolution(2 * width, channels, 3, batch_norm=batch_norm, relu=True) for channels in outputs
+            convolution((1 + concatenate) * width, channels, 3, batch_norm=batch_norm, relu=True)
+            for channels in outputs
         )
 
     def forward(self, sources: Sequence[Tensor]) -> list[Tensor]:
@@ -83,6 +88,6 @@ class FusionNeck(nn.Module):
         for level in reversed(range(len(self.upsamplers))):
             pyramid.insert(0, laterals[level] + self.upsamplers[level](pyramid[0], laterals[level]))
         return [
-            layer(torch.cat([summed, lateral], dim=1))
+            layer(torch.cat([summed, lateral], dim=1) if self.concatenate else summed)
             for layer, summed, lateral in zip(self.fusions, pyramid, laterals, strict=True)
         ]

@@ -11,7 +11,6 @@ from torch import nn
 from partsight.data.dataset import Dataset, Sample, varied_first
 from partsight.data.splitting import TrainingSplit
 from partsight.models.anomaly.features import CELL
-from partsight.models.layers.backbone import Backbone, find_weights
 from partsight.runtime.anomaly_model import level
 from partsight.runtime.card import Anomalies, Familiar
 from partsight.runtime.exposure import Light
@@ -44,7 +43,7 @@ class Appearance:
 
 
 def learn_appearance(split: TrainingSplit, plan: Plan, backbone: nn.Module, options: Options) -> Appearance:
-    """`backbone` is the detector's, before training."""
+    """`backbone` has not been trained on these images."""
     trained, held = _some(split.train, 1), _some(split.val, 0.5) if split.independent else []
     samples, assembly = trained + held, is_assembly(trained)
     area = np.median([math.prod(plan.preprocessing.frame_size(s.width, s.height)) for s in samples]) / CELL**2
@@ -59,7 +58,7 @@ def learn_appearance(split: TrainingSplit, plan: Plan, backbone: nn.Module, opti
     pictures += variants(pictures, VARIANTS, relit=plan.least_gain < UNTAUGHT_GAIN)
     pictures = [replace(picture, pixels=level(picture.pixels)) for picture in pictures]
 
-    backbones = {"cnn": _cnn(plan, backbone, options, [each.pixels for each in pictures], whole=assembly)}
+    backbones = {"cnn": _cnn(plan, backbone, options, [each.pixels for each in pictures])}
     knowledge = learn(pictures, backbones, ASSEMBLIES if assembly else SCENES)
     measures = [view.measures for view in seen]
     return Appearance(
@@ -76,15 +75,10 @@ def is_assembly(samples: Sequence[Sample]) -> bool:
     return len(objects) > 1 and images >= ASSEMBLY_SHARE * len(samples)
 
 
-def _cnn(
-    plan: Plan, backbone: nn.Module, options: Options, pictures: list[np.ndarray], *, whole: bool
-) -> BackboneGraph:
-    """Pruning and training keep what the labelled objects need, and lose what shows a stranger."""
+def _cnn(plan: Plan, backbone: nn.Module, options: Options, pictures: list[np.ndarray]) -> BackboneGraph:
+    """Training keeps what the labelled objects need, and loses what shows a stranger."""
     if options.start_from and (earlier := read_card(options.start_from)).anomalies:
         return BackboneGraph(read_part(options.start_from, earlier, BACKBONE_GRAPHS["cnn"]))
-    if whole and plan.architecture.get("slim") and not options.start_from:
-        name = plan.architecture["backbone"]
-        backbone = Backbone(name, (8, 16), pretrained=find_weights(name, options.backbone_weights))
     return cnn_graph(backbone, pictures, int8=plan.QUANTISED)
 
 

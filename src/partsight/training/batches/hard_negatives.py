@@ -1,19 +1,22 @@
-"""Hard-negative mining: showing the network again the crops in which it raised a false alarm.
+"""Hard-negative mining: showing the network again the places where it raised a false alarm.
 
 Whatever looks like a defect on a good part is rare. A crop drawn at random seldom holds one, and one
 showing does not teach it.
 """
 
 from collections.abc import Sequence
+from itertools import islice, product
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from partsight.boxes import areas, intersections
 from partsight.images.flips import Flip
 from partsight.models.anchor_free.assignment import background
+from partsight.models.anchor_free.head import Prediction
 from partsight.models.anchor_free.loss import detection_loss
-from partsight.models.network import PADDING, Network, Targets
+from partsight.models.network import IGNORED, PADDING, Network, Targets
 from partsight.training.batches.crops import cut
 from partsight.training.batches.examples import Example, collate
 from partsight.training.recipe import Objective
@@ -24,10 +27,14 @@ LEAST_SCORE = 0.15
 START = 0.05  # of the budget; until then every crop is hard
 # Each repeat counts for less, so that an object which the labels left out is not taught for ever.
 FADING = 0.9
+MOST_HIDDEN = 0.1  # of an object, by a crop that is laid over it
 
 
 class HardNegativeMining(Objective):
-    """Adds up to `count` kept crops to each batch. They are buffers, so a checkpoint has them."""
+    """Lays up to `count` kept crops over each batch. They are buffers, so a checkpoint has them.
+
+    Each square of a batch is divided into blocks of their `side`, and each block gives its worst alarm.
+    """
 
     pixels: Tensor
     boxes: Tensor
@@ -47,39 +54,56 @@ class HardNegativeMining(Objective):
         self.register_buffer("weight", torch.ones(KEPT))
 
     def forward(self, images: Tensor, targets: Targets, progress: float) -> dict[str, Tensor]:
-        weights = [1.0] * len(images)
-        count = min(self.count, int(self.hardness.count_nonzero()) // 8)
-        if count and images.shape[1] == self.side:
-            rows = torch.multinomial(self.hardness.square(), count)
-            weights += (FADING * self.weight[rows]).tolist()
-            self.hardness[rows] = 0
-            images, targets = self._with_kept(images, targets, rows.tolist())
+        squares = list(map(_example, images, *targets))
+        repeated = self._lay_over(squares)
+        if repeated:
+            batch = collate(squares)
+            images = batch.images.to(images.device)
+            targets = Targets(*(part.to(images.device) for part in batch.targets))
         prediction = self.network(images)
         if progress >= START:
-            alarms = prediction.logits.detach().sigmoid() * background(prediction, targets)
-            scores, cells = alarms.amax(dim=2).max(dim=1)
-            for crop, (score, weight) in enumerate(zip(scores.tolist(), weights, strict=True)):
-                if score * weight >= LEAST_SCORE and score * weight > self.hardness.min():
-                    shown = _example(images[crop], targets.boxes[crop], targets.labels[crop])
-                    self._keep(self._around(prediction.cells[cells[crop], :2], shown), score * weight, weight)
+            self._mine(prediction, targets, squares, repeated)
         return detection_loss(prediction, targets)
 
-    def _with_kept(self, images: Tensor, targets: Targets, rows: list[int]) -> tuple[Tensor, Targets]:
-        pixels = self.pixels.view(KEPT, self.side, self.side, -1)
-        kept = (_example(pixels[row], self.boxes[row], self.labels[row]) for row in rows)
-        old = collate([each.flipped(self.flips[int(torch.randint(len(self.flips), ()))]) for each in kept])
-        both = targets, Targets(*(part.to(images.device) for part in old.targets))
-        most = max(each.labels.shape[1] for each in both)
-        boxes = [functional.pad(each.boxes, (0, 0, 0, most - each.labels.shape[1])) for each in both]
-        labels = [
-            functional.pad(each.labels, (0, most - each.labels.shape[1]), value=PADDING) for each in both
-        ]
-        return torch.cat([images, old.images.to(images.device)]), Targets(torch.cat(boxes), torch.cat(labels))
+    def _lay_over(self, squares: list[Example]) -> dict[tuple[int, int, int], float]:
+        """Gives the weight of each kept crop, by its square and the row and column of its block."""
+        across = range(len(squares[0].pixels) // self.side)
+        count = min(self.count, int(self.hardness.count_nonzero()) // 4)
+        blocks = list(islice(product(range(len(squares)), across, across), count))
+        rows = torch.multinomial(self.hardness.square(), len(blocks)).tolist() if blocks else []
+        for (square, down, along), row in zip(blocks, rows, strict=True):
+            kept = _example(
+                self.pixels[row].view(self.side, self.side, -1), self.boxes[row], self.labels[row]
+            )
+            kept = kept.flipped(self.flips[int(torch.randint(len(self.flips), ()))])
+            squares[square] = _covered(squares[square], kept, along * self.side, down * self.side)
+        self.hardness[rows] = 0
+        return dict(zip(blocks, (FADING * self.weight[rows]).tolist(), strict=True))
 
-    def _around(self, alarm: Tensor, crop: Example) -> Example:
-        """The crop itself or, of a wide one, the part with the alarm."""
-        corner = (alarm.cpu().numpy() - self.side / 2).astype(int).clip(0, len(crop.pixels) - self.side)
-        return cut(crop, corner, self.side, self.side)
+    def _mine(
+        self,
+        prediction: Prediction,
+        targets: Targets,
+        squares: list[Example],
+        repeated: dict[tuple[int, int, int], float],
+    ) -> None:
+        alarms = (prediction.logits.detach().sigmoid() * background(prediction, targets)).amax(dim=2)
+        scores, centres = alarms.float().cpu().numpy(), prediction.cells[:, :2].cpu().numpy()
+        loud, seen = np.argwhere(scores >= LEAST_SCORE), set()
+        for square, cell in loud[np.argsort(-scores[*loud.T], kind="stable")].tolist():
+            along, down = (centres[cell] // self.side).astype(int).tolist()
+            if (block := (square, down, along)) in seen:
+                continue
+            seen.add(block)
+            weight = repeated.get(block, 1.0)
+            hardness = float(scores[square, cell]) * weight
+            if hardness >= LEAST_SCORE and hardness > self.hardness.min():
+                corner = self.side * np.array([along, down])
+                if block not in repeated:
+                    corner = (centres[cell] - self.side / 2).astype(int)
+                corner = corner.clip(0, len(squares[square].pixels) - self.side)
+                crop = cut(squares[square], corner, np.full(2, self.side), (self.side, self.side))
+                self._keep(crop, hardness, weight)
 
     def _keep(self, crop: Example, hardness: float, weight: float) -> None:
         if (objects := len(crop.labels)) <= MOST_OBJECTS:
@@ -88,6 +112,17 @@ class HardNegativeMining(Objective):
             self.hardness[row], self.weight[row], self.labels[row] = hardness, weight, PADDING
             self.boxes[row, :objects] = torch.from_numpy(crop.boxes)
             self.labels[row, :objects] = torch.from_numpy(crop.labels)
+
+
+def _covered(square: Example, crop: Example, left: int, top: int) -> Example:
+    side, pixels = len(crop.pixels), square.pixels.copy()
+    pixels[top : top + side, left : left + side] = crop.pixels
+    block = np.array([[left, top, left + side, top + side]])
+    hidden = intersections(square.boxes, block)[:, 0] / areas(square.boxes).clip(min=1e-9)
+    labels = np.where(hidden > MOST_HIDDEN, np.minimum(square.labels, IGNORED), square.labels)
+    showing = hidden < 1 - MOST_HIDDEN
+    boxes = np.concatenate([square.boxes[showing], crop.boxes + block[:, [0, 1, 0, 1]]])
+    return Example(pixels, boxes, np.concatenate([labels[showing], crop.labels]), square.name)
 
 
 def _example(pixels: Tensor, boxes: Tensor, labels: Tensor) -> Example:

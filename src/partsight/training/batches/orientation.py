@@ -5,7 +5,7 @@ band on the left, a turned one is a fault. The labels tell the cases apart. One 
 crops, since a crop without labels may hold a reversed part, which a flip would put right.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -57,12 +57,16 @@ class _Patches(NamedTuple):
         return self.padded[:, self.margin : -self.margin, self.margin : -self.margin]
 
 
-def find_orientation(frames: ImageStore, wanted: tuple[Flip, ...] = ALL_FLIPS) -> Orientation:
+def find_orientation(
+    frames: ImageStore, wanted: tuple[Flip, ...] = ALL_FLIPS, loose: Collection[int] = ()
+) -> Orientation:
+    """The `loose` classes have no right way round, however their examples happen to lie."""
     classes = _patches(frames)
     facings = {
         label: Facing(changed_by, _is_distinct(label, classes))
         for label, patches in classes.items()
-        if len(patches.images) >= LEAST_EXAMPLES
+        if label not in loose
+        and len(patches.images) >= LEAST_EXAMPLES
         and (changed_by := tuple(flip for flip in wanted if _changes_facing(patches, flip)))
     }
     unsafe = {flip for facing in facings.values() for flip in facing.changed_by}

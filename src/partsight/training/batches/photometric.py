@@ -3,6 +3,8 @@
 Gains act on stored values, so 0.25 is four and a half stops down and 2 is a little over two up.
 """
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -25,14 +27,20 @@ def relight(pixels: np.ndarray, rng: np.random.Generator, harsh_share: float) ->
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, MOST_BLUR))
     gain = np.exp(rng.uniform(*np.log(HARSH_GAINS)))
     lit = expose(pixels, gain * _tint(HARSH_TINT * rng.random() ** 0.5, rng), _gamma(rng))
-    noise = rng.standard_normal(lit.shape, np.float32) * np.float32(rng.uniform(0, MOST_NOISE))
-    return cv2.add(lit, noise, dtype=cv2.CV_8U)
+    noise = _noise(lit.size)[rng.integers(lit.size) :][: lit.size].reshape(lit.shape)
+    return cv2.addWeighted(lit, 1, noise, rng.uniform(0, MOST_NOISE), 0, dtype=cv2.CV_8U)
 
 
 def expose(pixels: np.ndarray, gains: np.ndarray, gamma: float = 1.0) -> np.ndarray:
     """The picture with a gain for each channel, clipped as a sensor clips."""
     curve, gains = np.linspace(0, 1, 256) ** gamma, np.resize(gains, pixels.shape[2])
     return cv2.LUT(pixels, (255 * curve[:, None, None] * gains).round().clip(0, 255).astype(np.uint8))
+
+
+@cache
+def _noise(size: int) -> np.ndarray:
+    """Twice as much, to take any stretch of. Drawing it anew would cost as much as cutting the crops."""
+    return np.random.default_rng(0).standard_normal(2 * size, np.float32)
 
 
 def _gamma(rng: np.random.Generator) -> float:

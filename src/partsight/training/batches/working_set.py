@@ -13,7 +13,7 @@ from partsight.data.dataset import varied_order
 from partsight.training.batches.image_store import ImageStore
 
 FIRST_PIXELS = 750_000_000  # a set up to this size is all in from the start
-PIXELS_PER_CROP = 200_000  # let in with each crop that is drawn
+PACE = 12  # pixels that are let in with each pixel of a crop
 # Past the first images, which stay, those let in this long ago go out again. The cache holds them all.
 RECENT_FRAME_PIXELS = 1_800_000_000
 
@@ -33,18 +33,16 @@ class WorkingSet:
         needed = max(place[objects[:, 0]].min() for objects in frames.objects_by_class if len(objects)) + 1
         self.first = max(int(needed), int(np.searchsorted(ends, FIRST_PIXELS, side="right")))
         later = [frames.samples[image] for image in self.order[self.first :]]
-        self.pace = (
-            PIXELS_PER_CROP * len(later) / max(1, ends[-1] - ends[self.first - 1])
-        )  # images for a crop
+        self.pace = PACE * len(later) / max(1, ends[-1] - ends[self.first - 1])  # images for a pixel
         framed = sum(np.prod(frames.preprocessing.frame_size(s.width, s.height), dtype=float) for s in later)
         self.recent = min(
             len(later), int(RECENT_FRAME_PIXELS * len(later) / max(1, frames.pictures * framed))
         )
         frames.cache.rolling = self.recent < len(later)
 
-    def after(self, crops: int) -> Pool:
-        """The images that are in once this many crops have been drawn."""
-        admitted, later = int(crops * self.pace), len(self.order) - self.first
+    def after(self, pixels: int) -> Pool:
+        """The images that are in once crops of this many pixels have been drawn."""
+        admitted, later = int(pixels * self.pace), len(self.order) - self.first
         if min(admitted, self.recent) >= later:
             return self.whole
         inside = np.zeros(len(self.order), bool)

@@ -32,11 +32,15 @@ class Trainer:
         self.objective, self.optimiser = accelerator.prepare(self.module, recipe.optimiser(self.module))
         distributed.follow(network.buffers())  # another CPU may have pruned other channels
         self.average = copy.deepcopy(network).requires_grad_(False) if recipe.averaging else None
+        self.objective.train()
         self.full_rates = [group["lr"] for group in self.optimiser.param_groups]
         # bfloat16 is faster still, and too coarse for Winograd's large and small factors.
         plain_cpu = accelerator.device.type == "cpu" and accelerator.mixed_precision == "no"
         self.convolutions = FastConvolutions() if plain_cpu else nullcontext()
         self.steps, self.progress = 0, 0.0
+        self.norms = [layer for layer in self.module.modules() if isinstance(layer, _BatchNorm)]
+        self.parameters = list(self.module.parameters())
+        self.averaged = (_floats(self.average), _floats(network)) if self.average else None
 
     @property
     def usable(self) -> bool:
@@ -54,8 +58,9 @@ class Trainer:
         torch.manual_seed(seed)
         device, context = self.accelerator.device, self.loader.context(self.steps, progress)
         losses: dict[str, float] = defaultdict(float)
-        self.objective.train()
-        norms = [layer for layer in self.module.modules() if isinstance(layer, _BatchNorm) and layer.training]
+        if not (self.objective.training and self.network.training):
+            self.objective.train()
+        norms = [layer for layer in self.norms if layer.training]
         statistics = [(buffer, buffer.clone()) for layer in norms for buffer in layer.buffers()]
         self.optimiser.zero_grad()
         for images, targets, _ in batches:
@@ -80,13 +85,13 @@ class Trainer:
         self.optimiser.step()
         self.distributed.average([buffer for buffer, _ in statistics if buffer.is_floating_point()])
         self.steps += 1
-        if self.average:
+        if self.averaged:
             # The average spans about the last twentieth of the steps so far, whatever the run's length.
-            _update_ema(self.average, self.network, 20 / (self.steps + 19))
+            torch._foreach_lerp_(*self.averaged, 20 / (self.steps + 19))
         return dict(losses)
 
     def _gradient_norm(self) -> float:
-        parameters = [parameter for parameter in self.module.parameters() if parameter.grad is not None]
+        parameters = [parameter for parameter in self.parameters if parameter.grad is not None]
         if self.recipe.max_gradient_norm:
             return float(self.accelerator.clip_grad_norm_(parameters, self.recipe.max_gradient_norm))
         return float(torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None]))
@@ -126,8 +131,5 @@ class Trainer:
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
 
 
-@torch.no_grad()
-def _update_ema(average: Network, current: Network, weight: float) -> None:
-    for averaged, latest in zip(average.state_dict().values(), current.state_dict().values(), strict=True):
-        if averaged.is_floating_point():
-            averaged.lerp_(latest, weight)
+def _floats(network: Network) -> list[Tensor]:
+    return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]

@@ -10,24 +10,34 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from partsight._utils.text import listed
+from partsight._utils.text import counted, listed
 from partsight.data.dataset import Dataset, varied_first
 from partsight.images.flips import ALL_FLIPS, Flip
 from partsight.models import SHIPPED, build_model
 from partsight.models.network import Network
 from partsight.runtime.card import Suppression
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.batches.crops import NEAR_OBJECTS, WIDE_SIDE, CropSampler
+from partsight.training.batches.crops import MARGIN, NEAR_OBJECTS, CropSampler
 from partsight.training.batches.examples import collate
 from partsight.training.batches.hard_negatives import HardNegativeMining
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.photometric import HARSH_GAINS, HARSH_SHARE
 from partsight.training.plans.input_scale import Objects, choose_scale
+from partsight.training.plans.muon import Muon
 from partsight.training.plans.optimisers import adamw, flat_then_linear, warm_up
 from partsight.training.plans.plan import Plan, PlanInputs
 from partsight.training.recipe import Objective, Recipe, StepContext
 
-PIXELS_PER_BATCH = 16 * 160 * 160
+PIXELS_PER_BATCH = 12 * 128 * 128
+# Every cell of a smaller square sees its edge. A network that knows nothing else fails inside a frame.
+SQUARE = 256
+MOSAICS, MOSAICS_WITH_GOOD = 0.8, 0.7  # of the squares; the rest show whole surroundings
+WIDE_MARGIN = 64  # px
+FRAME_FILLING = 0.6  # of a frame's side, from which objects leave nothing to pack
+FEW_OBJECTS = 50, 1000  # from few to plenty
+NEGATIVE_SHARE = 0.15  # of a step's pixels, at most
+FREE_ZOOM = 0.25  # sizes that vary enough for more show a camera that moves
+RATES = {"backbone_rate": 1e-3, "new_rate": 3e-3}
 PRUNING_PIXELS, PRUNING_IMAGES = 1_000_000, 16  # of crops, and the images that they come from
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
 
@@ -39,16 +49,19 @@ class DefaultPlan(Plan):
     BACKGROUND_BY_CLASS = True
     QUANTISED = True
     PAIRS = True
-    RATES: ClassVar[tuple[float, float]] = 4e-4, 2e-3  # of the backbone, and of the new layers
-    MOST_CROPS: ClassVar[int] = 12
+    SCALE: ClassVar[float] = 1  # a share of the scale that the objects call for
 
     object_size: float  # the median, in frame pixels
-    crop: int
-    zoom: float  # each crop is enlarged or shrunk by up to this share
-    near_objects: float = NEAR_OBJECTS  # the share of crops that are placed on an object
+    crop: int  # a side that holds most objects; a step has the pixels of `batch` such crops
+    square: int | None = None  # the side that those pixels are dealt out in, if not the crop's
+    mosaics: float = 0.0  # the share of the squares that are packed with objects
+    margin: int = MARGIN  # px around each of those
+    zoom: float  # the logarithm of the most that a crop is enlarged or shrunk by
+    near_objects: float = NEAR_OBJECTS  # the share of plain crops that are placed on an object
     harsh_light: float = 0.0  # the share of crops whose light is changed a lot
-    # Of a batch's crops, those that repeat a false alarm. Stored files have the older key.
+    # The crops in a step that repeat a false alarm, and their side. Stored files have the older key.
     hard_negatives: int = Field(default=0, validation_alias="reviewed", serialization_alias="reviewed")
+    negative_side: int | None = None
 
     @property
     def least_gain(self) -> float:
@@ -57,49 +70,73 @@ class DefaultPlan(Plan):
     @classmethod
     def make(cls, inputs: PlanInputs) -> Self:
         inputs.refuse("upsample", "anchor_scales", "alternating", "tile")
-        options, resizing = inputs.options, _resizing(inputs)
+        options, resizing = inputs.options, _resizing(inputs, cls.SCALE)
         objects = Objects(inputs.train, resizing)
         crop = int(np.clip(32 * np.ceil(1.08 * objects.extent / 32), 128, 320))
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]
         # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
-        zoom = float(np.interp(objects.spread, [0.22, 0.45], [0.03, 0.25]))
-        network = SHIPPED[inputs.model]
+        zoom = float(np.interp(objects.spread, [0.22, 0.45, 0.85], [0.03, FREE_ZOOM, 0.6]))
+        network = SHIPPED
         if options.backbone:
-            network = network | {"backbone": options.backbone, "slim": False}
+            network = network | {"backbone": options.backbone, "pruned": False}
         if inputs.paired:
             network = network | {"paired": True}
-        batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 6, cls.MOST_CROPS))
-        # Mining pays where false alarms reject good pieces. Elsewhere it measured no better.
-        has_good_parts = any(not len(sample.labels) for sample in inputs.train.samples)
+        batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 4, 12))
+        square = min(max(SQUARE, crop), max(objects.frame_side, 64))
+        packs = options.augment and objects.extent < FRAME_FILLING * objects.frame_side
+        margin, has_good_parts = MARGIN, any(not len(sample.labels) for sample in inputs.train.samples)
+        if has_good_parts:
+            # A few defects are soon known by heart, and the work is to learn what surrounds them.
+            few = np.interp(len(objects.sizes), FEW_OBJECTS, [1, 0])
+            margin = round(MARGIN + few * (WIDE_MARGIN - MARGIN))
+            zoom = float(np.clip(zoom, few * FREE_ZOOM, FREE_ZOOM))
+        negative_side = int(np.clip(32 * np.ceil((margin + objects.median) / 32), 64, square))
+        negatives = math.ceil(NEGATIVE_SHARE * batch * (crop / negative_side) ** 2)
         return cls(
             preprocessing=inputs.preprocessing(resizing),
             architecture=inputs.architecture(**network, strides=strides),
             batch=batch,
-            hard_negatives=batch // 4 if has_good_parts or inputs.paired else 0,
+            # Mining pays where false alarms reject good pieces. Elsewhere it measured no better.
+            hard_negatives=negatives if has_good_parts or inputs.paired else 0,
+            negative_side=negative_side,
             augment=options.augment,
             object_size=round(objects.median, 1),
             crop=crop,
+            square=square,
+            mosaics=(MOSAICS_WITH_GOOD if has_good_parts else MOSAICS) if packs else 0,
+            margin=margin,
+            near_objects=0.25 if has_good_parts else NEAR_OBJECTS,
             harsh_light=HARSH_SHARE,
             zoom=round(zoom, 2) if options.augment else 0,
         )
+
+    @property
+    def squares(self) -> tuple[int, int]:
+        """How many a step has, and their side."""
+        side = self.square or self.crop
+        return max(1, round(self.batch * (self.crop / side) ** 2)), side
 
     def in_words(self, train: Dataset) -> list[str]:
         side, scale = self.preprocessing.short_side, self.preprocessing.scale
         resized = f"resized to a short side of {side} px" if side else f"scaled by {scale:g}"
         *finer, coarsest = map(str, self.architecture["strides"])
-        zoom = f"zoomed by up to {self.zoom:.0%}" if self.zoom else "at that scale"
+        zoom = f"zoomed by up to {math.expm1(self.zoom):.0%}" if self.zoom else "at that scale"
         if 0 < self.zoom < 0.1:
             zoom += " as sizes hardly vary"
-        wide = f" Every third step takes crops of {WIDE_SIDE} px." if self.crop < WIDE_SIDE else ""
-        again = f" Up to {self.hard_negatives} of them are hard negatives." if self.hard_negatives else ""
+        count, side = self.squares
+        crops = f"{counted(count, 'crop')} of {side} px, {zoom}"
+        packed = f" {self.mosaics:.0%} of them are mosaics, packed with objects." if self.mosaics else ""
+        again = (
+            f" Up to {self.hard_negatives} hard negatives are laid over them." if self.hard_negatives else ""
+        )
         return [
             f"Images are {resized}, which makes the typical object {self.object_size:.0f} px across.",
             f"The network looks for objects on grids of {', '.join(finer)} and {coarsest} px.",
-            f"Each step learns from {self.batch} crops of {self.crop} px, {zoom}.{again}{wide}",
+            f"Each step learns from {crops}.{packed}{again}",
         ]
 
     def first_network(self, model: str, train: Dataset, weights: Path) -> Network:
-        crops = self._typical_crops(train) if self.architecture.get("slim") else []
+        crops = self._typical_crops(train) if self.architecture.get("pruned") else []
         return build_model(model, len(train.classes), pretrained=weights, crops=crops, **self.architecture)
 
     def _typical_crops(self, train: Dataset) -> list[Tensor]:
@@ -107,10 +144,9 @@ class DefaultPlan(Plan):
         some = train.with_samples(with_objects[:PRUNING_IMAGES])
         sampler = self._sampler(ImageStore(some, self.preprocessing, fits=self.fits), ALL_FLIPS)
         rng = np.random.default_rng(0)
-        batches = math.ceil(PRUNING_PIXELS / (self.batch * self.crop**2))
-        return [
-            collate(list(sampler.crops(self.batch, StepContext(0, 0, rng, 0)))).images for _ in range(batches)
-        ]
+        count, side = self.squares
+        batches = math.ceil(PRUNING_PIXELS / (count * side**2))
+        return [collate(list(sampler.crops(count, StepContext(0, 0, rng, 0)))).images for _ in range(batches)]
 
     def _sampler(
         self,
@@ -121,20 +157,24 @@ class DefaultPlan(Plan):
     ) -> CropSampler:
         return CropSampler(
             frames,
-            side=self.crop,
-            wide_side=WIDE_SIDE,
+            side=self.squares[1],
+            mosaics=self.mosaics,
+            margin=self.margin,
             zoom=self.zoom,
             near_objects=self.near_objects,
             flips=flips,
-            reversals=reversals,
+            reversals=reversals or {},
             harsh_light=self.harsh_light if self.augment else None,
             parts=parts if self.augment and self.fits else None,
         )
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
         frames = ImageStore(train, self.preprocessing, self.held_by_good, self.fits)
-        (flips, facings), remarks = self.orientation(frames, ALL_FLIPS)
         parts = {*self.held_by_good, *self.fitted_parts(train)}  # a defect must be found however it lies
+        loose = [label for label, name in enumerate(train.classes) if name not in parts]
+        (flips, facings), remarks = self.orientation(
+            frames, ALL_FLIPS, loose if self.zoom > FREE_ZOOM else ()
+        )
         reversals = {
             label: facing.changed_by
             for label, facing in facings.items()
@@ -144,11 +184,12 @@ class DefaultPlan(Plan):
             names = listed([train.classes[label] for label in reversals])
             remarks += (f"A turned {names} is taught as background, so that a reversed part does not count.",)
         sampler = self._sampler(frames, flips, reversals, {train.classes.index(name) for name in parts})
+        side = self.negative_side or self.crop
         return Recipe(
-            passes=lambda context: [collate(list(sampler.crops(self.batch - self.hard_negatives, context)))],
-            optimiser=partial(adamw, backbone_rate=self.RATES[0], new_rate=self.RATES[1]),
+            passes=lambda context: [collate(list(sampler.crops(self.squares[0], context)))],
+            optimiser=partial(adamw, **RATES, kind=Muon),
             rate=lambda context: warm_up(context.step) * flat_then_linear(context.progress),
-            objective=partial(HardNegativeMining, side=self.crop, count=self.hard_negatives, flips=flips)
+            objective=partial(HardNegativeMining, side=side, count=self.hard_negatives, flips=flips)
             if self.hard_negatives
             else Objective,
             max_gradient_norm=10,
@@ -158,13 +199,12 @@ class DefaultPlan(Plan):
 
 
 class FastPlan(DefaultPlan):
-    """The same recipe, on a network that does a fraction of the work."""
+    """The same network and recipe, on frames of half the pixels."""
 
-    RATES: ClassVar[tuple[float, float]] = 1e-3, 3e-3
-    MOST_CROPS: ClassVar[int] = 16
+    SCALE: ClassVar[float] = 0.7
 
 
-def _resizing(inputs: PlanInputs) -> Preprocessing:
+def _resizing(inputs: PlanInputs, share: float) -> Preprocessing:
     if inputs.options.size:
         return Preprocessing(short_side=inputs.options.size)
     if inputs.earlier:
@@ -172,4 +212,4 @@ def _resizing(inputs: PlanInputs) -> Preprocessing:
         earlier, known_size = inputs.earlier.preprocessing, inputs.earlier.training["plan"]["object_size"]
         if 2 / 3 < Objects(inputs.train, earlier).median / known_size < 3 / 2:
             return earlier
-    return choose_scale(inputs.train)
+    return choose_scale(inputs.train, share)

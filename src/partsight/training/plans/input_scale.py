@@ -14,7 +14,8 @@ from partsight.runtime.preprocessing import Preprocessing
 LEAST_SMALL_OBJECT = 9.5  # px that the smallest tenth of the objects should keep
 LEAST_CLASS_MEDIAN = 12  # px, so that a rare small class is not scaled away for a common large one
 LEAST_THICKNESS = 4  # px across a scratch or a wire
-LEAST_SHORT_SIDE = 256  # px; shrinking a frame further loses the texture that large defects consist of
+# Large defects consist of texture. Halving a frame keeps that, and so does a short side of this many px.
+LEAST_SHORT_SIDE = 256
 MOST_SCALE = 2.0
 MOST_ENLARGED_PIXELS = 8_000_000
 
@@ -32,6 +33,7 @@ class Objects:
         present, self._class_of = np.unique(labels, return_inverse=True)
         self.class_medians = np.array([np.median(self.sizes[labels == label]) for label in present])
         lengths = self.sides.max(axis=1)
+        self.frame_side = int(np.median([max(preprocessing.frame_size(s.width, s.height)) for s in samples]))
         self.longest = max(float(np.percentile(lengths[labels == label], 99)) for label in present)
         # A crop of this side holds nine objects in ten, and the typical object of even a rare class.
         self.extent = max(
@@ -49,8 +51,11 @@ class Objects:
         return float(high - low) / 2
 
 
-def choose_scale(dataset: Dataset) -> Preprocessing:
-    """One scale for all images, or one short side where the same scenes come at several resolutions."""
+def choose_scale(dataset: Dataset, share: float = 1) -> Preprocessing:
+    """One scale for all images, or one short side where the same scenes come at several resolutions.
+
+    It is `share` of what the objects call for.
+    """
     short_side = int(np.median([min(sample.width, sample.height) for sample in dataset.samples]))
     base, levelled = Preprocessing(), Preprocessing(short_side=short_side)
     if Objects(dataset, levelled).spread < 0.9 * Objects(dataset, base).spread:
@@ -61,11 +66,11 @@ def choose_scale(dataset: Dataset) -> Preprocessing:
         LEAST_SMALL_OBJECT / np.percentile(objects.sizes, 10),
         LEAST_CLASS_MEDIAN / objects.class_medians.min(),
         LEAST_THICKNESS / np.percentile(objects.sides.min(axis=1), 10),
-        min(1, LEAST_SHORT_SIDE / short_side),
+        min(0.5, LEAST_SHORT_SIDE / short_side),
     )
     # Enlarging stops where a frame would take gigabytes. Shrinking to fit is no remedy: it hides objects.
     largest = max(math.prod(base.frame_size(sample.width, sample.height)) for sample in dataset.samples)
-    scale = min(scale, MOST_SCALE, max(1, math.sqrt(MOST_ENLARGED_PIXELS / largest)))
+    scale = share * min(scale, MOST_SCALE, max(1, math.sqrt(MOST_ENLARGED_PIXELS / largest)))
     if base.short_side:
         return Preprocessing(short_side=max(1, round(scale * short_side)))
     return Preprocessing(scale=float(f"{scale:.2g}"))

@@ -9,10 +9,15 @@ WARM_UP_STEPS = 30
 FLAT_SHARE = 0.4
 
 
-def adamw(module: nn.Module, backbone_rate: float, new_rate: float) -> torch.optim.Optimizer:
+def adamw(
+    module: nn.Module,
+    backbone_rate: float,
+    new_rate: float,
+    kind: type[torch.optim.AdamW] = torch.optim.AdamW,
+) -> torch.optim.Optimizer:
     backbone, new = _partition(module, lambda name: "backbone." in name)
     groups = [{"params": backbone, "lr": backbone_rate}, {"params": new, "lr": new_rate}]
-    return torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
+    return kind(groups, weight_decay=0.02, fused=True)
 
 
 def papers_sgd(module: nn.Module) -> torch.optim.Optimizer:

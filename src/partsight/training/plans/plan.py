@@ -1,14 +1,18 @@
 """Everything that is decided about a run before it starts. A checkpoint stores it."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mode
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from pydantic import BaseModel, Field, InstanceOf
 
 from partsight._utils.text import listed
-from partsight.data.dataset import Dataset
+from partsight.data.dataset import Dataset, Sample
 from partsight.errors import TrainingError
 from partsight.geometry.fit import Fit
 from partsight.images.flips import Flip
@@ -105,12 +109,22 @@ class Plan(BaseModel, ABC, populate_by_name=True):
         if not all(sample.labelled for sample in train.samples):
             return self.held_by_good
         maybe_good = [sample for sample in train.samples if sample.truth != "faulty"]
+        counts = [np.bincount(s.labels[~s.crowd], minlength=len(train.classes)) for s in maybe_good]
         return [
             name
-            for label, name in enumerate(train.classes)
-            if sum(label in sample.labels[~sample.crowd] for sample in maybe_good)
-            > FITTED_SHARE * len(maybe_good)
+            for name, each in zip(train.classes, np.transpose(counts).tolist(), strict=False)
+            if np.count_nonzero(each) > FITTED_SHARE * len(each) and self._is_by_design(maybe_good, each)
         ]
+
+    def _is_by_design(self, samples: list[Sample], counts: list[int]) -> bool:
+        """A defect too can be on nearly every image, but the pieces of one design differ in how many."""
+        if not self.fits:
+            return True
+        designs = defaultdict(list)
+        for sample, count in zip(samples, counts, strict=True):
+            designs[self.fits[sample.path].reference].append(count)
+        usual = (own.count(mode(own)) for own in designs.values())
+        return sum(pieces for pieces in usual if pieces > 1) > len(samples) / 2
 
     def teaching(self, train: Dataset) -> Dataset:
         """The images that have something to teach. A softmax has one background for all classes."""
@@ -120,11 +134,13 @@ class Plan(BaseModel, ABC, populate_by_name=True):
             return train
         return train.with_samples(sample for sample in train.samples if sample.labelled)
 
-    def orientation(self, frames: ImageStore, usual: tuple[Flip, ...]) -> tuple[Orientation, tuple[str, ...]]:
+    def orientation(
+        self, frames: ImageStore, usual: tuple[Flip, ...], loose: Collection[int] = ()
+    ) -> tuple[Orientation, tuple[str, ...]]:
         """The flips and turns to augment with, and a remark if some had to go."""
         if not self.augment:
             return Orientation((Flip(),), {}), ()
-        found = find_orientation(frames, usual)
+        found = find_orientation(frames, usual, loose)
         if found.flips == usual:
             return found, ()
         if not found.facings:
