@@ -43,10 +43,10 @@ def test_a_timid_model_gets_a_low_threshold():
     assert choose_thresholds(*scene((20, [0.05] * 20, [0.03] * 90)))["nut"] == 0.04
 
 
-@pytest.mark.parametrize("bolts", [(2, [0.95, 0.9], []), (0, [], []), (12, [], [0.1])])
+@pytest.mark.parametrize("bolts", [(2, [0.95, 0.9], []), (12, [], [0.1])])
 def test_a_rare_absent_or_never_found_class_takes_the_pooled_threshold(bolts):
     chosen = choose_thresholds(*scene((50, [0.4] * 50, [0.2] * 50), bolts))
-    assert chosen == dict.fromkeys(CLASSES, 0.3)
+    assert chosen == dict.fromkeys(CLASSES, 0.3)  # of which the third is absent
 
 
 def test_one_lucky_detection_does_not_drag_the_threshold_to_it():
@@ -80,6 +80,24 @@ def test_good_pieces_raise_the_threshold_over_false_alarms_that_f1_would_bear():
 def test_good_pieces_never_cost_many_hits_and_change_nothing_when_they_pass():
     assert choose_thresholds(*with_good_pieces([0.7] * 12, [0.6] * 20))["nut"] <= 0.6
     assert choose_thresholds(*with_good_pieces([], []))["nut"] == pytest.approx(0.46)
+
+
+def few_objects(boxes, scores, alarms_on_faulty=()):
+    """Five cracks, and thirty good pieces that score next to nothing."""
+    found = detections(boxes + row_of_boxes(len(alarms_on_faulty), top=50), [*scores, *alarms_on_faulty])
+    good = [detections(row_of_boxes(1), [0.02])] * 30
+    return dataset(sample(row_of_boxes(5), [0] * 5), *[sample([], [])] * 30), [found, *good]
+
+
+def test_a_few_objects_far_above_the_good_pieces_leave_room_for_fainter_ones_even_in_a_poor_box():
+    boxes = row_of_boxes(5)
+    left, top, right, bottom = boxes[4]
+    boxes[4] = (left, top, left + (right - left) / 3, bottom)
+    assert 0.05 < choose_thresholds(*few_objects(boxes, [0.8] * 4 + [0.3]))["nut"] < 0.25
+
+
+def test_that_room_is_not_made_where_it_would_spoil_the_counts():
+    assert choose_thresholds(*few_objects(row_of_boxes(5), [0.6] * 5, [0.4] * 40))["nut"] > 0.4
 
 
 def unlabelled(truth):

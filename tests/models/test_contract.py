@@ -8,7 +8,6 @@ from torch.testing import assert_close
 
 from partsight.errors import ModelError
 from partsight.models import MODELS, SHIPPED, build_model
-from partsight.models.layers.backbone import MOBILENET
 from partsight.models.network import IGNORED
 from partsight.models.restoring import inherit, restore
 from partsight.runtime.card import ModelCard, Suppression
@@ -148,7 +147,9 @@ def test_the_export_finds_what_torch_finds(network, square):
         np.testing.assert_allclose(np.sort(theirs, axis=0), np.sort(ours, axis=0), rtol=1e-3, atol=1e-2)
 
 
-@pytest.mark.parametrize(("backbone", "last_frozen"), [("resnet18", "layer1"), (MOBILENET, "blocks.0")])
+@pytest.mark.parametrize(
+    ("backbone", "last_frozen"), [("resnet18", "layer1"), ("mobilenetv4_conv_small", "blocks.0")]
+)
 def test_frozen_layers_keep_their_weights_and_statistics_and_all_others_learn(backbone, last_frozen):
     network = build_model("default", 1, pretrained=False, backbone=backbone, frozen_stride=4).train()
     before = {key: value.clone() for key, value in network.backbone.stages.state_dict().items()}

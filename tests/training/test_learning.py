@@ -42,7 +42,7 @@ def test_a_path_a_pil_image_and_an_array_give_the_same_objects(learnt, unseen):
 
 def test_the_default_is_pruned_and_its_boxes_are_voted_on_alike_at_any_least_score(learnt, unseen):
     detector, path = partsight.load(learnt), read_dataset(unseen).samples[0].path
-    assert detector.card.architecture["slim"]
+    assert detector.card.architecture["pruned"]
     many = detector.detect(path, min_score=0.01)
     best = detector.detect(path, min_score=many.scores[0])
     assert best.boxes[0] == pytest.approx(many.boxes[0])

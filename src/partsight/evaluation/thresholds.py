@@ -10,7 +10,7 @@ from partsight.data.dataset import Dataset
 from partsight.detections import Detections
 from partsight.evaluation.metrics import voc
 from partsight.evaluation.metrics.matching import Outcome, Pairing, pair_up
-from partsight.evaluation.pieces import is_good, piece_score, scores_by_truth
+from partsight.evaluation.pieces import classes_of_good_pieces, is_good, piece_score, scores_by_truth
 
 LOWEST_SCORE = 0.01  # detections below this need not be given, and no threshold lies below it
 WITHOUT_EVIDENCE = 0.5
@@ -55,19 +55,23 @@ def choose_thresholds(
     for sample, detections in zip(dataset.samples, found, strict=True):
         on_objects = iou(sample.boxes[~sample.ignored], detections.boxes) >= LEAST_POINTING
         faulty += [piece_score(detections[each], thresholds) for each in on_objects]
-    return _for_pieces(thresholds, pairing, outcomes, good, np.array(faulty))
+    odds = logit(np.array(list(thresholds.values())))
+    shift = _shift_for_pieces(odds, pairing, outcomes, good, np.array(faulty))
+    # It is a false part that lets a faulty assembly pass, so a part's threshold never falls.
+    is_part = np.isin(pairing.classes, list(classes_of_good_pieces(dataset, held)))
+    moved = expit(odds + np.where(is_part, max(shift, 0), shift)).clip(min=LOWEST_SCORE)
+    return dict(zip(thresholds, moved.round(4).tolist(), strict=True))
 
 
-def _for_pieces(
-    thresholds: dict[str, float], pairing: Pairing, outcomes: np.ndarray, good: np.ndarray, faulty: np.ndarray
-) -> dict[str, float]:
+def _shift_for_pieces(
+    odds: np.ndarray, pairing: Pairing, outcomes: np.ndarray, good: np.ndarray, faulty: np.ndarray
+) -> float:
     """F1 is content with one false alarm in twenty objects, but each of those rejects a whole good piece.
 
     And where a few objects stand far above the good pieces, it leaves no room for a fainter one. So a point
     of good pieces rejected is weighed against a point of objects missed. There are too few good pieces to do
     that for each class. `faulty` has a piece's score for each object, and each faulty piece without boxes.
     """
-    odds = logit(np.array(list(thresholds.values())))
     margins, alarms = logit(pairing.scores) - odds[pairing.labels], outcomes == Outcome.FALSE_ALARM
     worst = np.full(max(good.max(), pairing.images.max()) + 1, -np.inf)
     np.maximum.at(worst, pairing.images[alarms], margins[alarms])
@@ -76,20 +80,21 @@ def _for_pieces(
         len(good) + PRIOR_GOOD_PIECES
     )
 
-    hits, wrong = ((each >= SHIFTS[:, None]).sum(axis=1) for each in (wanted, margins[alarms]))
+    hits, wrong = (wanted >= SHIFTS[:, None]).sum(axis=1), _expected_over(margins[alarms])
     counts, now = hits + wrong + len(wanted), np.abs(SHIFTS).argmin()
     f1 = 2 * hits / counts
     # Lower thresholds must not spoil the counts, nor higher ones lose many objects.
     counts_hold = f1 >= f1[now] - 2 * _standard_error(f1[now], counts[now])
     allowed = np.where(SHIFTS < 0, counts_hold, hits >= (1 - MOST_HITS_LOST) * hits[now])
     # Without a score near the thresholds, a gain of next to nothing is no reason to leave them.
-    shift = SHIFTS[np.where(allowed, gain - 0.003 * np.abs(SHIFTS), -np.inf).argmax()]
-    return dict(zip(thresholds, expit(odds + shift).clip(min=LOWEST_SCORE).round(4).tolist(), strict=True))
+    return float(SHIFTS[np.where(allowed, gain - 0.003 * np.abs(SHIFTS), -np.inf).argmax()])
 
 
 def _expected_over(margins: np.ndarray) -> np.ndarray:
     """For each shift, how many of as many new scores would lie above it."""
-    return expit((margins - SHIFTS[:, None]) / max(LEAST_BLUR, BLUR_OF_ONE / len(margins) ** 0.5)).sum(axis=1)
+    return expit(
+        (margins - SHIFTS[:, None]) / max(LEAST_BLUR, BLUR_OF_ONE / max(1, len(margins)) ** 0.5)
+    ).sum(axis=1)
 
 
 def _standard_error(f1: float, count: int) -> float:

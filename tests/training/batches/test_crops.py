@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
+from partsight.data.dataset import Dataset
 from partsight.images.flips import ALL_FLIPS
 from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import Preprocessing
@@ -13,7 +15,7 @@ from partsight.training.batches.crops import CropSampler, cut
 from partsight.training.batches.examples import Example, collate
 from partsight.training.batches.image_store import ImageStore
 from tests.training.plans.plans import step_context
-from tests.training.shapes import draw_shapes
+from tests.training.shapes import draw_shapes, sample
 
 
 def white_box(box, width=200, height=150):
@@ -35,7 +37,9 @@ def draw(sampler, count, step=0):
 
 @given(st.integers(-30, 60), st.integers(-30, 40), st.integers(110, 190), st.sampled_from(ALL_FLIPS))
 def test_boxes_follow_their_pixels_through_any_crop_zoom_and_turn(left, top, window, flip):
-    crop = cut(white_box((50, 45, 110, 70)), np.array([left, top]), window, 128).flipped(flip)
+    crop = cut(
+        white_box((50, 45, 110, 70)), np.array([left, top]), np.array([window, 150]), (128, 100)
+    ).flipped(flip)
     rows, columns = np.nonzero(crop.pixels[..., 0] > 190)
     assert crop.boxes[0] == pytest.approx(
         [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=1.01
@@ -44,11 +48,16 @@ def test_boxes_follow_their_pixels_through_any_crop_zoom_and_turn(left, top, win
 
 @pytest.mark.parametrize(("left", "labels"), [(0, [0]), (60, [0]), (70, [IGNORED]), (100, [])])
 def test_a_mere_part_of_an_object_is_neither_object_nor_background(left, labels):
-    assert cut(white_box((50, 20, 100, 60)), np.array([left, 0]), 100, 100).labels.tolist() == labels
+    assert (
+        cut(white_box((50, 20, 100, 60)), np.array([left, 0]), np.full(2, 100), (100, 100)).labels.tolist()
+        == labels
+    )
 
 
-def test_an_object_longer_than_the_crop_is_still_learnt():
-    assert cut(white_box((0, 20, 200, 24)), np.array([80, 0]), 40, 40).labels.tolist() == [0]
+@pytest.mark.parametrize(("longest", "label"), [(40, 0), (256, IGNORED)])
+def test_an_object_longer_than_a_square_is_learnt_from_all_of_one_and_not_from_a_tile(longest, label):
+    crop = cut(white_box((0, 20, 200, 24)), np.array([80, 0]), np.full(2, 40), (40, 40), longest)
+    assert crop.labels.tolist() == [label]
 
 
 def test_a_crop_placed_on_an_object_holds_one(tmp_path):
@@ -56,10 +65,32 @@ def test_a_crop_placed_on_an_object_holds_one(tmp_path):
     assert (batch.targets.labels >= 0).any(dim=1).all()
 
 
-def test_every_third_step_takes_as_many_pixels_in_wide_crops(tmp_path):
-    wide = CropSampler(ImageStore(draw_shapes(tmp_path, 4), Preprocessing()), side=32, wide_side=64)
-    shapes = [tuple(draw(wide, 12, step).images.shape[:3]) for step in range(6)]
-    assert shapes == [(12, 32, 32), (12, 32, 32), (3, 64, 64)] * 2
+def white_boxes(folder, size, boxes):
+    samples = []
+    for number, box in enumerate(boxes):
+        Image.fromarray(white_box(box, *size).pixels).save(path := folder / f"{number}.png")
+        samples.append(replace(sample([box], size=size), path=path))
+    return ImageStore(Dataset(("white",), tuple(samples), "drawn"), Preprocessing())
+
+
+@pytest.mark.parametrize("zoom", [0, 0.6])
+def test_a_mosaic_holds_many_objects_and_its_boxes_are_on_them_and_on_nothing_else(tmp_path, zoom):
+    frames = white_boxes(
+        tmp_path, (600, 500), [(300, 200, 330, 212), (20, 400, 36, 440), (250, 250, 310, 300)]
+    )
+    for square in CropSampler(frames, 256, mosaics=1, zoom=zoom, flips=ALL_FLIPS).crops(8, step_context(0)):
+        white = square.pixels[..., 0] > 200
+        assert (square.labels == 0).sum() >= 4
+        for left, top, right, bottom in square.boxes.round().astype(int):
+            assert white[top + 1 : bottom - 1, left + 1 : right - 1].all()
+            white[max(0, top - 1) : bottom + 1, max(0, left - 1) : right + 1] = False
+        assert not white.any()
+
+
+def test_a_frame_of_the_squares_size_is_never_shrunk_away_from_its_edges(tmp_path):
+    frames = white_boxes(tmp_path, (96, 96), [(0, 0, 96, 96)])
+    batch = draw(CropSampler(frames, 96, zoom=0.2), 30)
+    assert batch.images.min() == 255
 
 
 def test_images_without_objects_are_sampled(tmp_path):
@@ -94,7 +125,7 @@ def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(
     common, rare = draw_shapes(tmp_path, 30, ("ring",)), draw_shapes(tmp_path, 1, ("ring", "block"), seed=1)
     pixels = 224 * 144
     monkeypatch.setattr(working_set, "FIRST_PIXELS", 2 * pixels)
-    monkeypatch.setattr(working_set, "PIXELS_PER_CROP", pixels / 16)
+    monkeypatch.setattr(working_set, "PACE", pixels / 16 / 64**2)
     monkeypatch.setattr(working_set, "RECENT_FRAME_PIXELS", 5 * pixels * 0.64)
     monkeypatch.setattr(cache, "MEMORY_BYTES", 2 * 62_000)
     monkeypatch.setattr(cache, "DISK_BYTES", 8 * 62_000)
@@ -105,7 +136,7 @@ def test_a_large_set_comes_in_at_a_bounded_pace_with_every_class_from_the_start(
     for step in range(40):
         batch = draw(large, 16, step)
         names.update(batch.names)
-        pool = large.working_set.after(16 * step)
+        pool = large.working_set.after(16 * 64**2 * step)
         assert len(decoded) <= 2 + step
         assert len(pool.images) <= 2 + 5
         assert all(map(len, pool.objects_by_class))

@@ -5,6 +5,7 @@ from torch import nn
 from partsight.images.flips import ALL_FLIPS
 from partsight.models.anchor_free.head import Prediction
 from partsight.models.layers.grid import cell_centres
+from partsight.models.network import IGNORED
 from partsight.training.batches.examples import Example, collate
 from partsight.training.batches.hard_negatives import HardNegativeMining
 
@@ -39,30 +40,38 @@ def test_only_false_alarms_come_back_turned_with_their_labels_and_not_for_ever()
     assert not mining.hardness.any()
 
     mining(specked.images, specked.targets, 0.5)
-    images, targets = mining._with_kept(
-        plain.images[:0], type(plain.targets)(*(t[:0] for t in plain.targets)), list(range(12))
-    )
-    assert len(targets.boxes.unique(dim=0)) > 2
-    for image, (left, top, right, bottom) in zip(images, targets.boxes[:, 0].int(), strict=True):
-        assert image[top:bottom, left:right, 2].all()
+    squares = [crop(speck=False)] * 3
+    assert list(mining._lay_over(squares)) == [(0, 0, 0), (1, 0, 0)]
+    for square in squares[:2]:
+        ((left, top, right, bottom),) = square.boxes[square.labels == 0].astype(int)
+        assert square.pixels[top:bottom, left:right, 2].all()
+        assert square.pixels[..., 1].any()
 
     repeats = []
     for _ in range(200):
         mining(plain.images, plain.targets, 0.5)
-        repeats += list(mining.network.shown[12:])
+        repeats += [image[..., 1] for image in mining.network.shown if image[..., 1].any()]
     assert 12 < len(repeats) <= 12 * 19
-    assert all(image[..., 1].any() for image in repeats)
+    assert len(torch.stack(repeats).unique(dim=0)) > 2
 
 
-def test_a_false_alarm_in_a_wide_crop_comes_back_at_the_usual_size():
+def test_each_block_of_a_large_square_gives_its_alarm_and_gets_one_laid_over_it():
     mining = HardNegativeMining(SeesRed(), side=32, count=2, flips=ALL_FLIPS)
-    pixels = np.zeros((64, 64, 3), np.uint8)
-    pixels[32:] = np.hstack([crop(speck=False).pixels * 0, crop(speck=True).pixels])
-    wide = collate([Example(pixels, np.array([[32.0, 40, 40, 48]]), np.array([0]), "")] * 8)
-    for _ in range(2):
-        mining(wide.images, wide.targets, 0.5)
-        assert len(mining.network.shown) == 8
-    plain = collate([crop(speck=False)])
-    mining(plain.images, plain.targets, 0.5)
-    assert [int(image[..., 1].count_nonzero()) for image in mining.network.shown] == [0, 64, 64]
-    assert mining.boxes[mining.hardness.argmax(), 0].tolist() == [0, 8, 8, 16]
+    specked = crop(speck=True)
+    boxes = specked.boxes + 32 * np.array([[0, 0, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1], [1, 1, 1, 1]])
+    wide = collate([Example(np.tile(specked.pixels, (2, 2, 1)), boxes, np.zeros(4, int), "")] * 2)
+    mining(wide.images, wide.targets, 0.5)
+    assert mining.hardness.count_nonzero() == 8
+
+    under = np.array([[4.0, 4, 20, 20], [4, 24, 20, 40], [4, 44, 20, 60]])
+    squares = [Example(np.zeros((64, 64, 3), np.uint8), under, np.array([1, 2, 3]), "")]
+    mining._lay_over(squares)
+    (square,) = squares
+    assert [
+        half.any() for half in (square.pixels[:32, :32], square.pixels[:32, 32:], square.pixels[32:])
+    ] == [
+        True,
+        True,
+        False,
+    ]
+    assert (square.boxes[:2].tolist(), square.labels[:2].tolist()) == (under[1:].tolist(), [IGNORED, 3])

@@ -22,9 +22,18 @@ def test_a_defect_that_the_reference_has_too_is_background(monkeypatch):
     assert (varied.boxes[:, 0].tolist(), varied.labels.tolist()) == ([22, 44], [IGNORED, IGNORED])
 
 
+def test_a_repaired_defect_loses_its_pixels_with_its_label_and_a_part_keeps_both(monkeypatch):
+    for name, share in {"SELF_SHARE": 0, "DISTURBED_SHARE": 0, "REPAIRED_SHARE": 1}.items():
+        monkeypatch.setattr(pairs, name, share)
+    varied = pairs.vary_pair(crop(), {PART}, np.random.default_rng(0))
+    assert varied.pixels[[8, 28], [8, 28], 0].tolist() == [100, 200]
+    assert (varied.boxes[:, 0].tolist(), varied.labels.tolist()) == ([22, 44], [PART, DEFECT])
+
+
 def test_disturbing_the_reference_leaves_the_piece_under_its_boxes(monkeypatch):
     monkeypatch.setattr(pairs, "SELF_SHARE", 0)
     monkeypatch.setattr(pairs, "BLUR_SHARE", 0)
+    monkeypatch.setattr(pairs, "REPAIRED_SHARE", 0)
     varied = [pairs.vary_pair(crop(), (), np.random.default_rng(seed)) for seed in range(10)]
     assert all((each.pixels[..., :3] == crop().pixels[..., :3]).all() for each in varied)
     assert all((each.labels == crop().labels).all() for each in varied)

@@ -83,5 +83,4 @@ def test_two_processes_follow_one_clock_to_identical_weights_and_one_writes(shap
     assert len({(tmp_path / f"names-{rank}").read_text() for rank in range(2)}) == 2
     assert (ran.stderr.count("in each of 2 processes"), ran.stdout.count("The model is in")) == (1, 1)
     assert partsight.load(tmp_path / "m").card.training["steps"] == first["steps"]
-    wide = first["steps"] // 3  # steps of one wide crop in place of three
-    assert len(json.loads((tmp_path / "names-1").read_text())) == 3 * first["steps"] - 2 * wide
+    assert len(json.loads((tmp_path / "names-1").read_text())) == 2 * first["steps"]  # squares

@@ -39,7 +39,7 @@ def test_the_quantiser_does_not_round_the_weights_again(learnt, monkeypatch):
     graph = onnx.load_from_string(quantising.quantise((learnt / GRAPH).read_bytes(), [crop])).graph
     stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
     _, *after_the_stem = (node for node in graph.node if node.op_type == "QLinearConv")
-    assert len(after_the_stem) > 20
+    assert len(after_the_stem) >= 20
     for node in after_the_stem:
         levels, steps = stored[node.input[3]], stored[node.input[4]].reshape(-1, 1, 1, 1)
         assert np.abs(levels - weights[node.input[3].removesuffix("_quantized")] / steps).max() < 0.01

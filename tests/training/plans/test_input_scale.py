@@ -40,10 +40,23 @@ def test_a_scratch_keeps_some_width():
     assert choose_scale(dataset(sample([(0, 0, 900, 5)], size=(1920, 1080)))).scale == 0.8
 
 
-def test_frame_filling_defects_keep_their_texture_and_get_a_coarse_level_and_large_crops():
+def test_frame_filling_defects_are_halved_at_most_and_learnt_from_whole_frames():
     chosen = plan(squares([180] * 5, size=(200, 200)))
-    assert (chosen.preprocessing.scale, chosen.architecture["strides"]) == (1, [8, 16, 32])
-    assert chosen.crop >= 200
+    assert (chosen.preprocessing.scale, chosen.squares, chosen.mosaics) == (0.5, (20, 100), 0)
+
+
+def test_a_class_that_stays_large_gets_a_coarse_level():
+    assert plan(squares([26] * 20 + [240], [0] * 20 + [1])).architecture["strides"] == [8, 16, 32]
+
+
+def test_few_defects_beside_good_pieces_keep_more_surroundings_and_vary_in_size():
+    few, many = (plan(squares([30] * count), squares([])) for count in (20, 2000))
+    assert (few.margin, few.zoom, many.margin, many.zoom) == (64, 0.25, 24, 0.03)
+
+
+def test_the_fast_model_reads_half_the_pixels():
+    default, fast = (plan_for(name, dataset(squares([25] * 5))) for name in ("default", "fast"))
+    assert (default.preprocessing.scale, fast.preprocessing.scale) == (1, 0.7)
 
 
 def test_one_scene_at_several_resolutions_gets_a_short_side_but_cut_outs_keep_a_scale():
@@ -55,7 +68,7 @@ def test_one_scene_at_several_resolutions_gets_a_short_side_but_cut_outs_keep_a_
 
 def test_zoom_spares_classes_that_differ_by_size_and_serves_those_that_vary():
     assert plan(squares([30, 31, 32, 60, 62, 64], [0, 0, 0, 1, 1, 1])).zoom == 0.03
-    assert plan(squares(np.geomspace(15, 120, 20))).zoom == 0.25
+    assert plan(squares(np.geomspace(15, 120, 20))).zoom > 0.25
 
 
 def test_a_rare_large_class_fits_in_a_crop():

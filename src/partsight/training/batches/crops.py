@@ -25,7 +25,7 @@ from partsight.training.recipe import StepContext
 LEAST_VISIBLE = 0.7  # of an object's area; a smaller piece is ignored, being neither object nor background
 NEAR_OBJECTS = 0.75
 MARGIN, MARGIN_SHARE = 24, 0.25  # around an object in a mosaic: px, and a share of its size on top
-STRETCH = 0.25  # of the zoom, by which width and height may part
+FREE_ZOOM = 0.25  # sizes that vary enough for more show a camera that moves, and sees things at a slant
 SPARE = 1.5  # times as many objects are drawn as would fill a mosaic, so that gaps find one
 
 
@@ -106,8 +106,8 @@ class CropSampler:
         return int(self.margin + (1 + MARGIN_SHARE) * np.percentile(sizes, 30))
 
     def _draw(self, count: int, pool: Pool, rng: np.random.Generator, *, on_objects: bool) -> list[Crop]:
-        size, stretch = rng.uniform(-self.zoom, self.zoom, (2, count, 1))
-        zooms = np.exp(size + stretch * (STRETCH, -STRETCH))
+        size, stretch = rng.uniform(-1, 1, (2, count, 1))
+        zooms = np.exp(self.zoom * size + max(0, self.zoom - FREE_ZOOM) * stretch * (0.4, -0.4))
         labels = self.class_shares.cumsum()[:-1].searchsorted(rng.random(count), side="right")
         crops = []
         for label, zoom, (which, turn) in zip(labels, zooms, rng.random((count, 2)).tolist(), strict=True):

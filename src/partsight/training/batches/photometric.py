@@ -13,6 +13,7 @@ MILD_GAINS, HARSH_GAINS = (0.7, 1.3), (0.2, 2.2)
 MILD_TINT, HARSH_TINT = 0.04, 0.3
 GAMMA = 0.2
 SHADOW_SHARE = 0.3  # of the harsh crops
+GLARE_SHARE = 0.3  # likewise; a dim frame is brightened at run time, but clipped highlights stay
 DEEPEST_SHADOW = 0.4
 BLUR_SHARE, MOST_BLUR = 0.15, 1.2  # px; about what `inspect` lets through
 MOST_NOISE = 2.5  # grey levels
@@ -25,7 +26,8 @@ def relight(pixels: np.ndarray, rng: np.random.Generator, harsh_share: float) ->
         pixels = _shade(pixels, rng)
     if rng.random() < BLUR_SHARE:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, MOST_BLUR))
-    gain = np.exp(rng.uniform(*np.log(HARSH_GAINS)))
+    least = MILD_GAINS[1] if rng.random() < GLARE_SHARE else HARSH_GAINS[0]
+    gain = np.exp(rng.uniform(np.log(least), np.log(HARSH_GAINS[1])))
     lit = expose(pixels, gain * _tint(HARSH_TINT * rng.random() ** 0.5, rng), _gamma(rng))
     noise = _noise(lit.size)[rng.integers(lit.size) :][: lit.size].reshape(lit.shape)
     return cv2.addWeighted(lit, 1, noise, rng.uniform(0, MOST_NOISE), 0, dtype=cv2.CV_8U)

@@ -17,7 +17,7 @@ from partsight.models import SHIPPED, build_model
 from partsight.models.network import Network
 from partsight.runtime.card import Suppression
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.batches.crops import MARGIN, NEAR_OBJECTS, CropSampler
+from partsight.training.batches.crops import FREE_ZOOM, MARGIN, NEAR_OBJECTS, CropSampler
 from partsight.training.batches.examples import collate
 from partsight.training.batches.hard_negatives import HardNegativeMining
 from partsight.training.batches.image_store import ImageStore
@@ -31,13 +31,12 @@ from partsight.training.recipe import Objective, Recipe, StepContext
 PIXELS_PER_BATCH = 12 * 128 * 128
 # Every cell of a smaller square sees its edge. A network that knows nothing else fails inside a frame.
 SQUARE = 256
-MOSAICS, MOSAICS_WITH_GOOD = 0.8, 0.7  # of the squares; the rest show whole surroundings
+MOSAICS, MOSAICS_WITH_GOOD = 0.9, 0.7  # of the squares; the rest show whole surroundings
 WIDE_MARGIN = 64  # px
 FRAME_FILLING = 0.6  # of a frame's side, from which objects leave nothing to pack
 FEW_OBJECTS = 50, 1000  # from few to plenty
 NEGATIVE_SHARE = 0.15  # of a step's pixels, at most
-FREE_ZOOM = 0.25  # sizes that vary enough for more show a camera that moves
-RATES = {"backbone_rate": 1e-3, "new_rate": 3e-3}
+RATES = {"backbone_rate": 7e-4, "new_rate": 2.5e-3}
 PRUNING_PIXELS, PRUNING_IMAGES = 1_000_000, 16  # of crops, and the images that they come from
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
 
@@ -75,7 +74,7 @@ class DefaultPlan(Plan):
         crop = int(np.clip(32 * np.ceil(1.08 * objects.extent / 32), 128, 320))
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]
         # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
-        zoom = float(np.interp(objects.spread, [0.22, 0.45, 0.85], [0.03, FREE_ZOOM, 0.6]))
+        zoom = float(np.interp(objects.spread, [0.22, 0.6, 0.85], [0.03, 0.2, 0.6]))
         network = SHIPPED
         if options.backbone:
             network = network | {"backbone": options.backbone, "pruned": False}
@@ -105,7 +104,7 @@ class DefaultPlan(Plan):
             square=square,
             mosaics=(MOSAICS_WITH_GOOD if has_good_parts else MOSAICS) if packs else 0,
             margin=margin,
-            near_objects=0.25 if has_good_parts else NEAR_OBJECTS,
+            near_objects=0.25 if has_good_parts and packs else NEAR_OBJECTS,
             harsh_light=HARSH_SHARE,
             zoom=round(zoom, 2) if options.augment else 0,
         )
