@@ -100,6 +100,17 @@ def test_that_room_is_not_made_where_it_would_spoil_the_counts():
     assert choose_thresholds(*few_objects(row_of_boxes(5), [0.6] * 5, [0.4] * 40))["nut"] > 0.4
 
 
+def test_a_part_under_a_defect_does_not_count_as_finding_it_and_its_threshold_never_falls():
+    boxes, faint = row_of_boxes(20), np.linspace(0.45, 0.8, 20).tolist()
+    labels = [0] * 20 + [1] * 20
+    pieces = dataset(sample(boxes * 2, labels), *[sample([], [])] * 20)
+    found = [detections(boxes * 2, faint + [0.97] * 20, labels), *[detections(boxes[:1], [0.35])] * 20]
+    assert choose_thresholds(pieces, found, fitted=["bolt"])["nut"] < faint[1]
+
+    pieces, found = few_objects(row_of_boxes(5), [0.8] * 4 + [0.3])
+    assert choose_thresholds(pieces, found)["nut"] < choose_thresholds(pieces, found, fitted=["nut"])["nut"]
+
+
 def unlabelled(truth):
     return replace(sample(), truth=truth, labelled=False)
 

@@ -49,7 +49,7 @@ def test_what_marks_only_faulty_pieces_stays_a_defect_although_good_ones_have_it
 def test_good_pieces_are_background_for_the_defects_alone(network, tmp_path):
     train = with_good_pieces(tmp_path, ("ring",))
     plan = plan_for("default", train, batch=12).model_copy(
-        update={"held_by_good": ["ring"], "near_objects": 0, "mosaics": 0, "square": None}
+        update={"held_by_good": ["ring"], "near_objects": 0, "mosaics": 0, "square": 128}
     )
     (batch,) = plan.recipe(plan.teaching(train), seed=0).passes(step_context(0))
     good = torch.tensor([name in {each.name for each in train.samples if each.truth} for name in batch.names])

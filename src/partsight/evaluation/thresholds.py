@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from partsight.boxes import iou
-from partsight.data.dataset import Dataset
+from partsight.data.dataset import Dataset, Sample
 from partsight.detections import Detections
 from partsight.evaluation.metrics import voc
 from partsight.evaluation.metrics.matching import Outcome, Pairing, pair_up
@@ -26,13 +26,13 @@ PRIOR_GOOD_PIECES = 10  # taken to pass, so that one of three does not count as 
 
 
 def choose_thresholds(
-    dataset: Dataset, found: Sequence[Detections], held: Collection[str] = ()
+    dataset: Dataset, found: Sequence[Detections], held: Collection[str] = (), fitted: Collection[str] = ()
 ) -> dict[str, float]:
     """A threshold for each class that gives a high F1 on these validation images, with room to spare.
 
     A class that has few objects here, or is never found, takes the threshold of all classes together.
     Where there are images of good pieces, the thresholds then move to where pieces are judged best.
-    `held` is as for `pair_up`.
+    `held` is as for `pair_up`, and `fitted` names any other parts of the product.
     """
     pairing = pair_up(dataset, found, held)
     outcomes = voc.match(pairing)
@@ -51,16 +51,28 @@ def choose_thresholds(
     unboxed = [row for row, sample in enumerate(dataset.samples) if not sample.labelled]
     pieces = dataset.with_samples(dataset.samples[row] for row in unboxed)
     _, faulty = scores_by_truth(pieces, [found[row] for row in unboxed], thresholds, held)
-    # A box that fits a crack badly still fails the piece.
+    parts = {*classes_of_good_pieces(dataset, held), *fitted}
     for sample, detections in zip(dataset.samples, found, strict=True):
-        on_objects = iou(sample.boxes[~sample.ignored], detections.boxes) >= LEAST_POINTING
-        faulty += [piece_score(detections[each], thresholds) for each in on_objects]
+        faulty += _object_scores(sample, dataset.classes, detections, thresholds, parts)
     odds = logit(np.array(list(thresholds.values())))
     shift = _shift_for_pieces(odds, pairing, outcomes, good, np.array(faulty))
     # It is a false part that lets a faulty assembly pass, so a part's threshold never falls.
-    is_part = np.isin(pairing.classes, list(classes_of_good_pieces(dataset, held)))
+    is_part = np.isin(pairing.classes, list(parts))
     moved = expit(odds + np.where(is_part, max(shift, 0), shift)).clip(min=LOWEST_SCORE)
     return dict(zip(thresholds, moved.round(4).tolist(), strict=True))
+
+
+def _object_scores(
+    sample: Sample, classes: Sequence[str], found: Detections, thresholds: dict[str, float], parts: set[str]
+) -> list[float]:
+    """Any defect's box on a defect fails the piece, however badly it fits. A part needs its own class."""
+    defects = {name: threshold for name, threshold in thresholds.items() if name not in parts}
+    names = [classes[label] for label in sample.labels[~sample.ignored]]
+    pointing = iou(sample.boxes[~sample.ignored], found.boxes) >= LEAST_POINTING
+    return [
+        piece_score(found[near], {name: thresholds[name]} if name in parts else defects)
+        for name, near in zip(names, pointing, strict=True)
+    ]
 
 
 def _shift_for_pieces(

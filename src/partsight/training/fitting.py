@@ -117,6 +117,7 @@ class Run:
             self._calibration if self.plan.QUANTISED else None,
             self.plan.held_by_good,
             self.plan.fits,
+            self.plan.fitted_parts(split.train),
         )
 
     def _with_good_pieces(self, start: Start) -> tuple[ModelCard, dict[str, bytes]]:

@@ -56,7 +56,7 @@ class Options:
         tuple[Path, ...],
         Help("Weights in place of a download: a file, or a folder of them. May be repeated.", "PATH"),
     ] = ()
-    batch: Annotated[int | None, Help("Crops or images in a step.", "N")] = None
+    batch: Annotated[int | None, Help("A step's size: images, or crops of 128 px or more.", "N")] = None
     augment: Annotated[bool, Help("Vary the training images.")] = True
     upsample: Annotated[str | None, Help("FPEF-SSD: nearest, bilinear or learned.", "HOW")] = None
     anchor_scales: Annotated[

@@ -8,7 +8,7 @@ from PIL import Image
 
 from partsight.data.dataset import Dataset
 from partsight.images.flips import ALL_FLIPS
-from partsight.models.network import IGNORED
+from partsight.models.network import IGNORED, UNLABELLED
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.batches import cache, image_store, working_set
 from partsight.training.batches.crops import CropSampler, cut
@@ -84,6 +84,25 @@ def test_a_mosaic_holds_many_objects_and_its_boxes_are_on_them_and_on_nothing_el
         for left, top, right, bottom in square.boxes.round().astype(int):
             assert white[top + 1 : bottom - 1, left + 1 : right - 1].all()
             white[max(0, top - 1) : bottom + 1, max(0, left - 1) : right + 1] = False
+        assert not white.any()
+
+
+def test_in_a_mosaic_a_good_pieces_tile_alone_may_hold_an_unlabelled_part(tmp_path):
+    (faulty, good), held = (
+        white_boxes(tmp_path, (300, 300), [(9, 9, 169, 19), (0, 0, 300, 300)]).samples,
+        ["white"],
+    )
+    pieces = Dataset(("white",), (faulty, replace(good.with_objects([False]), labelled=False)), "drawn")
+    squares = list(
+        CropSampler(ImageStore(pieces, Preprocessing(), held), 256, mosaics=1, margin=10).crops(
+            20, step_context(0)
+        )
+    )
+    assert any(UNLABELLED in square.labels for square in squares)
+    for square in squares:
+        white = square.pixels[..., 0] > 0
+        for left, top, right, bottom in square.boxes.round().astype(int):
+            white[top:bottom, left:right] = False
         assert not white.any()
 
 

@@ -60,6 +60,10 @@ def test_objects_that_are_symmetric_or_face_any_way_get_every_flip(tmp_path, mar
     assert flips_of(drawn) == flips_of(off_one_way) == set(ALL_FLIPS)
 
 
+def test_a_loose_class_gets_every_flip_however_its_examples_lie(tmp_path):
+    assert find_orientation(ImageStore(chips(tmp_path, BAND), Preprocessing()), loose=[0]).flips == ALL_FLIPS
+
+
 def test_no_flip_turns_one_class_into_another(tmp_path):
     assert flips_of(draw_shapes(tmp_path, classes=("left", "right", "ring"))) == {UPRIGHT, UPSIDE_DOWN}
 

@@ -1,6 +1,8 @@
 """The default model's plan follows from the labels' sizes."""
 
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -52,6 +54,39 @@ def test_a_class_that_stays_large_gets_a_coarse_level():
 def test_few_defects_beside_good_pieces_keep_more_surroundings_and_vary_in_size():
     few, many = (plan(squares([30] * count), squares([])) for count in (20, 2000))
     assert (few.margin, few.zoom, many.margin, many.zoom) == (64, 0.25, 24, 0.03)
+
+
+def test_an_empty_frame_does_not_cost_two_classes_their_sizes():
+    assert plan(squares([30] * 9 + [38] * 9, [0] * 9 + [1] * 9), squares([])).zoom == 0.03
+
+
+def test_hard_negatives_never_take_a_whole_step():
+    assert (
+        plan_for(
+            "default", dataset(squares([200] * 20 + [12], [0] * 20 + [1]), squares([])), batch=1
+        ).hard_negatives
+        == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("designs", "counts", "is_part"),
+    [
+        ("aaabbb", "444222", True),
+        ("aaabbb", "123321", False),
+        ("abcdef", "444444", True),
+        ("abcdef", "112132", False),
+    ],
+)
+def test_with_references_a_class_on_every_image_is_a_part_only_if_its_count_repeats(designs, counts, is_part):
+    samples = [
+        replace(squares([30] * int(count)), path=Path(f"{row}.png")) for row, count in enumerate(counts)
+    ]
+    chosen = plan(*samples)
+    chosen.fits = {
+        each.path: SimpleNamespace(reference=name) for each, name in zip(samples, designs, strict=True)
+    }
+    assert chosen.fitted_parts(dataset(*samples)) == ["a"] * is_part
 
 
 def test_the_fast_model_reads_half_the_pixels():

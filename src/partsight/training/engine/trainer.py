@@ -30,7 +30,7 @@ class Trainer:
         self.module = recipe.objective(network)
         self.module.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.objective, self.optimiser = accelerator.prepare(self.module, recipe.optimiser(self.module))
-        distributed.follow(network.buffers())  # another CPU may have pruned other channels
+        distributed.follow(network.buffers())  # accelerate evens out only the parameters
         self.average = copy.deepcopy(network).requires_grad_(False) if recipe.averaging else None
         self.objective.train()
         self.full_rates = [group["lr"] for group in self.optimiser.param_groups]

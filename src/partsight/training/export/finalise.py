@@ -48,9 +48,10 @@ class Finaliser:
         calibration: Callable[[], list[np.ndarray]] | None,
         held: Sequence[str] = (),
         fits: Fits | None = None,
+        fitted: Sequence[str] = (),
     ) -> None:
         self.card, self.val, self.calibration, self.held = card, val, calibration, held
-        self.fits, self.seconds_per_pixel = fits, 0.0
+        self.fits, self.fitted, self.seconds_per_pixel = fits, fitted, 0.0
 
     def dry_run(self, network: Network, validation_seconds: float) -> float:
         """How long `finalise` will take. A network that cannot be exported fails here, before training."""
@@ -97,7 +98,7 @@ class Finaliser:
             remarks.append(
                 f"There was time for only {share:.0%} of each image. Whole ones may have more false alarms."
             )
-        chosen = choose_thresholds(seen, found, self.held)
+        chosen = choose_thresholds(seen, found, self.held, self.fitted)
         card = detector.card.model_copy(
             update={"thresholds": {name: chosen[name] for name in self.card.classes}}
         )

@@ -35,7 +35,7 @@ MOSAICS, MOSAICS_WITH_GOOD = 0.9, 0.7  # of the squares; the rest show whole sur
 WIDE_MARGIN = 64  # px
 FRAME_FILLING = 0.6  # of a frame's side, from which objects leave nothing to pack
 FEW_OBJECTS = 50, 1000  # from few to plenty
-NEGATIVE_SHARE = 0.15  # of a step's pixels, at most
+NEGATIVE_SHARE = 0.15  # of a step's pixels
 RATES = {"backbone_rate": 7e-4, "new_rate": 2.5e-3}
 PRUNING_PIXELS, PRUNING_IMAGES = 1_000_000, 16  # of crops, and the images that they come from
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
@@ -52,7 +52,7 @@ class DefaultPlan(Plan):
 
     object_size: float  # the median, in frame pixels
     crop: int  # a side that holds most objects; a step has the pixels of `batch` such crops
-    square: int | None = None  # the side that those pixels are dealt out in, if not the crop's
+    square: int | None = None  # the side that those pixels are dealt out in; older plans have none
     mosaics: float = 0.0  # the share of the squares that are packed with objects
     margin: int = MARGIN  # px around each of those
     zoom: float  # the logarithm of the most that a crop is enlarged or shrunk by
@@ -88,9 +88,12 @@ class DefaultPlan(Plan):
             # A few defects are soon known by heart, and the work is to learn what surrounds them.
             few = np.interp(len(objects.sizes), FEW_OBJECTS, [1, 0])
             margin = round(MARGIN + few * (WIDE_MARGIN - MARGIN))
-            zoom = float(np.clip(zoom, few * FREE_ZOOM, FREE_ZOOM))
+            # Size may be all that tells two classes apart, unless they differ from a reference.
+            sizeless = inputs.paired or len(objects.class_medians) == 1
+            zoom = float(np.clip(zoom, sizeless * few * FREE_ZOOM, FREE_ZOOM))
         negative_side = int(np.clip(32 * np.ceil((margin + objects.median) / 32), 64, square))
-        negatives = math.ceil(NEGATIVE_SHARE * batch * (crop / negative_side) ** 2)
+        blocks = batch * (crop / negative_side) ** 2
+        negatives = min(math.ceil(NEGATIVE_SHARE * blocks), int(blocks / 2))
         return cls(
             preprocessing=inputs.preprocessing(resizing),
             architecture=inputs.architecture(**network, strides=strides),
@@ -112,7 +115,7 @@ class DefaultPlan(Plan):
     @property
     def squares(self) -> tuple[int, int]:
         """How many a step has, and their side."""
-        side = self.square or self.crop
+        side = self.square or max(self.crop, SQUARE)
         return max(1, round(self.batch * (self.crop / side) ** 2)), side
 
     def in_words(self, train: Dataset) -> list[str]:

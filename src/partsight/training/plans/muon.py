@@ -46,12 +46,13 @@ def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
 
     The iteration runs on the small products of each matrix with its transpose, those of one size together.
     """
+    wide = [matrix.T if len(matrix) > matrix.shape[1] else matrix for matrix in matrices]
     by_height = defaultdict(list)
-    for place, matrix in enumerate(matrices):
+    for place, matrix in enumerate(wide):
         by_height[len(matrix)].append(place)
     results, (linear, cubic, quintic) = list(matrices), POLYNOMIAL
     for places in by_height.values():
-        products = torch.stack([matrices[place] @ matrices[place].T for place in places])
+        products = torch.stack([wide[place] @ wide[place].T for place in places])
         # This is no less than the square of the largest singular value, which the iteration needs.
         squares = torch.linalg.matrix_norm(products, keepdim=True).clamp(min=1e-18)
         products /= squares
@@ -63,7 +64,8 @@ def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
             if iteration < ITERATIONS - 1:
                 products = factors @ products @ factors
         for place, factor in zip(places, total, strict=True):
-            results[place] = factor @ matrices[place]
+            matrix = matrices[place]
+            results[place] = factor @ matrix if wide[place] is matrix else matrix @ factor.T
     return results
 
 

@@ -123,8 +123,9 @@ class Plan(BaseModel, ABC, populate_by_name=True):
         designs = defaultdict(list)
         for sample, count in zip(samples, counts, strict=True):
             designs[self.fits[sample.path].reference].append(count)
-        usual = (own.count(mode(own)) for own in designs.values())
-        return sum(pieces for pieces in usual if pieces > 1) > len(samples) / 2
+        # With about one piece for each design, only a count that they all share shows a part.
+        groups = list(designs.values()) if len(designs) <= len(samples) / 2 else [counts]
+        return sum(own.count(mode(own)) for own in groups) > FITTED_SHARE * len(samples)
 
     def teaching(self, train: Dataset) -> Dataset:
         """The images that have something to teach. A softmax has one background for all classes."""
