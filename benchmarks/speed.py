@@ -2,8 +2,9 @@
 
     python benchmarks/speed.py IMAGE MODEL... [--rounds 7]
 
-Needs `pip install ultralytics sahi`, which Partsight itself never imports. YOLO's networks have random
-weights, which take as long as trained ones. Every round runs each contender once, on two threads.
+Needs `pip install ultralytics` and `pip install --no-deps openvino`, which leaves its usage reports out.
+Partsight imports neither. YOLO's networks have random weights, which take as long as trained ones.
+Every round runs each contender once, on two threads.
 """
 
 import argparse
@@ -28,7 +29,7 @@ from partsight.images import read_rgb
 from partsight.runtime.session import import_onnxruntime, open_graph
 
 THREADS = 2
-PEER = "yolo26n 1440x832 float"
+PEER = "yolo26n 1440x832 OpenVINO"
 Contender = tuple[str, Callable[[], object]]
 
 
@@ -42,7 +43,7 @@ def main() -> None:
     contenders = dict(each for model in options.models for each in ours(model, rgb))
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch), redirect_stdout(sys.stderr):
         os.environ.update(YOLO_CONFIG_DIR=scratch, YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
-        contenders |= dict(each for name in ("yolo26n", "yolo11n") for each in yolo(name, rgb))
+        contenders |= dict(yolo("yolo26n", rgb))
 
     times = {name: [] for name in contenders}
     for _ in range(options.rounds + 1):
@@ -50,7 +51,7 @@ def main() -> None:
             times[name].append(seconds(run))
     row("Contender", "ms", f"Speed against {PEER}")
     for name, each in times.items():
-        row(name, round(1000 * median(each[1:])), f"{median(times[PEER][1:]) / median(each[1:]):.2f}")
+        row(name, 1000 * median(each[1:]), f"{median(times[PEER][1:]) / median(each[1:]):.2f}")
 
     first = f"import partsight; partsight.load({str(options.models[0])!r}).detect({str(options.image)!r})"
     starts = {
@@ -83,7 +84,6 @@ def ours(model: Path, rgb: np.ndarray) -> Iterator[Contender]:
 
 def yolo(name: str, rgb: np.ndarray) -> Iterator[Contender]:
     import torch
-    from sahi.slicing import get_slice_bboxes
     from ultralytics import YOLO
 
     import_onnxruntime()
@@ -93,18 +93,10 @@ def yolo(name: str, rgb: np.ndarray) -> Iterator[Contender]:
     network = YOLO(f"{name}.yaml")
     for weights in network.model.parameters():  # equal tensors would be stored once, and not quantised
         weights.data += 0.01 * torch.rand_like(weights)
-    for width, height in (1440, 832), (640, 384), (640, 640):
+    for width, height in (1440, 832), (640, 384):
         path = Path(network.export(format="onnx", imgsz=(height, width), simplify=False, opset=17))
         planes = (cv2.resize(rgb, (width, height)).transpose(2, 0, 1)[None] / 255).astype(np.float32)
-        if width == height:
-            count = len(
-                get_slice_bboxes(*rgb.shape[:2], 640, 640, overlap_height_ratio=0.2, overlap_width_ratio=0.2)
-            )
-            yield (
-                f"{name}, SAHI's {count} slices of 640 and the whole frame, float",
-                session(path, planes, count + 1),
-            )
-            continue
+        yield f"{name} {width}x{height} OpenVINO", in_openvino(path, planes)
         yield f"{name} {width}x{height} float", session(path, planes)
         feeds = iter([{"images": planes}])
         reader = type("Frames", (), {"get_next": lambda _, feeds=feeds: next(feeds, None)})()
@@ -121,7 +113,16 @@ def yolo(name: str, rgb: np.ndarray) -> Iterator[Contender]:
         yield f"{name} {width}x{height} INT8", session(Path("int8.onnx"), planes)
 
 
-def session(path: Path, planes: np.ndarray, passes: int = 1) -> Callable[[], object]:
+def in_openvino(path: Path, planes: np.ndarray) -> Callable[[], object]:
+    """In bfloat16, where the CPU has it."""
+    import openvino
+
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": THREADS}
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return partial(request.infer, [planes], share_inputs=True)
+
+
+def session(path: Path, planes: np.ndarray) -> Callable[[], object]:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = THREADS, 3
@@ -129,7 +130,7 @@ def session(path: Path, planes: np.ndarray, passes: int = 1) -> Callable[[], obj
         "session.force_spinning_stop", "1"
     )  # or it would slow the next contender
     opened = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
-    return lambda: [opened.run(None, {"images": planes}) for _ in range(passes)]
+    return lambda: opened.run(None, {"images": planes})
 
 
 if __name__ == "__main__":

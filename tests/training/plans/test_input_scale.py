@@ -47,6 +47,10 @@ def test_frame_filling_defects_are_halved_at_most_and_learnt_from_whole_frames()
     assert (chosen.preprocessing.scale, chosen.squares, chosen.mosaics) == (0.5, (20, 100), 0)
 
 
+def test_a_small_frame_is_not_blurred_to_save_a_few_pixels():
+    assert choose_scale(dataset(squares([30] * 5, size=(224, 144)))).scale == 1
+
+
 def test_a_class_that_stays_large_gets_a_coarse_level():
     assert plan(squares([26] * 20 + [240], [0] * 20 + [1])).architecture["strides"] == [8, 16, 32]
 

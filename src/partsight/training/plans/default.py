@@ -36,7 +36,7 @@ WIDE_MARGIN = 64  # px
 FRAME_FILLING = 0.6  # of a frame's side, from which objects leave nothing to pack
 FEW_OBJECTS = 50, 1000  # from few to plenty
 NEGATIVE_SHARE = 0.15  # of a step's pixels
-RATES = {"backbone_rate": 7e-4, "new_rate": 2.5e-3}
+BACKBONE_RATE, NEW_RATE = 7e-4, 2.5e-3
 PRUNING_PIXELS, PRUNING_IMAGES = 1_000_000, 16  # of crops, and the images that they come from
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
 
@@ -189,7 +189,7 @@ class DefaultPlan(Plan):
         side = self.negative_side or self.crop
         return Recipe(
             passes=lambda context: [collate(list(sampler.crops(self.squares[0], context)))],
-            optimiser=partial(adamw, **RATES, kind=Muon),
+            optimiser=partial(adamw, backbone_rate=BACKBONE_RATE, new_rate=NEW_RATE, kind=Muon),
             rate=lambda context: warm_up(context.step) * flat_then_linear(context.progress),
             objective=partial(HardNegativeMining, side=side, count=self.hard_negatives, flips=flips)
             if self.hard_negatives
