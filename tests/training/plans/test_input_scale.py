@@ -42,9 +42,9 @@ def test_a_scratch_keeps_some_width():
     assert choose_scale(dataset(sample([(0, 0, 900, 5)], size=(1920, 1080)))).scale == 0.8
 
 
-def test_frame_filling_defects_are_halved_at_most_and_learnt_from_whole_frames():
+def test_frame_filling_defects_keep_their_texture_and_are_often_learnt_from_whole_frames():
     chosen = plan(squares([180] * 5, size=(200, 200)))
-    assert (chosen.preprocessing.scale, chosen.squares, chosen.mosaics) == (0.5, (20, 100), 0)
+    assert (chosen.preprocessing.scale, chosen.squares, chosen.mosaics) == (0.7, (9, 140), 0.5)
 
 
 def test_a_small_frame_is_not_blurred_to_save_a_few_pixels():

@@ -17,7 +17,7 @@ from partsight.training.batches.examples import Example
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.mosaic import Place, pack
 from partsight.training.batches.pairs import vary_pair
-from partsight.training.batches.photometric import relight
+from partsight.training.batches.photometric import GLARE_SHARE, relight
 from partsight.training.batches.reversals import turn_in_place
 from partsight.training.batches.working_set import Pool, WorkingSet
 from partsight.training.recipe import StepContext
@@ -130,7 +130,7 @@ class CropSampler:
             square = vary_pair(square, self.parts, rng)
         if self.harsh_light is None:
             return square
-        return square._replace(pixels=relight(square.pixels, rng, self.harsh_light))
+        return square._replace(pixels=relight(square.pixels, rng, self.harsh_light, GLARE_SHARE))
 
 
 def cut(

@@ -19,14 +19,16 @@ BLUR_SHARE, MOST_BLUR = 0.15, 1.2  # px; about what `inspect` lets through
 MOST_NOISE = 2.5  # grey levels
 
 
-def relight(pixels: np.ndarray, rng: np.random.Generator, harsh_share: float) -> np.ndarray:
+def relight(
+    pixels: np.ndarray, rng: np.random.Generator, harsh_share: float, glare_share: float = 0
+) -> np.ndarray:
     if rng.random() >= harsh_share:
         return expose(pixels, rng.uniform(*MILD_GAINS) * _tint(MILD_TINT, rng), _gamma(rng))
     if rng.random() < SHADOW_SHARE:
         pixels = _shade(pixels, rng)
     if rng.random() < BLUR_SHARE:
         pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, MOST_BLUR))
-    least = MILD_GAINS[1] if rng.random() < GLARE_SHARE else HARSH_GAINS[0]
+    least = MILD_GAINS[1] if glare_share and rng.random() < glare_share else HARSH_GAINS[0]
     gain = np.exp(rng.uniform(np.log(least), np.log(HARSH_GAINS[1])))
     lit = expose(pixels, gain * _tint(HARSH_TINT * rng.random() ** 0.5, rng), _gamma(rng))
     noise = _noise(lit.size)[rng.integers(lit.size) :][: lit.size].reshape(lit.shape)

@@ -31,9 +31,10 @@ from partsight.training.recipe import Objective, Recipe, StepContext
 PIXELS_PER_BATCH = 12 * 128 * 128
 # Every cell of a smaller square sees its edge. A network that knows nothing else fails inside a frame.
 SQUARE = 256
-MOSAICS, MOSAICS_WITH_GOOD = 0.9, 0.7  # of the squares; the rest show whole surroundings
+# Shares of the squares. The rest show whole surroundings, and the frame's true edges.
+MOSAICS, MOSAICS_WITH_GOOD, MOSAICS_IF_FILLING = 0.9, 0.7, 0.5
 WIDE_MARGIN = 64  # px
-FRAME_FILLING = 0.6  # of a frame's side, from which objects leave nothing to pack
+FRAME_FILLING = 0.6  # of a frame's side, from which boxes often end where the frame does
 FEW_OBJECTS = 50, 1000  # from few to plenty
 NEGATIVE_SHARE = 0.15  # of a step's pixels
 BACKBONE_RATE, NEW_RATE = 7e-4, 2.5e-3
@@ -82,7 +83,9 @@ class DefaultPlan(Plan):
             network = network | {"paired": True}
         batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 4, 12))
         square = min(max(SQUARE, crop), max(objects.frame_side, 64))
-        packs = options.augment and objects.extent < FRAME_FILLING * objects.frame_side
+        filling = objects.extent >= FRAME_FILLING * objects.frame_side
+        if filling:  # such objects cannot be moved about, and would be learnt by heart
+            zoom = max(zoom, float(np.interp(objects.spread, [0.22, 0.35], [0, FREE_ZOOM])))
         margin, has_good_parts = MARGIN, any(not len(sample.labels) for sample in inputs.train.samples)
         if has_good_parts:
             # A few defects are soon known by heart, and the work is to learn what surrounds them.
@@ -91,6 +94,7 @@ class DefaultPlan(Plan):
             # Size may be all that tells two classes apart, unless they differ from a reference.
             sizeless = inputs.paired or len(objects.class_medians) == 1
             zoom = float(np.clip(zoom, sizeless * few * FREE_ZOOM, FREE_ZOOM))
+        mosaics = MOSAICS_IF_FILLING if filling else MOSAICS_WITH_GOOD if has_good_parts else MOSAICS
         negative_side = int(np.clip(32 * np.ceil((margin + objects.median) / 32), 64, square))
         blocks = batch * (crop / negative_side) ** 2
         negatives = min(math.ceil(NEGATIVE_SHARE * blocks), int(blocks / 2))
@@ -105,9 +109,9 @@ class DefaultPlan(Plan):
             object_size=round(objects.median, 1),
             crop=crop,
             square=square,
-            mosaics=(MOSAICS_WITH_GOOD if has_good_parts else MOSAICS) if packs else 0,
+            mosaics=mosaics if options.augment else 0,
             margin=margin,
-            near_objects=0.25 if has_good_parts and packs else NEAR_OBJECTS,
+            near_objects=0.25 if has_good_parts and options.augment and not filling else NEAR_OBJECTS,
             harsh_light=HARSH_SHARE,
             zoom=round(zoom, 2) if options.augment else 0,
         )

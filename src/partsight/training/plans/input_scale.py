@@ -15,7 +15,7 @@ LEAST_SMALL_OBJECT = 9.5  # px that the smallest tenth of the objects should kee
 LEAST_CLASS_MEDIAN = 12  # px, so that a rare small class is not scaled away for a common large one
 LEAST_THICKNESS = 4  # px across a scratch or a wire
 LEAST_SHORT_SIDE = 256  # px; shrinking a frame further loses the texture that large defects consist of
-# Objects that call for under this share of that size would span too many cells. The frame may then be halved.
+# Where the objects call for less than this share of that size, a small frame may shrink to this scale.
 OVERSIZED = 0.7
 MOST_SCALE = 2.0
 MOST_ENLARGED_PIXELS = 8_000_000
@@ -69,7 +69,7 @@ def choose_scale(dataset: Dataset, share: float = 1) -> Preprocessing:
         LEAST_THICKNESS / np.percentile(objects.sides.min(axis=1), 10),
     )
     least = min(1, LEAST_SHORT_SIDE / short_side)
-    scale = max(scale, min(least, 0.5) if scale < OVERSIZED * least else least)
+    scale = max(scale, min(least, OVERSIZED) if scale < OVERSIZED * least else least)
     # Enlarging stops where a frame would take gigabytes. Shrinking to fit is no remedy: it hides objects.
     largest = max(math.prod(base.frame_size(sample.width, sample.height)) for sample in dataset.samples)
     scale = share * min(scale, MOST_SCALE, max(1, math.sqrt(MOST_ENLARGED_PIXELS / largest)))
