@@ -86,9 +86,12 @@ def on_a_set(model: Path, data: Path, rules: Path, new: Callable[[], Path], star
     yield Case("`qualify()`", lambda: partsight.qualify(model, data, rules), finding)
 
 
-def on_a_picture(model: Path, file: Path, rules: Path) -> Iterator[Case]:
+def on_a_picture(model: Path, file: Path, rules: Path, frames: int) -> Iterator[Case]:
     rgb, detector = read_rgb(file), partsight.load(model)
-    network, found = seconds(partial(detector.graph, detector.card.frame(rgb))), detector.detect(rgb)
+    # One frame at a time, since the network is slower for each pixel of a huge one.
+    one = np.ascontiguousarray(rgb[: len(rgb) // frames, : rgb.shape[1] // frames])
+    network = frames**2 * seconds(partial(detector.graph, detector.card.frame(one)))
+    found = detector.detect(rgb)
     inspector = partsight.load_inspector(model, rules, reference=file)
     yield Case("`read_rgb()`", lambda: read_rgb(file), seconds(partial(cv2.imread, str(file))))
     yield Case("`Detector.detect()`", lambda: detector.detect(rgb), network)
@@ -135,7 +138,9 @@ def main() -> None:
         row("ms", "Small", "Its work", "Large", "Its work")
         for cases in (
             *zip(*(on_a_set(model, each, rules, new, start) for each in sets), strict=True),
-            *zip(*(on_a_picture(model, each, rules) for each in (file, mosaic)), strict=True),
+            *zip(
+                on_a_picture(model, file, rules, 1), on_a_picture(model, mosaic, rules, MOSAIC), strict=True
+            ),
             *zip(*(on_a_history(each, new, start) for each in PIECES), strict=True),
             *zip(once),
         ):

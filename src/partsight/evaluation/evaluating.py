@@ -8,6 +8,7 @@ from time import perf_counter
 
 import numpy as np
 
+from partsight._utils.ahead import one_ahead
 from partsight._utils.files import atomic_write
 from partsight._utils.guard import guard_outputs
 from partsight._utils.text import counted
@@ -26,7 +27,7 @@ from partsight.geometry.references import ReferenceSource
 from partsight.runtime.detector import AP_MIN_SCORE, Detector, load, require_score
 from partsight.runtime.model_folder import FILES
 
-TIMED_IMAGES = 20
+TIMED_IMAGES = 5
 
 Track = Callable[[Sequence[Sample]], Iterable[Sample]]
 
@@ -161,18 +162,18 @@ def _run(
 ) -> tuple[list[Detections], float | None]:
     """Each image's detections down to a low score, and the frames per second at the scores in use."""
     lowest = min(AP_MIN_SCORE, *(detector.thresholds.values() if min_score is None else [min_score]))
-    stride = math.ceil(len(dataset) / TIMED_IMAGES)
     found, seconds = [], []
-    for index, sample in enumerate(track(dataset.samples)):
-        rgb = detector.read(sample.path)
+    pictures = one_ahead(detector.read(sample.path) for sample in dataset.samples)
+    for sample, rgb in zip(track(dataset.samples), pictures, strict=True):
         try:
             found.append(_as_written(detector.detect_for_scoring(rgb, lowest)))
         except ImageError as error:
             raise ImageError(f"{sample.path}: {error}") from error
-        if index % stride == 0:  # the call above was the warm-up
-            start = perf_counter()
-            detector.detect(rgb, min_score=min_score)
-            seconds.append(perf_counter() - start)
+    # Apart, so that no decoding runs beside the clock.
+    for sample in dataset.samples[:: math.ceil(len(dataset) / TIMED_IMAGES) or 1]:
+        rgb, start = detector.read(sample.path), perf_counter()
+        detector.detect(rgb, min_score=min_score)
+        seconds.append(perf_counter() - start)
     return found, len(seconds) / sum(seconds) if seconds else None
 
 

@@ -20,7 +20,7 @@ from partsight.inspection.inspector import Inspector, load_inspector
 from partsight.qualification import findings
 from partsight.qualification.figures import Figures, count_errors, trade_off
 from partsight.qualification.targets import propose, store_thresholds, tunable_classes
-from partsight.qualification.trials import object_scores, run_trial
+from partsight.qualification.trials import object_scores, read_ahead, run_trial
 
 USUAL_TARGET = 0.01
 
@@ -105,8 +105,9 @@ def qualify(
             f"Some images are frames of {counted(len(groups.videos), 'video')}. Frames of one piece are not "
             "separate samples, so the bounds are too narrow. Photograph each piece once."
         )
-    samples = zip(track([dataset.samples[row] for row in new]), groups.photograph[new].tolist(), strict=True)
-    trials = [run_trial(inspector, sample, dataset.classes, photograph) for sample, photograph in samples]
+    samples = [dataset.samples[row] for row in new]
+    pieces = zip(track(samples), read_ahead(inspector, samples), groups.photograph[new].tolist(), strict=True)
+    trials = [run_trial(inspector, *piece, dataset.classes) for piece in pieces]
 
     target, tunable = max_miss_rate or USUAL_TARGET, tunable_classes(inspector)
     scores = object_scores(inspector, dataset, trials)

@@ -1,11 +1,12 @@
 """Each photograph is observed once, and kept so that it can be judged at any thresholds."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
+from partsight._utils.ahead import one_ahead
 from partsight.data.dataset import Dataset, Sample
 from partsight.detections import Detections
 from partsight.errors import ImageError
@@ -29,9 +30,27 @@ class Trial:
     seen: Observation  # down to a low score
 
 
-def run_trial(inspector: Inspector, sample: Sample, classes: tuple[str, ...], photograph: int) -> Trial:
+def read_ahead(inspector: Inspector, samples: Sequence[Sample]) -> Iterator[np.ndarray | ImageError]:
+    def read(sample: Sample) -> np.ndarray | ImageError:
+        try:
+            return inspector.detector.read(sample.path)
+        except ImageError as error:
+            return error
+
+    return one_ahead(map(read, samples))
+
+
+def run_trial(
+    inspector: Inspector,
+    sample: Sample,
+    rgb: np.ndarray | ImageError,
+    photograph: int,
+    classes: tuple[str, ...],
+) -> Trial:
     try:
-        seen = inspector.observe(inspector.detector.read(sample.path), min_score=LOWEST_SCORE).without_heat()
+        if isinstance(rgb, ImageError):
+            raise rgb
+        seen = inspector.observe(rgb, min_score=LOWEST_SCORE).without_heat()
     except ImageError as error:
         nothing = Detections.empty(inspector.detector.classes)
         seen = Observation(nothing, doubt=Doubt(str(error), Cause.UNREADABLE))

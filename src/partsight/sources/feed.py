@@ -4,7 +4,6 @@ import os
 import re
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from partsight._utils.ahead import one_ahead
 from partsight.errors import PartsightError
 from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES, ImageSource
 from partsight.sources.files import ImageFile, list_images, read_image
@@ -21,7 +21,6 @@ from partsight.sources.video import read_video
 from partsight.sources.watch_folder import watch
 
 LIVE = "live"  # the name of a camera or stream among the outputs
-MOST_BYTES_AHEAD = 100_000_000
 
 InMemory = np.ndarray | Image.Image
 Source = ImageSource | int
@@ -99,7 +98,9 @@ class Feed:
                     self.in_memory[name] = image = image.copy()
                 yield read_image(image, Origin(name, name), bit_depth)
         else:
-            yield from _one_ahead(self._finite(bit_depth))
+            yield from one_ahead(
+                self._finite(bit_depth), lambda each: each.rgb.nbytes if isinstance(each, Frame) else 0
+            )
 
     def _finite(self, bit_depth: int) -> Iterator[Frame | ReadError]:
         for name, image in self.in_memory.items():
@@ -129,19 +130,6 @@ def _listed(source: Any) -> tuple[list[Source], Iterator[object] | None]:
                 f"not {type(each).__name__}."
             )
     return sources, None
-
-
-def _one_ahead(frames: Iterator[Frame | ReadError]) -> Iterator[Frame | ReadError]:
-    """The next picture is decoded while the network reads this one, unless they are huge."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, frames, None)
-        while (frame := coming.result()) is not None:
-            huge = isinstance(frame, Frame) and frame.rgb.nbytes > MOST_BYTES_AHEAD
-            if huge:
-                yield frame
-            coming = pool.submit(next, frames, None)
-            if not huge:
-                yield frame
 
 
 def is_live(source: Source) -> bool:

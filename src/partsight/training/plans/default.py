@@ -36,7 +36,8 @@ MOSAICS, MOSAICS_WITH_GOOD, MOSAICS_IF_FILLING = 0.9, 0.7, 0.5
 WIDE_MARGIN = 64  # px
 FRAME_FILLING = 0.6  # of a frame's side, from which boxes often end where the frame does
 FEW_OBJECTS = 50, 1000  # from few to plenty
-NEGATIVE_SHARE = 0.15  # of a step's pixels
+# Of a step's pixels. Mosaics show little background, so a stain on the table would be counted without any.
+NEGATIVES, NEGATIVES_WITH_GOOD = 0.04, 0.15
 BACKBONE_RATE, NEW_RATE = 7e-4, 2.5e-3
 PRUNING_PIXELS, PRUNING_IMAGES = 1_000_000, 16  # of crops, and the images that they come from
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
@@ -86,6 +87,7 @@ class DefaultPlan(Plan):
         filling = objects.extent >= FRAME_FILLING * objects.frame_side
         if filling:  # such objects cannot be moved about, and would be learnt by heart
             zoom = max(zoom, float(np.interp(objects.spread, [0.22, 0.35], [0, FREE_ZOOM])))
+        packed = options.augment and not filling
         margin, has_good_parts = MARGIN, any(not len(sample.labels) for sample in inputs.train.samples)
         if has_good_parts:
             # A few defects are soon known by heart, and the work is to learn what surrounds them.
@@ -97,13 +99,13 @@ class DefaultPlan(Plan):
         mosaics = MOSAICS_IF_FILLING if filling else MOSAICS_WITH_GOOD if has_good_parts else MOSAICS
         negative_side = int(np.clip(32 * np.ceil((margin + objects.median) / 32), 64, square))
         blocks = batch * (crop / negative_side) ** 2
-        negatives = min(math.ceil(NEGATIVE_SHARE * blocks), int(blocks / 2))
+        share = NEGATIVES_WITH_GOOD if has_good_parts or inputs.paired else NEGATIVES * packed
+        negatives = min(math.ceil(share * blocks), int(blocks / 2))
         return cls(
             preprocessing=inputs.preprocessing(resizing),
             architecture=inputs.architecture(**network, strides=strides),
             batch=batch,
-            # Mining pays where false alarms reject good pieces. Elsewhere it measured no better.
-            hard_negatives=negatives if has_good_parts or inputs.paired else 0,
+            hard_negatives=negatives,
             negative_side=negative_side,
             augment=options.augment,
             object_size=round(objects.median, 1),
@@ -111,7 +113,7 @@ class DefaultPlan(Plan):
             square=square,
             mosaics=mosaics if options.augment else 0,
             margin=margin,
-            near_objects=0.25 if has_good_parts and options.augment and not filling else NEAR_OBJECTS,
+            near_objects=0.25 if packed else NEAR_OBJECTS,
             harsh_light=HARSH_SHARE,
             zoom=round(zoom, 2) if options.augment else 0,
         )
