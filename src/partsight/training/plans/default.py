@@ -22,22 +22,13 @@ from partsight.training.batches.examples import collate
 from partsight.training.batches.hard_negatives import HardNegativeMining
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.photometric import HARSH_GAINS, HARSH_SHARE
+from partsight.training.plans.crop_plan import SQUARE, plan_crops
 from partsight.training.plans.input_scale import Objects, choose_scale
 from partsight.training.plans.muon import Muon
 from partsight.training.plans.optimisers import adamw, flat_then_linear, warm_up
 from partsight.training.plans.plan import Plan, PlanInputs
 from partsight.training.recipe import Objective, Recipe, StepContext
 
-PIXELS_PER_BATCH = 12 * 128 * 128
-# Every cell of a smaller square sees its edge. A network that knows nothing else fails inside a frame.
-SQUARE = 256
-# Shares of the squares. The rest show whole surroundings, and the frame's true edges.
-MOSAICS, MOSAICS_WITH_GOOD, MOSAICS_IF_FILLING = 0.9, 0.7, 0.5
-WIDE_MARGIN = 64  # px
-FRAME_FILLING = 0.6  # of a frame's side, from which boxes often end where the frame does
-FEW_OBJECTS = 50, 1000  # from few to plenty
-# Of a step's pixels. Mosaics show little background, so a stain on the table would be counted without any.
-NEGATIVES, NEGATIVES_WITH_GOOD = 0.04, 0.15
 BACKBONE_RATE, NEW_RATE = 7e-4, 2.5e-3
 PRUNING_PIXELS, PRUNING_IMAGES = 1_000_000, 16  # of crops, and the images that they come from
 LARGE_CLASS = 112  # px; a class whose objects are typically larger needs stride 32
@@ -73,49 +64,19 @@ class DefaultPlan(Plan):
         inputs.refuse("upsample", "anchor_scales", "alternating", "tile")
         options, resizing = inputs.options, _resizing(inputs, cls.SCALE)
         objects = Objects(inputs.train, resizing)
-        crop = int(np.clip(32 * np.ceil(1.08 * objects.extent / 32), 128, 320))
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]
-        # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
-        zoom = float(np.interp(objects.spread, [0.22, 0.6, 0.85], [0.03, 0.2, 0.6]))
         network = SHIPPED
         if options.backbone:
             network = network | {"backbone": options.backbone, "pruned": False}
         if inputs.paired:
             network = network | {"paired": True}
-        batch = options.batch or int(np.clip(PIXELS_PER_BATCH // crop**2, 4, 12))
-        square = min(max(SQUARE, crop), max(objects.frame_side, 64))
-        filling = objects.extent >= FRAME_FILLING * objects.frame_side
-        if filling:  # such objects cannot be moved about, and would be learnt by heart
-            zoom = max(zoom, float(np.interp(objects.spread, [0.22, 0.35], [0, FREE_ZOOM])))
-        packed = options.augment and not filling
-        margin, has_good_parts = MARGIN, any(not len(sample.labels) for sample in inputs.train.samples)
-        if has_good_parts:
-            # A few defects are soon known by heart, and the work is to learn what surrounds them.
-            few = np.interp(len(objects.sizes), FEW_OBJECTS, [1, 0])
-            margin = round(MARGIN + few * (WIDE_MARGIN - MARGIN))
-            # Size may be all that tells two classes apart, unless they differ from a reference.
-            sizeless = inputs.paired or len(objects.class_medians) == 1
-            zoom = float(np.clip(zoom, sizeless * few * FREE_ZOOM, FREE_ZOOM))
-        mosaics = MOSAICS_IF_FILLING if filling else MOSAICS_WITH_GOOD if has_good_parts else MOSAICS
-        negative_side = int(np.clip(32 * np.ceil((margin + objects.median) / 32), 64, square))
-        blocks = batch * (crop / negative_side) ** 2
-        share = NEGATIVES_WITH_GOOD if has_good_parts or inputs.paired else NEGATIVES * packed
-        negatives = min(math.ceil(share * blocks), int(blocks / 2))
         return cls(
             preprocessing=inputs.preprocessing(resizing),
             architecture=inputs.architecture(**network, strides=strides),
-            batch=batch,
-            hard_negatives=negatives,
-            negative_side=negative_side,
             augment=options.augment,
             object_size=round(objects.median, 1),
-            crop=crop,
-            square=square,
-            mosaics=mosaics if options.augment else 0,
-            margin=margin,
-            near_objects=0.25 if packed else NEAR_OBJECTS,
             harsh_light=HARSH_SHARE,
-            zoom=round(zoom, 2) if options.augment else 0,
+            **plan_crops(objects, inputs)._asdict(),
         )
 
     @property
