@@ -159,11 +159,11 @@ def test_a_loss_that_is_not_finite_names_the_images_and_keeps_the_last_good_weig
     train, tmp_path, monkeypatch
 ):
     train(out=tmp_path / "good", listener=ctrl_c_at(3))
-    loss = AnchorFreeDetector.loss
+    forward = AnchorFreeDetector.forward
 
     def poison():
         monkeypatch.setattr(
-            AnchorFreeDetector, "loss", lambda self, images, to: loss(self, images * torch.nan, to)
+            AnchorFreeDetector, "forward", lambda self, images: forward(self, images * torch.nan)
         )
 
     with pytest.raises(TrainingError, match=r"not finite at step 4, on these images: piece-\S+png"):

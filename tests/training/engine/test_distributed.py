@@ -83,4 +83,4 @@ def test_two_processes_follow_one_clock_to_identical_weights_and_one_writes(shap
     assert len({(tmp_path / f"names-{rank}").read_text() for rank in range(2)}) == 2
     assert (ran.stderr.count("in each of 2 processes"), ran.stdout.count("The model is in")) == (1, 1)
     assert partsight.load(tmp_path / "m").card.training["steps"] == first["steps"]
-    assert len(json.loads((tmp_path / "names-1").read_text())) == 2 * first["steps"]  # squares
+    assert len(json.loads((tmp_path / "names-1").read_text())) == first["steps"]  # one square in each
