@@ -134,7 +134,7 @@ def test_a_checkpoint_of_another_run_or_a_damaged_or_newer_one_is_refused(train,
         train(resume=True, data=write_shapes(tmp_path / "other", seed=5))
     with monkeypatch.context() as patch:
         patch.setattr(checkpoint, "FORMAT_VERSION", 0)
-        with pytest.raises(ModelError, match=r"m\.checkpoint has format version 1"):
+        with pytest.raises(ModelError, match=r"m\.checkpoint has format version 2"):
             train(resume=True)
     path = tmp_path / "m.checkpoint"
     whole = path.read_bytes()
@@ -163,7 +163,9 @@ def test_a_loss_that_is_not_finite_names_the_images_and_keeps_the_last_good_weig
 
     def poison():
         monkeypatch.setattr(
-            AnchorFreeDetector, "forward", lambda self, images: forward(self, images * torch.nan)
+            AnchorFreeDetector,
+            "forward",
+            lambda self, images: forward(self, images * torch.nan if self.training else images),
         )
 
     with pytest.raises(TrainingError, match=r"not finite at step 4, on these images: piece-\S+png"):
