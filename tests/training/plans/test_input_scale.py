@@ -56,8 +56,12 @@ def test_a_class_that_stays_large_gets_a_coarse_level():
 
 
 def test_few_defects_beside_good_pieces_keep_more_surroundings_and_vary_in_size():
-    few, many = (plan(squares([30] * count), squares([])) for count in (20, 2000))
+    few, many = (plan(squares([100] * count), squares([])) for count in (20, 2000))
     assert (few.margin, few.zoom, many.margin, many.zoom) == (64, 0.25, 24, 0.03)
+
+
+def test_many_small_objects_of_one_size_keep_their_surroundings():
+    assert [plan(squares(sizes)).margin for sizes in ([30] * 1000, [15, 60] * 500)] == [64, 24]
 
 
 def test_an_empty_frame_does_not_cost_two_classes_their_sizes():

@@ -17,7 +17,8 @@ FRAME_FILLING = 0.6  # of a frame's side, from which boxes often end where the f
 MOSAICS, MOSAICS_WITH_GOOD, MOSAICS_IF_FILLING = 0.9, 0.7, 0.5
 NEAR_OBJECTS_BESIDE_MOSAICS = 0.25
 FEW_OBJECTS = 50, 1000  # from few to plenty
-WIDE_MARGIN = 64  # px
+WIDE_MARGIN, SMALL_OBJECT = 64, 40  # px
+STEADY_SPREAD = 0.22  # of a class's sizes, under a fixed camera
 # Of a step's pixels. Mosaics show little background, so a stain on the table would be counted without any.
 NEGATIVES, NEGATIVES_WITH_GOOD = 0.04, 0.15
 
@@ -45,11 +46,15 @@ def plan_crops(objects: Objects, inputs: PlanInputs) -> CropPlan:
     # A few defects are soon known by heart, and the work is to learn what surrounds them.
     few = float(np.interp(len(objects.sizes), FEW_OBJECTS, [1, 0])) * has_good
     margin = round(MARGIN + few * (WIDE_MARGIN - MARGIN))
+    # Small objects of steady size are often defects that only their surroundings tell from the design.
+    steady_and_small = objects.spread <= STEADY_SPREAD and objects.median < SMALL_OBJECT
+    if steady_and_small and len(objects.sizes) >= FEW_OBJECTS[1] and not inputs.paired:
+        margin = WIDE_MARGIN
 
     # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
-    zoom = float(np.interp(objects.spread, [0.22, 0.6, 0.85], [0.03, 0.2, 0.6]))
+    zoom = float(np.interp(objects.spread, [STEADY_SPREAD, 0.6, 0.85], [0.03, 0.2, 0.6]))
     if filling:  # such objects cannot be moved about, and would be learnt by heart
-        zoom = max(zoom, float(np.interp(objects.spread, [0.22, 0.35], [0, FREE_ZOOM])))
+        zoom = max(zoom, float(np.interp(objects.spread, [STEADY_SPREAD, 0.35], [0, FREE_ZOOM])))
     if has_good:
         size_is_no_cue = inputs.paired or len(objects.class_medians) == 1
         zoom = float(np.clip(zoom, size_is_no_cue * few * FREE_ZOOM, FREE_ZOOM))
