@@ -167,6 +167,21 @@ def test_a_part_that_differs_is_held_against_the_training_images(monkeypatch, ow
     assert against(board(LEFT, RIGHT)).inspect(placed(odd, 1)).causes == causes
 
 
+def test_a_part_is_held_against_the_training_images_in_its_reference_s_light(monkeypatch):
+    shown = []
+
+    def anomaly_map(_, rgb):
+        shown.append(rgb)
+        return AnomalyMap(np.zeros((15, 20), np.float32), (320, 240))
+
+    monkeypatch.setattr(Detector, "knows_anomalies", True)
+    monkeypatch.setattr(Detector, "unlike_training", anomaly_map)
+    reference, odd = board(LEFT, RIGHT), board(LEFT, RIGHT)
+    odd[176:192, 256:272, 2] = 150
+    against(reference).inspect(placed((odd * (1, 0.75, 0.75)).astype(np.uint8)))
+    assert shown[0].mean(axis=(0, 1)) == pytest.approx(reference.mean(axis=(0, 1)), rel=0.05)
+
+
 MEASURED = """
 [[rule]]
 name = "a"

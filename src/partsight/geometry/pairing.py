@@ -29,9 +29,9 @@ def paired(frame: np.ndarray, fit: Fit) -> np.ndarray:
     return cv2.merge([frame, cv2.copyTo(_lit_like(reference, frame, covered), covered, frame.copy())])
 
 
-def upright(rgb: np.ndarray, fit: Fit) -> np.ndarray:
+def upright(rgb: np.ndarray, fit: Fit, most_pixels: float = UPRIGHT_PIXELS) -> np.ndarray:
     """The converse: the piece in its reference's place and light. That fills in whatever is out of view."""
-    scale = min(1, math.sqrt(UPRIGHT_PIXELS / math.prod(fit.reference.size)))
+    scale = min(1, math.sqrt(most_pixels / math.prod(fit.reference.size)))
     width, height = (max(1, round(scale * side)) for side in fit.reference.size)
     size = width, height
     reference = cv2.resize(fit.reference.halved(int(-math.log2(scale))), size)

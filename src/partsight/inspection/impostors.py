@@ -5,6 +5,7 @@ much as a hole does. So a part that differs from its twin in the reference is he
 images or, by a model that keeps nothing of those, against the detector's answer to that twin.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from partsight._utils.odds import odds
 from partsight.boxes import areas, iou
 from partsight.detections import Detections
 from partsight.geometry.fit import Fit
+from partsight.geometry.pairing import upright
 from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.detector import Detector
 
@@ -46,8 +48,8 @@ def suspects(
     if not differing.any():
         return []
     twins = twins[rows[differing]]
-    # In the reference's pose, since a turned part has another box, and training may have met no other pose.
-    aligned = fit.warp_photo(rgb)
+    # In the reference's pose and light: a turned part has another box, and training may have met no other.
+    aligned = upright(rgb, fit, math.inf)
     if detector.knows_anomalies:
         suspicions = _peaks_in(detector.unlike_training(aligned), twins.boxes)
         if suspicions.max() >= DOUBTFUL:
