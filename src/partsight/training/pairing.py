@@ -1,7 +1,6 @@
 """Which reference each training image shows and where, and how far the good pieces differ from theirs."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +8,13 @@ import numpy as np
 
 from partsight._utils.text import counted, listed
 from partsight.data.dataset import Dataset, Sample, varied_order
+from partsight.data.side_by_side import side_by_side
 from partsight.errors import DatasetError
 from partsight.geometry.difference import fit_limits
 from partsight.geometry.fit import Fit
 from partsight.geometry.locator import Locator
 from partsight.geometry.references import References, open_references
-from partsight.images import decoding_threads, read_rgb
+from partsight.images import read_rgb
 from partsight.runtime.card import Designs
 from partsight.runtime.model_folder import REFERENCES, read_card, read_part
 from partsight.runtime.references import packed, unpacked
@@ -92,8 +92,7 @@ def pair_up(options: Options, *sets: Dataset | None) -> Pairing | None:
 
     locator = Locator(references)
     samples = [sample for each in datasets for sample in each.samples if sample.split != "test"]
-    with ThreadPoolExecutor(decoding_threads(max((s.width * s.height for s in samples), default=1))) as pool:
-        found = list(pool.map(lambda sample: locator.best(read_rgb(sample.path, depth)), samples))
+    found = side_by_side(lambda sample: locator.best(read_rgb(sample.path, depth)), samples)
     unmatched = [sample for sample, fit in zip(samples, found, strict=True) if fit is None]
     if len(unmatched) > (1 - LEAST_LOCATED) * len(samples):
         raise DatasetError(

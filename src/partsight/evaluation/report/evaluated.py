@@ -2,17 +2,16 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from partsight._utils.odds import odds
 from partsight.data.dataset import Sample
+from partsight.data.side_by_side import side_by_side
 from partsight.detections import Detections
 from partsight.evaluation.metrics.scoring import Scores
 from partsight.evaluation.pieces import held_by_good, is_good, piece_score
@@ -21,12 +20,9 @@ from partsight.evaluation.report.good_patches import GoodPatches
 from partsight.evaluation.report.page import report_page
 from partsight.evaluation.report.subject import Subject
 from partsight.evaluation.truth import Truth
-from partsight.images import decoding_threads
 from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
 from partsight.runtime.detector import Detector
 from partsight.runtime.model_folder import HISTORY, read_part
-
-Made = TypeVar("Made")
 
 MOST_GOOD_PIECES = 24  # that are searched for the nearest patch
 
@@ -51,7 +47,9 @@ def page(
 def _beside_classes(model: Detector, truth: Truth) -> Anomalies:
     threshold = AT_LIMIT if ANOMALY in model.classes else model.thresholds.get(ANOMALY, AT_LIMIT)
     heat = partial(_heat, model, threshold)
-    pieces = _at_once(lambda each: Piece(each, heat(each, model.read(each.path)).peak), truth.dataset.samples)
+    pieces = side_by_side(
+        lambda each: Piece(each, heat(each, model.read(each.path)).peak), truth.dataset.samples
+    )
     usual = [piece.sample for piece in pieces if piece.score < 1]
     return Anomalies(pieces, heat, _nearest_among(list(filter(is_good, usual)) or usual, model))
 
@@ -64,12 +62,6 @@ def _anomalies(model: Detector, truth: Truth, found: Sequence[Detections], score
     known = model.card.anomalies if threshold == AT_LIMIT else None
     good = [piece.sample for piece in pieces if is_good(piece.sample) and piece.score < 1]
     return Anomalies(pieces, heat, _nearest_among(good, model), known.expected_rejects if known else None)
-
-
-def _at_once(job: Callable[[Sample], Made], samples: Sequence[Sample]) -> list[Made]:
-    """Decoding and shrinking take as long as the small network, and each uses one core."""
-    with ThreadPoolExecutor(decoding_threads(max((s.width * s.height for s in samples), default=1))) as pool:
-        return list(pool.map(job, samples))
 
 
 def _heat(model: Detector, threshold: float, _: Sample, rgb: np.ndarray) -> AnomalyMap:
@@ -87,6 +79,6 @@ def _nearest_among(good: Sequence[Sample], model: Detector) -> Nearest | None:
         return model.anomaly_model.features(preprocessing.apply(rgb))[-1]
 
     some = good[:: math.ceil(len(good) / MOST_GOOD_PIECES)]
-    known = np.array(_at_once(lambda sample: features(model.read(sample.path)), some))
+    known = np.array(side_by_side(lambda sample: features(model.read(sample.path)), some))
     patches = GoodPatches(some, known, np.eye(len(some), dtype=bool), preprocessing.bit_depth)
     return lambda sample, rgb, window: patches.nearest(sample, features(rgb), window)

@@ -1,7 +1,6 @@
 """Pictures of places in photographs, each close up and in the whole view."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import TypeVar
@@ -10,9 +9,10 @@ import cv2
 import numpy as np
 
 from partsight.data.dataset import Sample
+from partsight.data.side_by_side import side_by_side
 from partsight.data.splitting.groups import indices_by
 from partsight.drawing.boxes import Colour
-from partsight.images import data_address, decoding_threads, read_rgb
+from partsight.images import data_address, read_rgb
 from partsight.runtime.preprocessing import region
 
 Item = TypeVar("Item")
@@ -59,8 +59,7 @@ def galleries(
         rgb = read_rgb(sample.path, bit_depth)
         return {id(wanted[row]): entry(wanted[row], rgb) for row in by_sample[sample]}
 
-    with ThreadPoolExecutor(decoding_threads(max(pixels, default=1))) as pool:
-        pictured = {key: made for each in pool.map(entries, samples) for key, made in each.items()}
+    pictured = {key: made for each in side_by_side(entries, samples) for key, made in each.items()}
     return [
         Gallery(title, len(items), [pictured.get(id(item)) or entry(item, None) for item in items[:LISTED]])
         for title, items in kinds.items()

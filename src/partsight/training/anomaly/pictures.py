@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import NamedTuple
@@ -11,7 +10,8 @@ import cv2
 import numpy as np
 
 from partsight.data.dataset import Sample
-from partsight.images import decoding_threads, read_rgb
+from partsight.data.side_by_side import side_by_side
+from partsight.images import read_rgb
 from partsight.models.anomaly.features import CELL
 from partsight.runtime.anomaly_model import shrink
 from partsight.runtime.exposure import Light, light_of
@@ -42,8 +42,7 @@ def views(samples: Sequence[Sample], preprocessing: Preprocessing, size: tuple[i
         frame = preprocessing.without_ace().apply(read_rgb(sample.path, preprocessing.bit_depth))
         return View(shrink(frame, size), measure(frame), light_of(frame))
 
-    with ThreadPoolExecutor(decoding_threads(max((s.width * s.height for s in samples), default=1))) as pool:
-        return list(pool.map(view, samples))
+    return side_by_side(view, samples)
 
 
 def size_for(samples: Sequence[Sample], cells: float) -> tuple[int, int]:
