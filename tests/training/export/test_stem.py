@@ -11,11 +11,12 @@ def quantised_stem(side, stride, rng):
         "one": np.float32(1),
         "grey": np.uint8(114),
         "weights": rng.integers(-64, 64, (16, 3, side, side), np.int8),
-        "step": np.float32(0.002),
-        "zero": np.int8(0),
+        "step": rng.uniform(0.001, 0.003, 16).astype(np.float32),
+        "zero": np.zeros(16, np.int8),
+        "bias": rng.integers(-9999, 9999, 16, np.int32),
     }
     settings = {"kernel_shape": [side] * 2, "pads": [side // 2] * 4, "strides": [stride] * 2}
-    inputs = ["planes", "one", "grey", "weights", "step", "zero", "one", "grey"]
+    inputs = ["planes", "one", "grey", "weights", "step", "zero", "one", "grey", "bias"]
     graph = helper.make_graph(
         [
             helper.make_node("Transpose", ["image"], ["planes"], perm=[0, 3, 1, 2]),
@@ -30,7 +31,7 @@ def quantised_stem(side, stride, rng):
 
 
 @pytest.mark.parametrize(
-    ("side", "stride", "channels"), [(7, 2, 12), (5, 2, 12), (3, 2, 12), (3, 1, 3), (4, 2, 3)]
+    ("side", "stride", "channels"), [(11, 2, 12), (7, 2, 12), (5, 2, 12), (3, 2, 12), (3, 1, 3), (4, 2, 3)]
 )
 def test_cells_give_the_same_bytes_as_pixels_on_odd_and_even_sides(side, stride, channels):
     rng = np.random.default_rng(0)
@@ -39,6 +40,6 @@ def test_cells_give_the_same_bytes_as_pixels_on_odd_and_even_sides(side, stride,
     read_in_cells(model.graph)
     by_cells = open_graph(model.SerializeToString())
     assert next(each for each in model.graph.initializer if each.name == "weights").dims[1] == channels
-    for size in (1, 1), (2, 9), (20, 32), (21, 32), (20, 33), (37, 15):
+    for size in (1, 1), (2, 9), (20, 32), (21, 32), (20, 33), (8, 34), (37, 15):
         frame = rng.integers(256, size=(*size, 3), dtype=np.uint8)
         np.testing.assert_array_equal(by_cells(frame)[0], by_pixels(frame)[0])
