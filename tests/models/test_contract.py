@@ -171,7 +171,7 @@ def test_frozen_layers_keep_their_weights_and_statistics_and_all_others_learn(ba
 def test_at_first_a_wide_crop_s_background_weighs_less_than_its_one_object():
     torch.manual_seed(0)
     network = build_model("default", 3, pretrained=False).train()
-    assert network(noise(2, 256, 256)).logits.sigmoid().sum(dim=(1, 2)).max() < 3  # an object has 8 cells
+    assert network(noise(2, 256, 256))[0].logits.sigmoid().sum(dim=(1, 2)).max() < 3  # an object has 8 cells
 
 
 def test_an_unknown_model_is_refused_with_the_choices():

@@ -54,7 +54,7 @@ def test_good_pieces_are_background_for_the_defects_alone(network, tmp_path):
     (batch,) = plan.recipe(plan.teaching(train), seed=0).passes(step_context(0))
     good = torch.tensor([name in {each.name for each in train.samples if each.truth} for name in batch.names])
     assert 0 < good.sum() < len(good)
-    prediction = network(batch.images)
+    prediction, _ = network(batch.images)
     counted = assign(prediction, batch.targets).counted
     for mask in counted, background(prediction, batch.targets):
         assert mask[good][..., 1].all()

@@ -14,7 +14,14 @@ from partsight.models.network import Network
 from partsight.models.ssd.network import build_ssd
 
 # The layers up to stride 4 see edges and colours, which ImageNet has taught, and cost half of a step.
-SHIPPED = {"backbone": RESNET18, "width": 64, "frozen_stride": 4, "light": True, "pruned": True}
+SHIPPED = {
+    "backbone": RESNET18,
+    "width": 64,
+    "frozen_stride": 4,
+    "light": True,
+    "pruned": True,
+    "refined": True,
+}
 
 
 def _anchor_free(num_classes: int, **arguments: Any) -> Network:

@@ -45,6 +45,11 @@ class Network(nn.Module, ABC):
     def input_channels(self) -> int:
         return 6 if self.architecture.get("paired") else 3
 
+    @property
+    def box_offset(self) -> Tensor | None:
+        """What `candidates` adds to its boxes, across and down, if that can be set. The loss ignores it."""
+        return None
+
     @abstractmethod
     def loss(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:
         """The named parts of the loss, already weighted."""

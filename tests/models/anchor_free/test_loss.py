@@ -70,6 +70,30 @@ def test_assignment_and_loss_agree_with_a_plain_loop(counts, crowds):
     )
 
 
+@pytest.mark.parametrize("counts", [(0,), (3, 0), (12, 2)])
+def test_the_second_stage_s_loss_agrees_with_a_plain_loop(counts):
+    images = [[(i % 3, box) for i, box in enumerate(random_boxes(n, 64, 24, 45).tolist())] for n in counts]
+    prediction, targets = predict(len(counts)), targets_of(*images)
+    likely = torch.maximum(prediction.logits.sigmoid(), assign(prediction, targets).scores).amax(dim=2)
+    class_loss = box_loss = qualities = weights = 0
+    for row in likely.flatten().argsort(descending=True)[:16].tolist():
+        image, cell = divmod(row, likely.shape[1])
+        box = prediction.boxes[image, cell].tolist()
+        label, truth = max(images[image], key=lambda each: iou(box, each[1]), default=(None, None))
+        better, quality = [side + 1 for side in box], 0
+        if truth and iou(box, truth) >= 0.4:
+            quality, weight = iou(better, truth), likely[image, cell].item()
+            box_loss, weights = box_loss + 4 * weight * (1 - giou(better, truth)), weights + weight
+        qualities += quality
+        for own, logit in enumerate((2 * prediction.logits[image, cell]).tolist()):
+            class_loss += math.log(1 + math.exp(logit)) - quality * (own == label) * logit
+    first = numbers(detection_loss(prediction, targets))
+    both = numbers(detection_loss(prediction, targets, lambda _, boxes, logits: (boxes + 1, 2 * logits)))
+    assert both["class"] - first["class"] == pytest.approx(class_loss / max(qualities, 1), rel=1e-3)
+    assert both["box"] - first["box"] == pytest.approx(box_loss / max(weights, 1), rel=1e-3)
+    assert bool(weights) == bool(sum(counts))
+
+
 @pytest.mark.parametrize("corner", [0, 7.5, 13, 63])
 def test_a_speck_between_cell_centres_is_still_learnt(corner):
     speck = [corner, corner, corner + 1, corner + 1]

@@ -15,12 +15,12 @@ class SeesRed(nn.Module):
 
     input_channels = 3
 
-    def forward(self, images):
+    def prediction_and_loss(self, images, targets):
         self.shown = images
         logits = (images[:, 4::8, 4::8, :1].flatten(1, 2).float() - 128) / 32
         centres = cell_centres(images.shape[1] // 8, images.shape[2] // 8, 8)
         boxes = torch.cat([centres - 4, centres + 4], dim=1).expand(len(images), -1, -1)
-        return Prediction(logits, boxes, torch.cat([centres, torch.full((len(centres), 1), 8)], dim=1))
+        return Prediction(logits, boxes, torch.cat([centres, torch.full((len(centres), 1), 8)], dim=1)), {}
 
 
 def crop(*, speck):

@@ -36,7 +36,7 @@ def assign(prediction: Prediction, targets: Targets) -> Assignment:
     # In a mosaic, few of the pairs of an object and a cell are candidates.
     image, row, cell = pairs = candidate.nonzero(as_tuple=True)
     ious, scores = (
-        _iou(targets.boxes[image, row], boxes[image, cell]),
+        paired_iou(targets.boxes[image, row], boxes[image, cell]),
         logits[image, cell, labels[image, row]],
     )
     overlap, alignment = boxes.new_zeros((2, *candidate.shape))  # (B, G, N)
@@ -84,7 +84,8 @@ def _inside(boxes: Tensor, cells: Tensor) -> Tensor:
     return across & down
 
 
-def _iou(first: Tensor, second: Tensor) -> Tensor:
+def paired_iou(first: Tensor, second: Tensor) -> Tensor:
+    """Of boxes that lie in the same place of the two tensors."""
     near, far = torch.maximum(first[..., :2], second[..., :2]), torch.minimum(first[..., 2:], second[..., 2:])
     shared = (far - near).clamp(min=0).prod(dim=-1)
     areas = sum((box[..., 2:] - box[..., :2]).prod(dim=-1) for box in (first, second))

@@ -1,12 +1,14 @@
 """The default detector. It is fully convolutional, so it trains on crops and runs on whole frames."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from torch import Tensor
 
 from partsight.models.anchor_free.head import Head, Prediction
 from partsight.models.anchor_free.loss import detection_loss
+from partsight.models.anchor_free.refiner import Refiner
 from partsight.models.layers.backbone import Backbone
 from partsight.models.layers.neck import FusionNeck
 from partsight.models.layers.pruning import (
@@ -31,16 +33,32 @@ class AnchorFreeDetector(Network):
             backbone.channels, width, [width] * len(strides), batch_norm=True, concatenate=not light
         )
         self.head = Head(width, num_classes, strides, shared=light)
+        self.refiner: Refiner | None = None
 
-    def forward(self, images: Tensor) -> Prediction:
-        return self.head(self.neck(self.backbone(images)))
+    @property
+    def box_offset(self) -> Tensor | None:
+        return self.refiner.offset if self.refiner else None
+
+    def forward(self, images: Tensor) -> tuple[Prediction, list[Tensor]]:
+        """The first stage, and the maps that the second reads."""
+        maps = self.backbone.all_maps(images)
+        fused = self.neck(maps[-len(self.head.levels) :])
+        return self.head(fused), [maps[0], fused[0]]
 
     def loss(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:
-        return detection_loss(self(images), targets)
+        return self.prediction_and_loss(images, targets)[1]
+
+    def prediction_and_loss(self, images: Tensor, targets: Targets) -> tuple[Prediction, dict[str, Tensor]]:
+        prediction, maps = self(images)
+        refine = partial(self.refiner, maps) if self.refiner else None
+        return prediction, detection_loss(prediction, targets, refine)
 
     def candidates(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        prediction = self(image)
-        return prediction.boxes, prediction.logits.sigmoid()
+        prediction, maps = self(image)
+        if not self.refiner:
+            return prediction.boxes, prediction.logits.sigmoid()
+        boxes, scores = self.refiner.refine(maps, prediction.boxes.squeeze(0), prediction.logits.squeeze(0))
+        return boxes[None], scores[None]
 
     def levels(self, image: Tensor) -> list[Level]:
         sources = self.backbone(image)
@@ -67,6 +85,7 @@ def build_anchor_free(
     pruned: bool = False,
     slim: bool = False,
     paired: bool = False,
+    refined: bool = False,
     crops: Sequence[Tensor] = (),
 ) -> Network:
     """A `light` network has no concatenation in its neck, and one branch in its head.
@@ -74,14 +93,20 @@ def build_anchor_free(
     A `pruned` ResNet keeps the half of its channels that batches of `crops` need most. `slim` is the shape of
     the weights of releases 0.2 and 0.3, which halved only the channels inside each block.
     A `paired` network reads each piece with its reference, as six channels.
+    A `refined` one has a second stage.
     """
-    cut = Backbone(backbone, strides, pretrained=pretrained, frozen_stride=frozen_stride, paired=paired)
+    cut = Backbone(
+        backbone, strides, pretrained=pretrained, frozen_stride=frozen_stride, paired=paired, fine=refined
+    )
     network = AnchorFreeDetector(cut, num_classes, strides, width, light)
     if pruned:
         _prune(network, crops or ([textures().repeat(1, 1, 1, 1 + paired)] if pretrained else []))
     elif slim:
         prune_channels(inner_groups(cut.stages))
-    switches = {"light": light, "pruned": pruned, "slim": slim, "paired": paired}
+    if refined:
+        fine = cut.stages.feature_info.channels()[0] // (2 if pruned else 1)
+        network.refiner = Refiner([fine, width], strides[0], num_classes)
+    switches = {"light": light, "pruned": pruned, "slim": slim, "paired": paired, "refined": refined}
     network.architecture = {
         "backbone": backbone,
         "strides": list(strides),

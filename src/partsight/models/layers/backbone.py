@@ -19,6 +19,7 @@ from partsight._utils.folders import walk
 from partsight.errors import ModelError
 from partsight.models.layers.paired_stem import widen_stem
 
+FINE_STRIDE = 4
 HUB_FILE = "model.safetensors"
 RESNET18, VGG16 = "resnet18.tv_in1k", "vgg16.tv_in1k"
 SHORT_NAMES = {"resnet18": RESNET18, "vgg16": VGG16}
@@ -54,15 +55,19 @@ class Backbone(nn.Module):
         pretrained: bool | Path,
         frozen_stride: int = 0,
         paired: bool = False,
+        fine: bool = False,
     ) -> None:
-        """The layers up to the map at `frozen_stride` keep the weights and statistics that they came with."""
+        """The layers up to the map at `frozen_stride` keep the weights and statistics that they came with.
+
+        With `fine`, `all_maps` gives the map at FINE_STRIDE first.
+        """
         super().__init__()
         name = full_name(name)
         self.normalise = Normalise(name, 1 + paired)
-        self.stages = _cut(name, strides, weights_file(name, pretrained))
+        self.stages = _cut(name, [FINE_STRIDE] * fine + list(strides), weights_file(name, pretrained))
         if paired:
             widen_stem(self.stages)
-        self.channels: list[int] = self.stages.feature_info.channels()
+        self.channels: list[int] = self.stages.feature_info.channels()[fine:]
         self.names = [f"stride {stride}" for stride in strides]
         self.frozen = self._layers_up_to(frozen_stride)
         for layer in self.frozen:
@@ -85,6 +90,9 @@ class Backbone(nn.Module):
         return self
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        return self.all_maps(images)[-len(self.names) :]
+
+    def all_maps(self, images: Tensor) -> list[Tensor]:
         return self.stages(self.normalise(images))
 
     def source_weights(self) -> list[Tensor]:
@@ -95,7 +103,7 @@ class Backbone(nn.Module):
             for stage in self.stages.feature_info.module_name():
                 if _within(name, stage):
                     before[stage] = last
-        return [weights for weights in before.values() if weights is not None]
+        return [weights for weights in before.values() if weights is not None][-len(self.names) :]
 
 
 def _within(layer: str, stage: str) -> bool:

@@ -15,8 +15,8 @@ from partsight.boxes import areas, intersections
 from partsight.images.flips import Flip
 from partsight.models.anchor_free.assignment import background
 from partsight.models.anchor_free.head import Prediction
-from partsight.models.anchor_free.loss import detection_loss
-from partsight.models.network import IGNORED, PADDING, Network, Targets
+from partsight.models.anchor_free.network import AnchorFreeDetector
+from partsight.models.network import IGNORED, PADDING, Targets
 from partsight.training.batches.crops import cut
 from partsight.training.batches.examples import Example, collate
 from partsight.training.recipe import Objective
@@ -36,13 +36,14 @@ class HardNegativeMining(Objective):
     Each square of a batch is divided into blocks of their `side`, and each block gives its worst alarm.
     """
 
+    network: AnchorFreeDetector
     pixels: Tensor
     boxes: Tensor
     labels: Tensor
     hardness: Tensor  # 0 for an empty place
     weight: Tensor
 
-    def __init__(self, network: Network, *, side: int, count: int, flips: Sequence[Flip]) -> None:
+    def __init__(self, network: AnchorFreeDetector, *, side: int, count: int, flips: Sequence[Flip]) -> None:
         super().__init__(network)
         self.side, self.count, self.flips = side, count, flips
         self.register_buffer(
@@ -60,10 +61,10 @@ class HardNegativeMining(Objective):
             batch = collate(squares)
             images = batch.images.to(images.device)
             targets = Targets(*(part.to(images.device) for part in batch.targets))
-        prediction = self.network(images)
+        prediction, losses = self.network.prediction_and_loss(images, targets)
         if progress >= START:
             self._mine(prediction, targets, squares, repeated)
-        return detection_loss(prediction, targets)
+        return losses
 
     def _lay_over(self, squares: list[Example]) -> dict[tuple[int, int, int], float]:
         """Gives the weight of each kept crop, by its square and the row and column of its block."""

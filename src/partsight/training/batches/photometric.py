@@ -3,7 +3,7 @@
 Gains act on stored values, so 0.25 is four and a half stops down and 2 is a little over two up.
 """
 
-from functools import cache
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -41,7 +41,7 @@ def expose(pixels: np.ndarray, gains: np.ndarray, gamma: float = 1.0) -> np.ndar
     return cv2.LUT(pixels, (255 * curve[:, None, None] * gains).round().clip(0, 255).astype(np.uint8))
 
 
-@cache
+@lru_cache(maxsize=4)
 def _noise(size: int) -> np.ndarray:
     """Twice as much, to take any stretch of. Drawing it anew would cost as much as cutting the crops."""
     return np.random.default_rng(0).standard_normal(2 * size, np.float32)

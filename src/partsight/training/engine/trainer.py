@@ -32,7 +32,6 @@ class Trainer:
         self.objective, self.optimiser = accelerator.prepare(self.module, recipe.optimiser(self.module))
         distributed.follow(network.buffers())  # accelerate evens out only the parameters
         self.average = copy.deepcopy(network).requires_grad_(False) if recipe.averaging else None
-        self.objective.train()
         self.full_rates = [group["lr"] for group in self.optimiser.param_groups]
         # bfloat16 is faster still, and too coarse for Winograd's large and small factors.
         plain_cpu = accelerator.device.type == "cpu" and accelerator.mixed_precision == "no"

@@ -18,6 +18,7 @@ from partsight.runtime.model_folder import GRAPH, INT8_GRAPH
 from partsight.runtime.session import open_graph
 from partsight.training.engine import validation
 from partsight.training.export.int8.quantise import NotQuantisableError, quantise
+from partsight.training.export.label_offset import label_offset
 from partsight.training.export.to_onnx import export, verify
 from partsight.training.pairing import Fits
 
@@ -79,6 +80,9 @@ class Finaliser:
         seen, found = validation.validate(
             detector, self.val, seconds, self.most_pixels(seconds), LEAST_OBJECTS, self.fits
         )
+        if moved := self._moved_to_labels(network, seen, found):
+            graphs[GRAPH], detector = self._verified_export(network)
+            graph, found = graphs[GRAPH], moved
         ap = score(seen, found, held=self.held).ap or 0
         if ap >= LEAST_AP_FOR_INT8 and (quantised := self._quantised(graph, remarks)):
             small, quick = quantised
@@ -103,6 +107,21 @@ class Finaliser:
             update={"thresholds": {name: chosen[name] for name in self.card.classes}}
         )
         return Result(replace(detector, card=card), graphs, seen, found, remarks)
+
+    def _moved_to_labels(
+        self, network: Network, seen: Dataset, found: list[Detections]
+    ) -> list[Detections] | None:
+        """If the labels lie off the boxes, set the network to follow them, and give what it then finds."""
+        preprocessing = self.card.preprocessing
+        if network.box_offset is None or not (offset := label_offset(seen, found, preprocessing)).any():
+            return None
+        network.box_offset.add_(network.box_offset.new_tensor(offset))
+        return [
+            replace(
+                own, boxes=own.boxes + np.tile(offset, 2) / preprocessing.stretch(each.width, each.height)
+            )
+            for each, own in zip(seen.samples, found, strict=True)
+        ]
 
     def _quantised(self, graph: bytes, remarks: list[str]) -> tuple[bytes, Detector] | None:
         if not self.calibration:

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024): a convolution's step is its momentum with every singular value made about 1.
+"""Muon (Jordan et al. 2024): a layer's step is its momentum with every singular value made about 1.
 
 Plain gradients are ruled by a few directions. Evened out, the rare ones are learnt as quickly.
 """
@@ -24,7 +24,7 @@ class Muon(torch.optim.AdamW):
             (weights, group)
             for group in self.param_groups
             for weights in group["params"]
-            if weights.grad is not None and weights.ndim == 4 and min(weights.shape[:2]) >= LEAST_CHANNELS
+            if weights.grad is not None and weights.ndim > 1 and min(weights.shape[:2]) >= LEAST_CHANNELS
         ]
         directions = []
         for weights, group in layers:
@@ -36,7 +36,7 @@ class Muon(torch.optim.AdamW):
             weights.grad = None
         for (weights, group), even in zip(layers, orthogonalise(directions), strict=True):
             weights.mul_(1 - group["lr"] * group["weight_decay"])
-            step = even.view(weights.permute(0, 2, 3, 1).shape).permute(0, 3, 1, 2)
+            step = even.view(weights.movedim(1, -1).shape).movedim(-1, 1)
             weights.sub_(step, alpha=group["lr"] * STEP_SIZE * max(even.shape) ** 0.5)
         return super().step(closure)
 
@@ -71,4 +71,4 @@ def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
 
 def _rows(weights: Tensor) -> Tensor:
     """One for each filter. Training keeps the channels last, so this copies nothing."""
-    return weights.permute(0, 2, 3, 1).flatten(1)
+    return weights.movedim(1, -1).flatten(1)

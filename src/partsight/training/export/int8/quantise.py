@@ -123,13 +123,20 @@ def _fold_normalising(graph: onnx.GraphProto) -> int:
 
 
 def _features(graph: onnx.GraphProto) -> list[str]:
-    """The layers that lead up to a convolution. The last ones, and the decoding of boxes, stay in float."""
+    """The layers that lead up to a convolution, and those that lay their maps out as tables of cells.
+
+    The last layers, the decoding of boxes and the second stage stay in float.
+    """
     wanted = {node.input[0] for node in graph.node if node.op_type == "Conv"}
     names = []
     for node in reversed(graph.node):
         if wanted.intersection(node.output):
             names.append(node.name)
             wanted.update(node.input[:1] if node.op_type == "Resize" else node.input)
+    for node in graph.node:
+        if node.op_type in ("Transpose", "Reshape") and node.input[0] in wanted:
+            names.append(node.name)
+            wanted.update(node.output)
     return names
 
 

@@ -1,0 +1,32 @@
+"""The steady offset of a set's labels from its objects.
+
+Many labelling tools store the pixel under the cursor, whose middle is half a pixel further on. Training with
+flips averages that out, and half a pixel is several points of IoU on a small object.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from partsight.boxes import centres, iou
+from partsight.data.dataset import Dataset
+from partsight.detections import Detections
+from partsight.runtime.preprocessing import Preprocessing
+
+SURE, SAME_OBJECT = 0.3, 0.6  # a score, and an IoU
+LEAST_OBJECTS = 30
+LEAST_ERRORS = 3  # standard errors, under which an offset may be chance
+
+
+def label_offset(dataset: Dataset, found: Sequence[Detections], preprocessing: Preprocessing) -> np.ndarray:
+    """From the boxes to their labels, across and down, in pixels of the network's input. 0 if in doubt."""
+    gaps = [np.zeros((0, 2))]
+    for sample, detections in zip(dataset.samples, found, strict=True):
+        labels, boxes = sample.boxes[~sample.crowd], detections.boxes[detections.scores >= SURE]
+        rows, columns = np.nonzero(iou(labels, boxes) >= SAME_OBJECT)
+        stretch = preprocessing.stretch(sample.width, sample.height)[:2]
+        gaps.append((centres(labels[rows]) - centres(boxes[columns])) * stretch)
+    if len(every := np.concatenate(gaps)) < LEAST_OBJECTS:
+        return np.zeros(2)
+    mean, error = every.mean(axis=0), every.std(axis=0) / np.sqrt(len(every))
+    return np.where(np.abs(mean) > LEAST_ERRORS * error, mean, 0)
