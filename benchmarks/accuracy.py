@@ -1,10 +1,11 @@
 """Train with no option but the minutes, and score on the test images.
 
-    python benchmarks/accuracy.py DATA [--sets bolts pcb] [--minutes 5] [--seed 0] [--model fast]
-        [--scorer FILE] [--keep DIR]
+    python benchmarks/accuracy.py DATA [--sets bolts pcb] [--minutes 2.5 5] [--seeds 0 1] [--model fast]
+        [--against SRC] [--scorer FILE] [--keep DIR]
 
 DATA holds each set as SET/train and SET/test. A scorer is an independent program that is given
 SET/test-truth.json and the output of `detect`, and prints JSON with `ap` and `ap50`.
+SRC is the src folder of another release, which takes its turn with five minutes on each set.
 Run nothing else meanwhile: training follows the clock.
 """
 
@@ -12,56 +13,42 @@ import argparse
 import json
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 from commands import model_card, partsight, row, scores, workplace
 
 SETS = ("bolts", "pcb", "screws", "bccd", "fasteners")
+COLUMNS = "Set", "Release", "Minutes", "Seed", "AP", "AP50", "Steps", "Graph", "Seconds", "GB", "Scorer"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--minutes", type=float, default=5)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--minutes", type=float, nargs="+", default=[5])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--model", default="default")
+    parser.add_argument("--against", type=Path)
     parser.add_argument("--scorer", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder to keep the models in")
     options = parser.parse_args()
 
-    row(
-        "Set",
-        "AP",
-        "AP50",
-        "Precision",
-        "Recall",
-        "Steps",
-        "Graph",
-        "Seconds",
-        "Peak GB",
-        "Frames/s",
-        "Scorer's AP / AP50",
-    )
+    runs = [(options.against, 5)] * bool(options.against) + [(None, each) for each in options.minutes]
+    row(*COLUMNS)
     with workplace(options.keep) as folder:
-        for name in options.sets:
-            data, model = options.data / name, folder / name
-            flags = f"--minutes {options.minutes} --seed {options.seed} --model {options.model}"
-            cost = partsight("train", data / "train", "--out", model, *flags.split())
-            ours = scores(model, data / "test")
-            theirs = independent_score(options.scorer, model, data) if options.scorer else "-"
-            figures = [f"{ours[key]:.3f}" for key in ("ap", "ap50")] + [ours["precision"], ours["recall"]]
-            card = model_card(model)
-            row(
-                name,
-                *figures,
-                card["training"]["steps"],
-                "INT8" if card["int8"] else "float",
-                cost.seconds,
-                f"{cost.peak_gb:.2f}",
-                ours["fps"],
-                theirs,
+        for seed, name, (source, minutes) in product(options.seeds, options.sets, runs):
+            release = "other" if source else "this"
+            data, model = (
+                options.data / name,
+                folder / f"{name}-{release}-{minutes:g}-{seed}".replace(".", "_"),
             )
+            flags = "--minutes", minutes, "--seed", seed, "--model", options.model
+            cost = partsight("train", data / "train", "--out", model, *flags, source=source)
+            ours, card = scores(model, data / "test", source), model_card(model)
+            theirs = independent_score(options.scorer, model, data) if options.scorer else "-"
+            figures = *(f"{ours[key]:.2f}" for key in ("ap", "ap50")), card["training"]["steps"]
+            row(name, release, minutes, seed, *figures, "INT8" if card["int8"] else "float", *cost, theirs)
 
 
 def independent_score(scorer: Path, model: Path, data: Path) -> str:

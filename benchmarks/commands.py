@@ -18,10 +18,16 @@ class Cost(NamedTuple):
     peak_gb: float
 
 
-def partsight(*arguments: object) -> Cost:
-    """Run one command, with all that it prints on standard error. Its pieces need not pass."""
+def partsight(*arguments: object, source: Path | None = None) -> Cost:
+    """Run one command, with all that it prints on standard error. Its pieces need not pass.
+
+    `source` is the src folder of another release, to run in place of this one.
+    """
     started = time.monotonic()
-    process = subprocess.Popen([sys.executable, "-m", "partsight", *map(str, arguments)], stdout=sys.stderr)
+    variables = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    process = subprocess.Popen(
+        [sys.executable, "-m", "partsight", *map(str, arguments)], stdout=sys.stderr, env=variables
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
         sys.exit(f"partsight {arguments[0]} failed")
@@ -39,9 +45,9 @@ def side_by_side(job: Callable[[Any], Any], items: Sequence[Any], count: int) ->
         yield from pool.map(job, items)
 
 
-def scores(model: Path, data: Path) -> dict[str, Any]:
+def scores(model: Path, data: Path, source: Path | None = None) -> dict[str, Any]:
     file = model.with_name(f"{model.name}.scores.json")
-    partsight("evaluate", model, data, "--json", file)
+    partsight("evaluate", model, data, "--json", file, source=source)
     return json.loads(file.read_bytes())
 
 

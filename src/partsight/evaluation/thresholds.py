@@ -68,7 +68,7 @@ def _object_scores(
     """Any defect's box on a defect fails the piece, however badly it fits. A part needs its own class."""
     defects = {name: threshold for name, threshold in thresholds.items() if name not in parts}
     names = [classes[label] for label in sample.labels[~sample.ignored]]
-    pointing = iou(sample.boxes[~sample.ignored], found.boxes) >= LEAST_POINTING
+    pointing = (iou(box[None], found.boxes)[0] >= LEAST_POINTING for box in sample.boxes[~sample.ignored])
     return [
         piece_score(found[near], {name: thresholds[name]} if name in parts else defects)
         for name, near in zip(names, pointing, strict=True)

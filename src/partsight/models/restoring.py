@@ -29,6 +29,8 @@ def inherit(folder: Path, card: ModelCard, classes: Sequence[str]) -> Network:
     by_class, earlier_by_class = network.class_weights(), earlier.class_weights()
     shared = {name: weights for name, weights in earlier.state_dict().items() if name not in by_class}
     network.load_state_dict(shared, strict=False)
+    if network.box_offset is not None:
+        network.box_offset.zero_()  # it was of other labels
     for name, rows in by_class.items():
         background = len(rows) - len(classes)
         rows[:background] = earlier_by_class[name][:background]

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from partsight.models.anchor_free.assignment import assign
+from partsight.models.anchor_free.assignment import assign, false_alarms
 from partsight.models.anchor_free.head import Head
 from partsight.models.anchor_free.loss import detection_loss
 from partsight.models.network import IGNORED
@@ -76,7 +76,8 @@ def test_the_second_stage_s_loss_agrees_with_a_plain_loop(counts):
     prediction, targets = predict(len(counts)), targets_of(*images)
     likely = torch.maximum(prediction.logits.sigmoid(), assign(prediction, targets).scores).amax(dim=2)
     class_loss = box_loss = qualities = weights = 0
-    for row in likely.flatten().argsort(descending=True)[:16].tolist():
+    loudest = false_alarms(prediction, targets).flatten().argsort(descending=True)[:4].tolist()
+    for row in list(dict.fromkeys(loudest + likely.flatten().argsort(descending=True).tolist()))[:16]:
         image, cell = divmod(row, likely.shape[1])
         box = prediction.boxes[image, cell].tolist()
         label, truth = max(images[image], key=lambda each: iou(box, each[1]), default=(None, None))

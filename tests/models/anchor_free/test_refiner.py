@@ -45,7 +45,9 @@ def test_only_likely_boxes_change_and_none_depends_on_another():
     assert_close(refiner.refine(maps, boxes, logits)[0][1], better[1] + torch.tensor([0.5, -2, 0.5, -2]))
 
 
-@pytest.mark.parametrize(("bias", "shares"), [(-20, (0, 0)), (math.log(0.05 / 0.95), (0.01, 0.99)), (5, (1, 1))])
+@pytest.mark.parametrize(
+    ("bias", "shares"), [(-20, (0, 0)), (math.log(0.05 / 0.95), (0.01, 0.99)), (5, (1, 1))]
+)
 def test_the_export_refines_no_box_some_or_all(bias, shares):
     network = stirred(build_model("default", 1, pretrained=False))
     frames = [noise(1, *size) for size in ((75, 133), (150, 67), (3, 5))]
@@ -53,4 +55,7 @@ def test_the_export_refines_no_box_some_or_all(bias, shares):
         level.classes.bias += bias - level(fused).logits.median()
     refined = network.candidates(frames[0])[0] != network(frames[0])[0].boxes
     assert shares[0] <= refined.any(dim=2).float().mean() <= shares[1]
+    assert_close(
+        torch.cat([level.scores for level in network.levels(frames[0])]), network.candidates(frames[0])[1][0]
+    )
     verify(network, open_graph(export(network, None), threads=1), [frame[0].numpy() for frame in frames])

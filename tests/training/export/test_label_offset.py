@@ -44,6 +44,14 @@ def test_an_offset_needs_many_sure_boxes_and_is_in_the_network_s_pixels(
     assert label_offset(some, found, Preprocessing(scale=2)) == pytest.approx(expected, rel=0.15)
 
 
+def test_an_offset_that_makes_the_boxes_worse_is_dropped(learnt, images, monkeypatch):
+    monkeypatch.setattr("partsight.training.export.finalise.label_offset", lambda *_: np.array([5.0, 5.0]))
+    card = read_card(learnt).model_copy(update={"int8": False})
+    network = restore(learnt, card)
+    Finaliser(card, images, None).finalise(network, math.inf)
+    assert network.box_offset.abs().max() < 2
+
+
 def test_the_delivered_graph_follows_labels_that_lie_to_one_side(learnt, images):
     card = read_card(learnt).model_copy(update={"int8": False})
     results = [

@@ -65,6 +65,11 @@ def background(prediction: Prediction, targets: Targets) -> Tensor:
     return ~_in_any(_inside(targets.boxes, prediction.cells), classes)
 
 
+def false_alarms(prediction: Prediction, targets: Targets) -> Tensor:
+    """Each cell's highest score for a class that it is background for, (B, N)."""
+    return (prediction.logits.detach().sigmoid() * background(prediction, targets)).amax(dim=2)
+
+
 def _ignored_classes(labels: Tensor, count: int) -> Tensor:
     """The classes that each row says nothing about, (B, G, C)."""
     labels = labels[..., None]

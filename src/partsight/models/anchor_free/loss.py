@@ -7,13 +7,15 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
-from partsight.models.anchor_free.assignment import Assignment, assign, paired_iou
+from partsight.models.anchor_free.assignment import Assignment, assign, false_alarms, paired_iou
 from partsight.models.anchor_free.head import Prediction
-from partsight.models.network import Targets
+from partsight.models.anchor_free.refiner import LEAST_SCORE
+from partsight.models.network import PADDING, Targets
 
 BOX_WEIGHT = 4.0
 REFINED_SHARE = 1 / 24  # of a batch's cells
 LEAST_REFINED = 16
+ALARM_SHARE = 0.25  # of those, at most, are kept for false alarms
 LEAST_IOU = 0.4  # with an object, under which a box is background to the second stage
 
 Refine = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]  # a `Refiner` with its maps
@@ -36,29 +38,36 @@ def detection_loss(
 def _second_stage(
     prediction: Prediction, targets: Targets, wanted: Assignment, refine: Refine
 ) -> tuple[Tensor, Tensor]:
-    """It learns from the cells that score highest or should, so false alarms are among them."""
-    logits, boxes = prediction.logits.detach(), prediction.boxes.detach()
-    likely = torch.maximum(logits.sigmoid() * wanted.counted, wanted.scores).amax(dim=2)
-    count = min(likely.numel(), max(LEAST_REFINED, round(REFINED_SHARE * likely.numel())))
-    weights, rows = likely.flatten().topk(count)
-    images, _ = chosen = rows // likely.shape[1], rows % likely.shape[1]
-    better, second = refine(images, boxes[chosen], logits[chosen])
-
-    # One more row, without an object, serves an image that has none.
-    truths, labels = (
-        functional.pad(targets.boxes, (0, 0, 0, 1)),
-        functional.pad(targets.labels, (0, 1), value=-1),
-    )
-    overlaps, nearest = (paired_iou(boxes[chosen][:, None], truths[images]) * (labels[images] >= 0)).max(
-        dim=1
-    )
-    truths, labels, matched = truths[images, nearest], labels[images, nearest], overlaps >= LEAST_IOU
+    likely = torch.maximum(prediction.logits.detach().sigmoid() * wanted.counted, wanted.scores).amax(dim=2)
+    images, cells = _chosen_cells(likely, false_alarms(prediction, targets))
+    boxes, logits = prediction.boxes[images, cells].detach(), prediction.logits[images, cells].detach()
+    better, second = refine(images, boxes, logits)
+    truths, labels = _nearest_objects(boxes, targets, images)
+    matched = labels >= 0
     quality = paired_iou(better.detach(), truths) * matched
     scores = functional.one_hot(labels.clamp(min=0), second.shape[1]) * quality[:, None]
     return (
-        _class_loss(second, scores, wanted.counted[chosen]),
-        _box_loss(better[matched], truths[matched], weights[matched]),
+        _class_loss(second, scores, wanted.counted[images, cells]),
+        _box_loss(better[matched], truths[matched], likely[images, cells][matched]),
     )
+
+
+def _chosen_cells(likely: Tensor, alarms: Tensor) -> tuple[Tensor, Tensor]:
+    """The images and cells that score highest or should. Objects alone would fill a mosaic's share."""
+    count = min(likely.numel(), max(LEAST_REFINED, round(REFINED_SHARE * likely.numel())))
+    loudest = alarms.flatten().topk(int(ALARM_SHARE * count))
+    ranks = likely.flatten().index_add(0, loudest.indices, (loudest.values >= LEAST_SCORE).float())
+    rows = ranks.topk(count).indices
+    return rows // likely.shape[1], rows % likely.shape[1]
+
+
+def _nearest_objects(boxes: Tensor, targets: Targets, images: Tensor) -> tuple[Tensor, Tensor]:
+    """The box and label of the object that each box overlaps most. The label is PADDING for background."""
+    # One more row serves an image without objects.
+    truths = functional.pad(targets.boxes, (0, 0, 0, 1))
+    labels = functional.pad(targets.labels, (0, 1), value=PADDING)
+    overlaps, rows = (paired_iou(boxes[:, None], truths[images]) * (labels[images] >= 0)).max(dim=1)
+    return truths[images, rows], torch.where(overlaps >= LEAST_IOU, labels[images, rows], PADDING)
 
 
 def _class_loss(logits: Tensor, scores: Tensor, counted: Tensor) -> Tensor:

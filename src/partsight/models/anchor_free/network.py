@@ -12,6 +12,7 @@ from partsight.models.anchor_free.refiner import Refiner
 from partsight.models.layers.backbone import Backbone
 from partsight.models.layers.neck import FusionNeck
 from partsight.models.layers.pruning import (
+    SHRINKING,
     fold_batch_norms,
     inner_groups,
     prune_channels,
@@ -40,7 +41,7 @@ class AnchorFreeDetector(Network):
         return self.refiner.offset if self.refiner else None
 
     def forward(self, images: Tensor) -> tuple[Prediction, list[Tensor]]:
-        """The first stage, and the maps that the second reads."""
+        """The first stage, and the maps that the second reads, if there is one."""
         maps = self.backbone.all_maps(images)
         fused = self.neck(maps[-len(self.head.levels) :])
         return self.head(fused), [maps[0], fused[0]]
@@ -62,12 +63,13 @@ class AnchorFreeDetector(Network):
 
     def levels(self, image: Tensor) -> list[Level]:
         sources = self.backbone(image)
-        parts = self.backbone.names, sources, self.neck(sources), self.backbone.source_weights()
-        levels = []
-        for head, name, source, fused, weights in zip(self.head.levels, *parts, strict=True):
-            logits, boxes, _ = head(fused)
-            levels.append(Level(name, source[0], fused[0], weights, boxes[0], logits[0].sigmoid()))
-        return levels
+        fused, weights = self.neck(sources), self.backbone.source_weights()
+        counts = [each[0, 0].numel() for each in fused]
+        boxes, scores = (part[0].split(counts) for part in self.candidates(image))
+        return [
+            Level(name, sources[level][0], fused[level][0], weights[level], boxes[level], scores[level])
+            for level, name in enumerate(self.backbone.names)
+        ]
 
     def class_weights(self) -> dict[str, Tensor]:
         return {name: weights for name, weights in self.state_dict().items() if ".classes." in name}
@@ -104,7 +106,7 @@ def build_anchor_free(
     elif slim:
         prune_channels(inner_groups(cut.stages))
     if refined:
-        fine = cut.stages.feature_info.channels()[0] // (2 if pruned else 1)
+        fine = cut.stages.feature_info.channels()[0] // (SHRINKING if pruned else 1)
         network.refiner = Refiner([fine, width], strides[0], num_classes)
     switches = {"light": light, "pruned": pruned, "slim": slim, "paired": paired, "refined": refined}
     network.architecture = {

@@ -12,6 +12,7 @@ from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+SHRINKING = 2  # one channel in so many is kept
 RIDGE = 1e-3  # of a channel's mean power, so that no mixture rests on a channel that is nearly silent
 
 
@@ -62,7 +63,7 @@ def prune_channels(groups: Sequence[Group], run: Callable[[], object] | None = N
     moments = _moments([reader for group in groups for reader in group.readers], run) if run else {}
     choices = []
     for _, readers in groups:
-        half = readers[0].in_channels // 2
+        half = readers[0].in_channels // SHRINKING
         effects = [reader.weight.transpose(0, 1).flatten(1).double() for reader in readers]
         choices.append(
             choose_channels([moments[each] for each in readers], effects, half) if run else list(range(half))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from partsight.boxes import areas, intersections
 from partsight.images.flips import Flip
-from partsight.models.anchor_free.assignment import background
+from partsight.models.anchor_free.assignment import false_alarms
 from partsight.models.anchor_free.head import Prediction
 from partsight.models.anchor_free.network import AnchorFreeDetector
 from partsight.models.network import IGNORED, PADDING, Targets
@@ -88,8 +88,10 @@ class HardNegativeMining(Objective):
         squares: list[Example],
         repeated: dict[tuple[int, int, int], float],
     ) -> None:
-        alarms = (prediction.logits.detach().sigmoid() * background(prediction, targets)).amax(dim=2)
-        scores, centres = alarms.float().cpu().numpy(), prediction.cells[:, :2].cpu().numpy()
+        scores, centres = (
+            false_alarms(prediction, targets).cpu().numpy(),
+            prediction.cells[:, :2].cpu().numpy(),
+        )
         loud, seen = np.argwhere(scores >= LEAST_SCORE), set()
         for square, cell in loud[np.argsort(-scores[*loud.T], kind="stable")].tolist():
             along, down = (centres[cell] // self.side).astype(int).tolist()

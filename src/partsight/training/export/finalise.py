@@ -58,7 +58,7 @@ class Finaliser:
         """How long `finalise` will take. A network that cannot be exported fails here, before training."""
         began = time.monotonic()
         _, detector = self._verified_export(network)
-        exporting = time.monotonic() - began
+        exporting = (time.monotonic() - began) * (1 if network.box_offset is None else 2)
         if math.isinf(validation_seconds):
             return math.inf
         self.seconds_per_pixel = validation.seconds_per_pixel(detector, self.val, self.fits)
@@ -74,15 +74,17 @@ class Finaliser:
         return max(LEAST_PART_PIXELS, seconds / LEAST_IMAGES / self.seconds_per_pixel)
 
     def finalise(self, network: Network, validation_seconds: float) -> Result:
+        """This also sets the network's `box_offset`."""
         graph, detector = self._verified_export(network)
         graphs, seconds = {GRAPH: graph}, validation_seconds / self._passes
         remarks: list[str] = []
         seen, found = validation.validate(
             detector, self.val, seconds, self.most_pixels(seconds), LEAST_OBJECTS, self.fits
         )
-        if moved := self._moved_to_labels(network, seen, found):
-            graphs[GRAPH], detector = self._verified_export(network)
-            graph, found = graphs[GRAPH], moved
+        if (offset := self._helpful_offset(network, seen, found)) is not None:
+            network.box_offset.add_(network.box_offset.new_tensor(offset))  # type: ignore[union-attr]
+            graph, detector = self._verified_export(network)
+            graphs, found = {GRAPH: graph}, self._moved(seen, found, offset)
         ap = score(seen, found, held=self.held).ap or 0
         if ap >= LEAST_AP_FOR_INT8 and (quantised := self._quantised(graph, remarks)):
             small, quick = quantised
@@ -108,18 +110,22 @@ class Finaliser:
         )
         return Result(replace(detector, card=card), graphs, seen, found, remarks)
 
-    def _moved_to_labels(
-        self, network: Network, seen: Dataset, found: list[Detections]
-    ) -> list[Detections] | None:
-        """If the labels lie off the boxes, set the network to follow them, and give what it then finds."""
-        preprocessing = self.card.preprocessing
-        if network.box_offset is None or not (offset := label_offset(seen, found, preprocessing)).any():
+    def _helpful_offset(self, network: Network, seen: Dataset, found: list[Detections]) -> np.ndarray | None:
+        """What suits the large objects of one class may spoil the small ones of another."""
+        if (
+            network.box_offset is None
+            or not (offset := label_offset(seen, found, self.card.preprocessing)).any()
+        ):
             return None
-        network.box_offset.add_(network.box_offset.new_tensor(offset))
+        before, after = (
+            score(seen, each, held=self.held).ap or 0 for each in (found, self._moved(seen, found, offset))
+        )
+        return offset if after > before else None
+
+    def _moved(self, seen: Dataset, found: list[Detections], offset: np.ndarray) -> list[Detections]:
+        stretch = self.card.preprocessing.stretch
         return [
-            replace(
-                own, boxes=own.boxes + np.tile(offset, 2) / preprocessing.stretch(each.width, each.height)
-            )
+            replace(own, boxes=own.boxes + np.tile(offset, 2) / stretch(each.width, each.height))
             for each, own in zip(seen.samples, found, strict=True)
         ]
 

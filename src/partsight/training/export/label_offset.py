@@ -14,7 +14,7 @@ from partsight.detections import Detections
 from partsight.runtime.preprocessing import Preprocessing
 
 SURE, SAME_OBJECT = 0.3, 0.6  # a score, and an IoU
-LEAST_OBJECTS = 30
+LEAST_OBJECTS, MOST_OF_AN_IMAGE = 30, 200
 LEAST_ERRORS = 3  # standard errors, under which an offset may be chance
 
 
@@ -22,7 +22,8 @@ def label_offset(dataset: Dataset, found: Sequence[Detections], preprocessing: P
     """From the boxes to their labels, across and down, in pixels of the network's input. 0 if in doubt."""
     gaps = [np.zeros((0, 2))]
     for sample, detections in zip(dataset.samples, found, strict=True):
-        labels, boxes = sample.boxes[~sample.crowd], detections.boxes[detections.scores >= SURE]
+        labels = sample.boxes[~sample.crowd][:MOST_OF_AN_IMAGE]
+        boxes = detections.boxes[detections.scores >= SURE]
         rows, columns = np.nonzero(iou(labels, boxes) >= SAME_OBJECT)
         stretch = preprocessing.stretch(sample.width, sample.height)[:2]
         gaps.append((centres(labels[rows]) - centres(boxes[columns])) * stretch)

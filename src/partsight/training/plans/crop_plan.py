@@ -17,7 +17,7 @@ FRAME_FILLING = 0.6  # of a frame's side, from which boxes often end where the f
 MOSAICS, MOSAICS_WITH_GOOD, MOSAICS_IF_FILLING = 0.9, 0.7, 0.5
 NEAR_OBJECTS_BESIDE_MOSAICS = 0.25
 FEW_OBJECTS = 50, 1000  # from few to plenty
-MANY_OBJECTS = 250, 1000
+WIDENING = 250, 1000  # objects, over which small and steady ones get a wider margin
 WIDE_MARGIN, SMALL_OBJECT = 64, 40  # px
 STEADY_SPREAD = 0.22  # of a class's sizes, under a fixed camera
 # Of a step's pixels. Mosaics show little background, so a stain on the table would be counted without any.
@@ -49,7 +49,7 @@ def plan_crops(objects: Objects, inputs: PlanInputs) -> CropPlan:
     margin = round(MARGIN + few * (WIDE_MARGIN - MARGIN))
     # Small objects of steady size are often defects that only their surroundings tell from the design.
     if objects.spread <= STEADY_SPREAD and objects.median < SMALL_OBJECT and not inputs.paired:
-        margin = max(margin, round(np.interp(len(objects.sizes), MANY_OBJECTS, [MARGIN, WIDE_MARGIN])))
+        margin = max(margin, round(np.interp(len(objects.sizes), WIDENING, [MARGIN, WIDE_MARGIN])))
 
     # Under a fixed camera a class keeps its size, and size is then a cue that zoom would erase.
     zoom = float(np.interp(objects.spread, [STEADY_SPREAD, 0.6, 0.85], [0.03, 0.2, 0.6]))

@@ -39,7 +39,8 @@ def keep_channels_last(graph: onnx.GraphProto) -> None:
             node.input[0] = source.input[0]
         elif source and node.op_type == "Conv" and stored[node.input[1]].dims[2:] == [1, 1]:
             _multiply(new, source, numpy_helper.to_array(stored[node.input[1]]), node.input[2])
-        elif source and node.op_type == "Gather":  # only the cells that the second stage takes become floats
+        elif source and node.op_type == "Gather" and not any(each.i for each in node.attribute):
+            # Of a table of cells, only the rows that the second stage takes become floats.
             new.add("DequantizeLinear", new.add("Gather", source.input[0], node.input[1]), *source.input[1:])
         elif node.op_type == "Resize":
             _repeat(new, node.input[0], sizes=node.input[3])

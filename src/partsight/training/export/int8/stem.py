@@ -5,6 +5,8 @@ six. A cell has four times as many, and gives two columns of the output. The ver
 half the time, and no byte of the picture has to move.
 """
 
+import math
+
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -27,10 +29,8 @@ def read_in_cells(graph: onnx.GraphProto) -> None:
 
     stored = {tensor.name: tensor for tensor in graph.initializer}
     reach, weights = side // 2, numpy_helper.to_array(stored[stem.input[WEIGHTS]])
-    before, after = (
-        -(-reach // CELL),
-        (2 + reach) // CELL,
-    )  # cells that the two columns read, beside their own
+    before = math.ceil(reach / CELL)  # cells that the two columns read, beside their own
+    after = (2 + reach) // CELL
     changed = {stem.input[WEIGHTS]: _in_cells(weights, CELL * before - reach, before + 1 + after)}
     for name in (name for place, name in enumerate(stem.input) if place in BY_FILTER):
         values = numpy_helper.to_array(stored[name])
@@ -43,7 +43,8 @@ def read_in_cells(graph: onnx.GraphProto) -> None:
 
     filters, channels = weights.shape[:2]
     first, last = _cells(channels, padding=stem.input[ZERO_POINT]), _columns("cells/pairs", filters)
-    start.input[0], last[-1].output[0], stem.output[0] = first[-1].output[0], stem.output[0], "cells/pairs"
+    last[-1].output[0] = stem.output[0]
+    start.input[0], stem.output[0] = first[-1].output[0], "cells/pairs"
     others = [node for node in graph.node if node not in (start, stem)]
     del graph.node[:]
     graph.node.extend([*first, start, stem, *last, *others])
