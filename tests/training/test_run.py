@@ -134,7 +134,7 @@ def test_a_checkpoint_of_another_run_or_a_damaged_or_newer_one_is_refused(train,
         train(resume=True, data=write_shapes(tmp_path / "other", seed=5))
     with monkeypatch.context() as patch:
         patch.setattr(checkpoint, "FORMAT_VERSION", 0)
-        with pytest.raises(ModelError, match=r"m\.checkpoint has format version 2"):
+        with pytest.raises(ModelError, match=r"m\.checkpoint has format version 3"):
             train(resume=True)
     path = tmp_path / "m.checkpoint"
     whole = path.read_bytes()

@@ -13,7 +13,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 from partsight.errors import TrainingError
 
 DEFAULT_MINUTES = 5.0
-FOR_LABELS = "model", "images", "split", "tile", "batch", "upsample", "anchor_scales", "alternating"
+FOR_FASTER_RCNN = "anchor_scales", "alternating", "constant_rate"
+FOR_LABELS = "model", "images", "split", "tile", "batch", "upsample", *FOR_FASTER_RCNN
 
 
 class Help(NamedTuple):
@@ -64,6 +65,7 @@ class Options:
         Help("Faster R-CNN: sizes such as 32,64,128, or auto to fit the labels.", "LIST"),
     ] = None
     alternating: Annotated[bool, Help("Faster R-CNN: train in four stages.")] = False
+    constant_rate: Annotated[bool, Help("Faster R-CNN: never lower the learning rate.")] = False
     device: Annotated[str | None, Help("cpu, cuda, cuda:N or mps. By default, a GPU that works.", "NAME")] = (
         None
     )

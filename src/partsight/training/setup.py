@@ -69,7 +69,7 @@ def as_resumed(
             "learnt from the validation images, so their figures will be too high."
         )
         split = replace(split, independent=False, account=[*split.account, remark])
-    stored = {"--reference": None} | state.request  # which those releases did not take
+    stored = {"--reference": None, "--constant-rate": False} | state.request  # which came later
     require_same_run(checkpoint_path(options.out), state.model_copy(update={"request": stored}), request)
     return split
 

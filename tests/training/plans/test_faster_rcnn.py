@@ -50,6 +50,14 @@ def test_a_pass_is_one_image_perhaps_mirrored_without_its_difficult_objects(tmp_
     assert {white_box(batch.images[0])[0] for batch in batches} == lefts
 
 
+@pytest.mark.parametrize("alternating", [False, True])
+def test_the_workpiece_paper_s_rate_never_drops(tmp_path, alternating):
+    train = drawn(tmp_path)
+    plan = plan_for("ace-faster-rcnn", train, alternating=alternating, constant_rate=True, size=60)
+    recipe = plan.recipe(train, seed=0)
+    assert {recipe.rate(step_context(step, 100)) for step in range(100)} == {1}
+
+
 @pytest.mark.parametrize("length", [240_000, 240, 48])
 def test_the_four_stages_keep_their_shares_images_and_drops(tmp_path, length):
     train = drawn(tmp_path)

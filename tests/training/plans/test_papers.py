@@ -97,6 +97,7 @@ def test_another_backbone_is_refused_by_the_plan_so_before_any_download(tmp_path
         ("faster-rcnn", {"upsample": "nearest"}, "--upsample"),
         ("faster-rcnn", {"alternating": True, "batch": 4}, "--alternating.*--batch"),
         ("faster-rcnn", {"size": 15}, r"0\.bmp.*20x15.*--size"),
+        ("ssd300", {"constant_rate": True}, "--constant-rate"),
         ("default", {"alternating": True}, "--alternating"),
     ],
 )

@@ -27,7 +27,7 @@ from partsight.training.anomaly.pictures import Picture, View, size_for, variant
 from partsight.training.anomaly.summary import Summary
 from partsight.training.export.package import Fitted
 from partsight.training.listener import Listener
-from partsight.training.options import Options
+from partsight.training.options import FOR_FASTER_RCNN, Options
 
 LEAST_PIECES, MOST_PIECES, MOST_FAULTY = 10, 240, 120
 LEAST_PICTURES = 72  # which shifted copies of a few pieces fill up to
@@ -37,7 +37,7 @@ MOST_ENLARGEMENT = 1.5
 FEATURE_CELLS = 300_000  # of all pictures together, for which the features take 700 MB
 SETTINGS = Settings(bank=4096, smoothing=0.6, rejects=0.025, strange_room=4)
 NOISE = 6  # grey levels
-DETECTORS_OPTIONS = "model", "steps", "batch", "tile", "ace", "upsample", "anchor_scales", "alternating"
+DETECTORS_OPTIONS = "model", "steps", "batch", "tile", "ace", "upsample", *FOR_FASTER_RCNN
 
 
 def pieces_of(split: TrainingSplit, options: Options) -> tuple[list[Sample], list[Sample]]:

@@ -18,7 +18,7 @@ from partsight._utils.files import atomic_write
 from partsight.data.dataset import Dataset
 from partsight.errors import ModelError, TrainingError
 
-FORMAT_VERSION = 2  # version 1 lacks only fields that have defaults
+FORMAT_VERSION = 3  # earlier versions lack only fields that have defaults
 
 
 class RunState(BaseModel):

@@ -22,6 +22,7 @@ from partsight.training.batches.examples import collate
 from partsight.training.batches.hard_negatives import HardNegativeMining
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.photometric import HARSH_GAINS, HARSH_SHARE
+from partsight.training.options import FOR_FASTER_RCNN
 from partsight.training.plans.crop_plan import SQUARE, plan_crops
 from partsight.training.plans.input_scale import Objects, choose_scale
 from partsight.training.plans.muon import Muon
@@ -61,7 +62,7 @@ class DefaultPlan(Plan):
 
     @classmethod
     def make(cls, inputs: PlanInputs) -> Self:
-        inputs.refuse("upsample", "anchor_scales", "alternating", "tile")
+        inputs.refuse("upsample", *FOR_FASTER_RCNN, "tile")
         options, resizing = inputs.options, _resizing(inputs, cls.SCALE)
         objects = Objects(inputs.train, resizing)
         strides = [8, 16, 32] if objects.class_medians.max() > LARGE_CLASS else [8, 16]

@@ -58,6 +58,7 @@ class FasterRcnnPlan(Plan):
 
     paper_steps: int
     alternating: bool
+    constant_rate: bool = False
 
     @classmethod
     def make(cls, inputs: PlanInputs) -> Self:
@@ -79,6 +80,7 @@ class FasterRcnnPlan(Plan):
             augment=options.augment,
             paper_steps=sum(STAGE_STEPS.values()) if options.alternating else joint_steps,
             alternating=options.alternating,
+            constant_rate=options.constant_rate,
         )
 
     def in_words(self, train: Dataset) -> list[str]:
@@ -116,6 +118,8 @@ class FasterRcnnPlan(Plan):
             ]
 
         def schedule(progress: float) -> float:
+            if self.constant_rate:
+                return 1
             if self.alternating:
                 return tenths(stage_at(progress)[1], [STAGE_DROP])
             return tenths(progress, [JOINT_DROP / self.paper_steps])

@@ -11,6 +11,7 @@ from partsight.training.batches.examples import Batch, collate
 from partsight.training.batches.image_store import ImageStore
 from partsight.training.batches.orientation import MIRRORING
 from partsight.training.batches.ssd_augmentation import augment
+from partsight.training.options import FOR_FASTER_RCNN
 from partsight.training.plans.input_scale import Objects
 from partsight.training.plans.optimisers import tenths
 from partsight.training.plans.papers import papers_backbone, papers_images, papers_recipe
@@ -29,7 +30,7 @@ class SsdPlan(Plan):
     @classmethod
     def make(cls, inputs: PlanInputs) -> Self:
         options, fused = inputs.options, inputs.model == "fpef-ssd300"
-        inputs.refuse("size", "anchor_scales", "alternating", *(() if fused else ["upsample"]))
+        inputs.refuse("size", *FOR_FASTER_RCNN, *(() if fused else ["upsample"]))
         return cls(
             preprocessing=inputs.preprocessing(
                 Preprocessing(square=INPUT_SIDE, tile=inputs.tile, smooth=False)
