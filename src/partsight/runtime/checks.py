@@ -37,7 +37,7 @@ class Checks:
                 "would pass. Copy the model again, or add them: partsight train DATA --from MODEL --out NEW"
             )
         self.familiar = card.familiar
-        self.model = card.anomalies and AnomalyModel(card.anomalies, read, threads)
+        self.model = AnomalyModel(card.anomalies, read, threads) if card.anomalies else None
         self.scene = None if card.anomalies else open_graph(read(SCENE_GRAPH), threads)
 
     def __call__(
