@@ -10,7 +10,7 @@ from partsight.images import decoding_threads
 Made = TypeVar("Made")
 
 
-def side_by_side(job: Callable[[Sample], Made], samples: Sequence[Sample]) -> list[Made]:
-    """For jobs that decode their image, which releases the interpreter's lock."""
+def side_by_side(job: Callable[..., Made], samples: Sequence[Sample], *more: Sequence[object]) -> list[Made]:
+    """For jobs that decode their image, which releases the interpreter's lock. The arguments are `map`'s."""
     with ThreadPoolExecutor(decoding_threads(max((s.width * s.height for s in samples), default=1))) as pool:
-        return list(pool.map(job, samples))
+        return list(pool.map(job, samples, *more))

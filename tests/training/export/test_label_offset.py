@@ -45,7 +45,9 @@ def test_an_offset_needs_many_sure_boxes_and_is_in_the_network_s_pixels(
 
 
 def test_an_offset_that_makes_the_boxes_worse_is_dropped(learnt, images, monkeypatch):
-    monkeypatch.setattr("partsight.training.export.finalise.label_offset", lambda *_: np.array([5.0, 5.0]))
+    monkeypatch.setattr(
+        "partsight.training.export.label_offset.label_offset", lambda *_: np.array([5.0, 5.0])
+    )
     card = read_card(learnt).model_copy(update={"int8": False})
     network = restore(learnt, card)
     Finaliser(card, images, None).finalise(network, math.inf)

@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from partsight.data.dataset import Sample
-from partsight.images import decoding_threads, read_reduced
+from partsight.data.side_by_side import side_by_side
+from partsight.images import read_reduced
 
 THUMBNAIL_SIDE = 64
 # Every other row and column, counted from both edges, so that a flip maps the spots onto each other.
@@ -36,9 +36,7 @@ class Descriptor:
 
 
 def describe(samples: Sequence[Sample], bit_depths: Sequence[int]) -> list[Descriptor]:
-    largest = max((sample.width * sample.height for sample in samples), default=1)
-    with ThreadPoolExecutor(decoding_threads(largest)) as pool:
-        return list(pool.map(_describe, samples, bit_depths))
+    return side_by_side(_describe, samples, bit_depths)
 
 
 def _describe(sample: Sample, bit_depth: int) -> Descriptor:

@@ -18,7 +18,7 @@ from partsight.runtime.model_folder import GRAPH, INT8_GRAPH
 from partsight.runtime.session import open_graph
 from partsight.training.engine import validation
 from partsight.training.export.int8.quantise import NotQuantisableError, quantise
-from partsight.training.export.label_offset import label_offset
+from partsight.training.export.label_offset import follow_labels
 from partsight.training.export.to_onnx import export, verify
 from partsight.training.pairing import Fits
 
@@ -81,10 +81,9 @@ class Finaliser:
         seen, found = validation.validate(
             detector, self.val, seconds, self.most_pixels(seconds), LEAST_OBJECTS, self.fits
         )
-        if (offset := self._helpful_offset(network, seen, found)) is not None:
-            network.box_offset.add_(network.box_offset.new_tensor(offset))  # type: ignore[union-attr]
+        if moved := follow_labels(network, seen, found, self.card.preprocessing, self.held):
             graph, detector = self._verified_export(network)
-            graphs, found = {GRAPH: graph}, self._moved(seen, found, offset)
+            graphs, found = {GRAPH: graph}, moved
         ap = score(seen, found, held=self.held).ap or 0
         if ap >= LEAST_AP_FOR_INT8 and (quantised := self._quantised(graph, remarks)):
             small, quick = quantised
@@ -109,25 +108,6 @@ class Finaliser:
             update={"thresholds": {name: chosen[name] for name in self.card.classes}}
         )
         return Result(replace(detector, card=card), graphs, seen, found, remarks)
-
-    def _helpful_offset(self, network: Network, seen: Dataset, found: list[Detections]) -> np.ndarray | None:
-        """What suits the large objects of one class may spoil the small ones of another."""
-        if (
-            network.box_offset is None
-            or not (offset := label_offset(seen, found, self.card.preprocessing)).any()
-        ):
-            return None
-        before, after = (
-            score(seen, each, held=self.held).ap or 0 for each in (found, self._moved(seen, found, offset))
-        )
-        return offset if after > before else None
-
-    def _moved(self, seen: Dataset, found: list[Detections], offset: np.ndarray) -> list[Detections]:
-        stretch = self.card.preprocessing.stretch
-        return [
-            replace(own, boxes=own.boxes + np.tile(offset, 2) / stretch(each.width, each.height))
-            for each, own in zip(seen.samples, found, strict=True)
-        ]
 
     def _quantised(self, graph: bytes, remarks: list[str]) -> tuple[bytes, Detector] | None:
         if not self.calibration:

@@ -5,17 +5,42 @@ flips averages that out, and half a pixel is several points of IoU on a small ob
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from partsight.boxes import centres, iou
 from partsight.data.dataset import Dataset
 from partsight.detections import Detections
+from partsight.evaluation.metrics.scoring import score
+from partsight.models.network import Network
 from partsight.runtime.preprocessing import Preprocessing
 
 SURE, SAME_OBJECT = 0.3, 0.6  # a score, and an IoU
 LEAST_OBJECTS, MOST_OF_AN_IMAGE = 30, 200
 LEAST_ERRORS = 3  # standard errors, under which an offset may be chance
+
+
+def follow_labels(
+    network: Network,
+    dataset: Dataset,
+    found: Sequence[Detections],
+    preprocessing: Preprocessing,
+    held: Sequence[str],
+) -> list[Detections] | None:
+    """Add the labels' offset to the network's, and give what it then finds. None if it is left as it is."""
+    if network.box_offset is None or not (offset := label_offset(dataset, found, preprocessing)).any():
+        return None
+    moved = [
+        replace(own, boxes=own.boxes + np.tile(offset, 2) / preprocessing.stretch(each.width, each.height))
+        for each, own in zip(dataset.samples, found, strict=True)
+    ]
+    # What suits the large objects of one class may spoil the small ones of another.
+    before, after = (score(dataset, each, held=held).ap or 0 for each in (found, moved))
+    if after <= before:
+        return None
+    network.box_offset.add_(network.box_offset.new_tensor(offset))
+    return moved
 
 
 def label_offset(dataset: Dataset, found: Sequence[Detections], preprocessing: Preprocessing) -> np.ndarray:
