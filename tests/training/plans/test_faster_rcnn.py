@@ -1,5 +1,6 @@
 import pytest
 
+from partsight.models import build_model
 from partsight.runtime.card import Caps
 from partsight.training.plans.faster_rcnn import AlternatingObjective, stage_at
 from tests.training.plans.plans import drawn, plan_for, step_context, white_box
@@ -23,6 +24,17 @@ def test_resizing_and_inference_are_the_papers(tmp_path):
 )
 def test_anchor_scales(tmp_path, model, options, scales):
     assert plan_for(model, drawn(tmp_path), **options).architecture["anchor_scales"] == scales
+
+
+def test_the_light_trunk_learns_only_past_stride_4_unless_its_card_is_older(tmp_path):
+    def learning(architecture):
+        trunk = build_model("faster-rcnn", 1, pretrained=False, **architecture).backbone.stages
+        return {name.split(".")[0] for name, weights in trunk.named_parameters() if weights.requires_grad}
+
+    architecture = dict(plan_for("faster-rcnn", drawn(tmp_path), backbone="resnet18").architecture)
+    assert learning(architecture) == {"layer2", "layer3"}
+    del architecture["frozen_stride"]
+    assert learning(architecture) == {"conv1", "layer1", "layer2", "layer3"}
 
 
 def test_the_plan_says_how_well_the_anchors_cover_the_objects(tmp_path):

@@ -44,10 +44,14 @@ class FasterRcnn(Network):
         super().__init__()
         self.backbone, self.proposer, self.head = backbone, proposer, head
 
+    def proposals(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The trunk's map, and the regions that the head will be shown."""
+        (features,) = self.backbone(image)
+        return features, self.proposer.propose(self.proposer(features, image), TEST_COUNTS)
+
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The proposed regions, with the head's logits and offsets for each."""
-        (features,) = self.backbone(image)
-        regions = self.proposer.propose(self.proposer(features, image), TEST_COUNTS)
+        features, regions = self.proposals(image)
         logits, offsets = self.head(features, regions)
         return regions, logits, offsets
 
@@ -103,8 +107,12 @@ def build_faster_rcnn(
     backbone: str = VGG16,
     anchor_scales: Sequence[float] = BASELINE_SCALES,
     least_side: float = 16,
+    frozen_stride: int = 0,
 ) -> Network:
-    """`anchor_scales` and a proposal's `least_side` are in pixels of the resized frame."""
+    """`anchor_scales` and a proposal's `least_side` are in pixels of the resized frame.
+
+    A ResNet's layers up to `frozen_stride` do not learn. VGG-16's first two blocks never do.
+    """
     trunk: VggTrunk | Backbone
     if is_vgg(backbone):
         layers, hidden = load_vgg16(pretrained)
@@ -114,7 +122,8 @@ def build_faster_rcnn(
             head.fc6.load_state_dict({"weight": hidden.fc6_weight.flatten(1), "bias": hidden.fc6_bias})
             head.fc7.load_state_dict({"weight": hidden.fc7_weight.flatten(1), "bias": hidden.fc7_bias})
     else:
-        trunk, channels = Backbone(backbone, (STRIDE,), pretrained=pretrained), 256
+        trunk = Backbone(backbone, (STRIDE,), pretrained=pretrained, frozen_stride=frozen_stride)
+        channels = 256
         # One image is too small a batch for batch norm.
         freeze(trunk, [name for name, layer in trunk.named_modules() if isinstance(layer, nn.BatchNorm2d)])
         head = RegionHead(channels, 1024, num_classes, dropout=0)
@@ -123,5 +132,6 @@ def build_faster_rcnn(
         "backbone": backbone,
         "anchor_scales": list(anchor_scales),
         "least_side": least_side,
+        "frozen_stride": frozen_stride,
     }
     return network

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.ops import box_iou, nms
+from torchvision.ops import box_iou
 
 from partsight.models.faster_rcnn.anchors import STRIDE, anchor_shapes
 from partsight.models.faster_rcnn.sampling import sample
+from partsight.models.faster_rcnn.suppression import first_survivors
 from partsight.models.layers.box_coder import NO_VARIANCES, decode, encode
 from partsight.models.layers.crowds import in_crowds
 from partsight.models.layers.grid import boxes_around, by_box, cell_centres
@@ -63,9 +64,8 @@ class ProposalNetwork(nn.Module):
         )
         large = ((boxes[:, 2:] - boxes[:, :2]).amin(dim=1) >= self.least_side).nonzero()[:, 0]
         boxes, scores = boxes[large], (logits[:, 1] - logits[:, 0])[large]
-        best = _best_first(scores)[: counts[0]]
-        boxes, scores = boxes[best], scores[best]
-        return boxes[nms(boxes, scores, PROPOSAL_IOU)[: counts[1]]]
+        boxes = boxes[_best_first(scores)[: counts[0]]]
+        return boxes[first_survivors(boxes, PROPOSAL_IOU, counts[1])]
 
 
 def _best_first(scores: Tensor) -> Tensor:

@@ -32,6 +32,9 @@ class RegionHead(nn.Module):
 
     def forward(self, features: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (R, C + 1) and each class's own offsets (R, C + 1, 4)."""
+        if features.requires_grad:
+            # Pooling's gradient comes channels first, which would slow every layer of the trunk.
+            features.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
         in_image_zero = torch.cat([torch.zeros_like(regions[:, :1]), regions], dim=1)
         pooled = roi_pool(features.float(), in_image_zero, POOLED_SIDE, 1 / STRIDE).flatten(1)
         hidden = self.dropout(self.fc7(self.dropout(self.fc6(pooled).relu())).relu())

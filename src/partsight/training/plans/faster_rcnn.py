@@ -26,6 +26,7 @@ from partsight.training.recipe import Recipe, StepContext
 
 SHORT_SIDE, LONG_SIDE = 600, 1000
 LEAST_PROPOSAL_SIDE = 16  # px of the original image
+FROZEN_STRIDE = 4  # of the light variant, as the reference freezes VGG-16's first two blocks
 JOINT_STEPS, WORKPIECE_STEPS, JOINT_DROP = 70_000, 80_000, 50_000
 STAGE_STEPS = {
     Stage.FIRST_PROPOSER: 80_000,
@@ -156,4 +157,5 @@ def _architecture(inputs: PlanInputs, resizing: Preprocessing, *, workpiece: boo
             scales or (anchors.SMALL_PART_SCALES if workpiece else anchors.BASELINE_SCALES)
         ),
         "least_side": round(float(least_side), 1),
+        "frozen_stride": FROZEN_STRIDE,
     }
