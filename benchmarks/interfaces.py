@@ -10,12 +10,14 @@ as work too. Run nothing else meanwhile.
 
 import argparse
 import io
+import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from http.client import HTTPConnection
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +26,7 @@ import cv2
 import numpy as np
 from commands import row, workplace, write_rules
 from PIL import Image
+from serving import served
 from station import fill_history
 
 import partsight
@@ -61,6 +64,21 @@ def encoding(rgb: np.ndarray) -> float:
     return seconds(lambda: Image.fromarray(rgb).save(io.BytesIO(), "JPEG"))
 
 
+def serve(model: Path, rules: Path, history: Path, files: Sequence[Path], *, mark: bool = False) -> Path:
+    """Start a station, upload each file and stop it."""
+    with served(model, "--rules", rules, "--history", history) as (_, port):
+        connection = HTTPConnection("127.0.0.1", port)
+        for file in files:
+            connection.request("POST", "/inspect", file.read_bytes())
+            piece = json.load(connection.getresponse())["piece"]
+            if mark:
+                headers = {"Content-Type": "application/json"}
+                connection.request("PUT", f"/pieces/{piece}/mark", '{"mark": "faulty"}', headers)
+                assert json.load(connection.getresponse())["mark"]
+        connection.close()
+    return history
+
+
 def on_a_set(model: Path, data: Path, rules: Path, new: Callable[[], Path], start: float) -> Iterator[Case]:
     files, detector = find_images(data), partsight.load(model)
     rgb = read_rgb(files[0])
@@ -79,6 +97,10 @@ def on_a_set(model: Path, data: Path, rules: Path, new: Callable[[], Path], star
     yield Case("`qualify`", lambda: command("qualify", model, data, "--rules", rules), start + finding)
     yield Case("`compare`", lambda: command("compare", model, "--data", data), start + finding)
     yield Case("`enhance`", lambda: command("enhance", data, "--out", new()), start + reading + writing)
+    yield Case("`serve`, from start to stop", lambda: serve(model, rules, new(), files), start + finding)
+    marked = serve(model, rules, new(), files, mark=True)
+    yield Case("`history marked`", lambda: command("history", "marked", marked, "--out", new()), start)
+    yield Case("`history compare`", lambda: command("history", "compare", marked, model), start + 2 * finding)
     yield Case("`read_dataset()`", lambda: read_dataset(data), reading)
     yield Case("`detect()`", lambda: partsight.detect(detector, data), finding)
     yield Case("`inspect()`", lambda: partsight.inspect(model, data, rules), finding)

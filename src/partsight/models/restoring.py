@@ -18,7 +18,10 @@ def restore(folder: Path, card: ModelCard) -> Network:
         network = build_model(card.model, len(card.classes), pretrained=False, **card.architecture)
         network.load_state_dict(load(read_part(folder, card, WEIGHTS)))
     except (TypeError, ValueError, RuntimeError, SafetensorError) as error:
-        raise ModelError(f"{folder}: model.json does not describe its weights. Copy it again.") from error
+        raise ModelError(
+            f"{folder}: model.json does not describe its weights. If a newer Partsight trained it, upgrade; "
+            "otherwise copy it again."
+        ) from error
     return network.eval()
 
 

@@ -89,6 +89,7 @@ class Run:
         self.packager, self.destination = packager, packager.destination
         self.val = varied_first(split.val.with_samples(filterfalse(is_unmarked_fault, split.val.samples)))
         self.plan, self.state, self.history = start.plan, start.state, History(list(start.state.history))
+        self.fitted_parts = self.plan.fitted_parts(split.train)
         self.minutes, self.steps = options.minutes, options.steps
         if not (self.minutes or self.steps):
             self.steps = self.plan.paper_steps
@@ -117,7 +118,7 @@ class Run:
             self._calibration if self.plan.QUANTISED else None,
             self.plan.held_by_good,
             self.plan.fits,
-            self.plan.fitted_parts(split.train),
+            self.fitted_parts,
         )
 
     def _with_good_pieces(self, start: Start) -> tuple[ModelCard, dict[str, bytes]]:
@@ -127,7 +128,7 @@ class Run:
         update: dict[str, Any] = {"familiar": appearance.familiar, "anomalies": appearance.anomalies}
         if pairing:
             # An assembly without any boxes is an empty fixture, not a good piece.
-            boxless = "faulty" if plan.fitted_parts(self.split.train) else "good"
+            boxless = "faulty" if self.fitted_parts else "good"
             samples = dict.fromkeys((*self.split.train.samples, *self.split.val.samples))
             good = [s for s in samples if (s.truth or ("faulty" if len(s.labels) else boxless)) == "good"]
             update["references"] = pairing.card(good)
@@ -256,6 +257,6 @@ class Run:
                 exclude={"preprocessing", "architecture", "held_by_good"}, by_alias=True
             ),
             "held_by_good": self.plan.held_by_good,
-            "held_classes": self.plan.fitted_parts(self.split.train),
+            "held_classes": self.fitted_parts,
             "hardware": self.distributed.describe(),
         }
