@@ -38,7 +38,7 @@ VARIANTS = {
     "both": (f"{BASELINE} --anchor-scales 64,128,256,512 --ace", 1),
     "both-alternating": ("--model ace-faster-rcnn --alternating", 3),  # as in the full schedules
 }
-DEFAULT, DEFAULT_STEPS = "default", 600
+DEFAULT, DEFAULT_STEPS = "default", 3000  # about the processor time of one Faster R-CNN run
 PROPOSAL_IOUS = (0.5, 0.7)
 TIMED_IMAGES = 12
 

@@ -68,6 +68,19 @@ def test_no_flip_turns_one_class_into_another(tmp_path):
     assert flips_of(draw_shapes(tmp_path, classes=("left", "right", "ring"))) == {UPRIGHT, UPSIDE_DOWN}
 
 
+def test_classes_that_only_look_alike_get_every_flip_though_each_photograph_has_a_copy(tmp_path):
+    rng, samples = np.random.default_rng(0), []  # with so few photographs, chance can still cost a flip
+    for number in range(48):
+        label, rgb = number % 3, np.full((128, 160, 3), 120.0)
+        side = 32 + 16 * label  # which is all that tells them apart
+        rgb[20 : 20 + side, 20 : 20 + side] += cv2.resize(rng.normal(0, 30, (3, 3)), (side, side))[..., None]
+        for copy in range(2):
+            noisy = rgb + rng.normal(0, 80 * side / 64, rgb.shape)
+            save_image(path := tmp_path / f"{number}-{copy}.bmp", noisy.clip(0, 255).astype(np.uint8))
+            samples.append(sample([(20, 20, 20 + side, 20 + side)], [label], (160, 128), path))
+    assert flips_of(Dataset(("short", "middling", "long"), tuple(samples), "drawn")) == set(ALL_FLIPS)
+
+
 @given(st.sets(st.sampled_from(ALL_FLIPS)))
 def test_two_allowed_flips_never_make_a_forbidden_one(safe):
     group, picture = largest_group(sorted(safe | {UPRIGHT})), np.arange(9).reshape(3, 3)

@@ -23,6 +23,7 @@ LEAST_EXAMPLES = 4
 MOST_PIXELS = 300_000_000  # decoded for this, unless the classes' least examples take more
 COARSE_SIDE, FINE_SIDE = 16, 48  # px of the patches that compare classes, and that show a small mark
 SLACK = 0.08  # in correlation, for boxes drawn a pixel or two off
+SWAP_ODDS = 4  # flipped objects that are taken for one other class, for each that keeps its own
 LEAST_MARK = 16  # grey levels by which a flip must change the typical object somewhere
 MOST_SHIFT = 0.12  # of a box's side
 FOLDS = 4
@@ -142,7 +143,10 @@ def _swapping_classes(classes: dict[int, _Patches], flips: tuple[Flip, ...]) -> 
             if own.sum() >= LEAST_EXAMPLES and np.mean(usual_class[own] == label) >= 0.75:
                 # It must fit the other class as well as it fitted its own.
                 close = flipped_distance[own] <= 2 * np.median(usual_distance[own]) + SLACK
-                if np.mean(close & (flipped_class[own] != label)) >= 0.5:
+                # Classes that merely look alike scatter, and keep their share of their own objects.
+                landed = np.bincount(flipped_class[own], minlength=label + 1)
+                swapped = landed.max() >= SWAP_ODDS * landed[label]
+                if swapped and np.mean(close & (flipped_class[own] != label)) >= 0.5:
                     return True
         return False
 
