@@ -34,7 +34,7 @@ class Run(NamedTuple):
 
 def study_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--keep", type=Path, required=True, help="the folder for models and results")
+    parser.add_argument("--keep", type=Path, required=True, help="for models and results, which are reused")
     parser.add_argument("--backbone", default="resnet18", help="vgg16 is the papers' own, for a GPU")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once, which share the cores out")
     return parser

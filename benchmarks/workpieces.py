@@ -38,7 +38,7 @@ VARIANTS = {
     "both": (f"{BASELINE} --anchor-scales 64,128,256,512 --ace", 1),
     "both-alternating": ("--model ace-faster-rcnn --alternating", 3),  # as in the full schedules
 }
-DEFAULT, DEFAULT_STEPS = "default", 3000  # about the processor time of one Faster R-CNN run
+DEFAULT, DEFAULT_STEPS = "default", 3000  # about what two minutes on two cores give
 PROPOSAL_IOUS = (0.5, 0.7)
 TIMED_IMAGES = 12
 
@@ -55,6 +55,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--plateau", action="store_true")
     options = parser.parse_args()
+    if len(options.steps) > 1 and not options.plateau:
+        parser.error("several --steps need --plateau")
     (write, size), keep = SETS[options.set], options.keep / options.set
     if not (keep / "test").exists():
         write(options.data, options.relighter, keep)
@@ -94,11 +96,11 @@ def main() -> None:
     count, columns = len(options.variants), list(dict.fromkeys(name for each in results for name in each))
     timed = [sample.path for sample in test.samples[:: len(test) // TIMED_IMAGES]]
     speeds = frames_per_second([keep / run.name for run in runs[:count]], timed)
-    row("Variant", *columns, "Frames/s")
-    for place, (variant, speed) in enumerate(zip(options.variants, speeds, strict=True)):
+    row("Variant", "Steps", *columns, "Frames/s")
+    for place, (run, speed) in enumerate(zip(runs, speeds, strict=False)):
         own = results[place::count]
         cells = (mean_and_spread([each[name] for each in own]) if name in own[0] else "" for name in columns)
-        row(variant, *cells, f"{speed:.3g}")
+        row(run.variant, run.steps, *cells, f"{speed:.3g}")
 
 
 def accuracy(detector: Detector, test: Dataset) -> Figures:

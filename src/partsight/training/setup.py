@@ -90,7 +90,7 @@ def resume(
     state, tensors = checkpoint
     listener.say(f"Resuming at step {int(tensors['steps'])}, {state.progress:.0%} of the way.")
     plan = PLANS[state.model].model_validate(state.plan)
-    plan.fits = pairing.fits if pairing else {}
+    plan.fits, plan.copies = pairing.fits if pairing else {}, split.copies
     # The frame check is made from the starting weights, so a resumed run needs them too.
     network, waited = _first_network(state.model, plan, split.train, options)
     return Start(network, _whole_backbone(network, options), plan, state, tensors, waited, pairing)
@@ -111,7 +111,7 @@ def prepare(
     if pairing:
         _require_pairable(model, options, earlier)
     plan = PLANS[model].make(PlanInputs(model, split.train, options, earlier, paired=pairing is not None))
-    plan.fits = pairing.fits if pairing else {}
+    plan.fits, plan.copies = pairing.fits if pairing else {}, split.copies
     for sample in (*split.train.samples, *split.val.samples):
         try:
             plan.preprocessing.require_room(sample.width, sample.height)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partsight.data.dataset import Dataset
+from partsight.data.splitting import split_for_training
 from partsight.images import save_image
 from partsight.images.flips import ALL_FLIPS, Flip
 from partsight.runtime.preprocessing import Preprocessing
@@ -36,8 +37,8 @@ def chips(folder, mark, turns=(UPRIGHT,), slip=0, grey=230):
     return Dataset(("chip",), tuple(samples), "drawn")
 
 
-def flips_of(dataset):
-    return set(find_orientation(ImageStore(dataset, Preprocessing())).flips)
+def flips_of(dataset, copies=()):
+    return set(find_orientation(ImageStore(dataset, Preprocessing()), copies=copies).flips)
 
 
 @pytest.mark.parametrize(("slip", "grey"), [(0, 230), (2, 230), (1, 90)])
@@ -68,17 +69,26 @@ def test_no_flip_turns_one_class_into_another(tmp_path):
     assert flips_of(draw_shapes(tmp_path, classes=("left", "right", "ring"))) == {UPRIGHT, UPSIDE_DOWN}
 
 
-def test_classes_that_only_look_alike_get_every_flip_though_each_photograph_has_a_copy(tmp_path):
-    rng, samples = np.random.default_rng(0), []  # with so few photographs, chance can still cost a flip
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_that_only_look_alike_get_every_flip_though_each_photograph_has_a_copy(tmp_path, seed):
+    rng, samples = np.random.default_rng(seed), []
     for number in range(48):
         label, rgb = number % 3, np.full((128, 160, 3), 120.0)
         side = 32 + 16 * label  # which is all that tells them apart
         rgb[20 : 20 + side, 20 : 20 + side] += cv2.resize(rng.normal(0, 30, (3, 3)), (side, side))[..., None]
-        for copy in range(2):
+        for copy in "ab":
             noisy = rgb + rng.normal(0, 80 * side / 64, rgb.shape)
-            save_image(path := tmp_path / f"{number}-{copy}.bmp", noisy.clip(0, 255).astype(np.uint8))
+            save_image(path := tmp_path / f"{number}_bmp.rf.{copy}.bmp", noisy.clip(0, 255).astype(np.uint8))
             samples.append(sample([(20, 20, 20 + side, 20 + side)], [label], (160, 128), path))
-    assert flips_of(Dataset(("short", "middling", "long"), tuple(samples), "drawn")) == set(ALL_FLIPS)
+    dataset = Dataset(("short", "middling", "long"), tuple(samples), "drawn")
+    copies = split_for_training(dataset).copies
+    assert len(copies) == 48
+    assert flips_of(dataset) < flips_of(dataset, copies) == set(ALL_FLIPS)
+
+
+def test_a_direction_is_still_found_where_all_the_images_are_copies_of_one(tmp_path):
+    dataset = chips(tmp_path, BAND)
+    assert flips_of(dataset, {each.path for each in dataset.samples[1:]}) == {UPRIGHT, UPSIDE_DOWN}
 
 
 @given(st.sets(st.sampled_from(ALL_FLIPS)))

@@ -21,9 +21,9 @@ class TrainingSplit:
     account: list[str]  # plain sentences on what was done, for the printed plan
     independent: bool = True  # false where validation shows what training saw, so its figures flatter
     signatures: dict[Path, Fingerprint] = field(default_factory=dict)
-    groups: dict[Path, int] = field(
-        default_factory=dict
-    )  # equal for copies, a lot, a clip or a run of frames
+    # Equal for copies, a lot, a clip or a run of frames.
+    groups: dict[Path, int] = field(default_factory=dict)
+    copies: frozenset[Path] = frozenset()  # each photograph's images but its first
 
 
 def split_for_training(
@@ -76,7 +76,9 @@ def split_for_training(
     account += _one_sided_classes(training, validation)
     units = units_of(groups, range(len(groups.samples)))[0]
     numbers = {groups.samples[index].path: number for number, unit in enumerate(units) for index in unit}
-    return TrainingSplit(training, validation, account, independent, groups.signatures_by_path(), numbers)
+    copies = frozenset(groups.samples[index].path for images in groups.copies() for index in images[1:])
+    signatures = groups.signatures_by_path()
+    return TrainingSplit(training, validation, account, independent, signatures, numbers, copies)
 
 
 def _refuse_if_only_test(dataset: Dataset, verb: str) -> None:

@@ -132,6 +132,5 @@ def build_faster_rcnn(
         "backbone": backbone,
         "anchor_scales": list(anchor_scales),
         "least_side": least_side,
-        "frozen_stride": frozen_stride,
-    }
+    } | ({"frozen_stride": frozen_stride} if frozen_stride else {})
     return network

@@ -7,6 +7,7 @@ crops, since a crop without labels may hold a reversed part, which a flip would 
 
 from collections.abc import Collection, Sequence
 from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -23,7 +24,6 @@ LEAST_EXAMPLES = 4
 MOST_PIXELS = 300_000_000  # decoded for this, unless the classes' least examples take more
 COARSE_SIDE, FINE_SIDE = 16, 48  # px of the patches that compare classes, and that show a small mark
 SLACK = 0.08  # in correlation, for boxes drawn a pixel or two off
-SWAP_ODDS = 4  # flipped objects that are taken for one other class, for each that keeps its own
 LEAST_MARK = 16  # grey levels by which a flip must change the typical object somewhere
 MOST_SHIFT = 0.12  # of a box's side
 FOLDS = 4
@@ -59,10 +59,16 @@ class _Patches(NamedTuple):
 
 
 def find_orientation(
-    frames: ImageStore, wanted: tuple[Flip, ...] = ALL_FLIPS, loose: Collection[int] = ()
+    frames: ImageStore,
+    wanted: tuple[Flip, ...] = ALL_FLIPS,
+    loose: Collection[int] = (),
+    copies: Collection[Path] = (),
 ) -> Orientation:
-    """The `loose` classes have no right way round, however their examples happen to lie."""
-    classes = _patches(frames)
+    """The `loose` classes have no right way round, however their examples happen to lie.
+
+    `copies` are the images that repeat another.
+    """
+    classes = _patches(frames, copies)
     facings = {
         label: Facing(changed_by, _is_distinct(label, classes))
         for label, patches in classes.items()
@@ -141,24 +147,29 @@ def _swapping_classes(classes: dict[int, _Patches], flips: tuple[Flip, ...]) -> 
         for label in classes:
             own = labels == label
             if own.sum() >= LEAST_EXAMPLES and np.mean(usual_class[own] == label) >= 0.75:
-                # It must fit the other class as well as it fitted its own.
+                # It must fit one other class as well as it fitted its own. Mere look-alikes scatter.
                 close = flipped_distance[own] <= 2 * np.median(usual_distance[own]) + SLACK
-                # Classes that merely look alike scatter, and keep their share of their own objects.
-                landed = np.bincount(flipped_class[own], minlength=label + 1)
-                swapped = landed.max() >= SWAP_ODDS * landed[label]
-                if swapped and np.mean(close & (flipped_class[own] != label)) >= 0.5:
+                landed = flipped_class[own][close]
+                if np.bincount(landed[landed != label]).max(initial=0) >= own.sum() / 2:
                     return True
         return False
 
     return set(filter(confuses, flips))
 
 
-def _patches(frames: ImageStore) -> dict[int, _Patches]:
+def _patches(frames: ImageStore, copies: Collection[Path]) -> dict[int, _Patches]:
     rng = np.random.default_rng(0)
     affordable = MOST_PIXELS // (frames.pixels.mean() * len(frames.objects_by_class))
     count = int(np.clip(affordable, LEAST_EXAMPLES, EXAMPLES_PER_CLASS))
+    is_first = np.array([sample.path not in copies for sample in frames.samples])
+
+    def independent(objects: np.ndarray) -> np.ndarray:
+        """An object is most like its own copy, which makes classes that look alike seem distinct."""
+        firsts = objects[is_first[objects[:, 0]]]
+        return firsts if len(np.unique(firsts[:, 0])) >= LEAST_EXAMPLES else objects
+
     return {
-        label: _cut_out(frames, rng.permutation(objects)[:count])
+        label: _cut_out(frames, rng.permutation(independent(objects))[:count])
         for label, objects in enumerate(frames.objects_by_class)
         if len(objects)
     }

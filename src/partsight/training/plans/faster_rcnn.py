@@ -12,6 +12,7 @@ from partsight.errors import TrainingError
 from partsight.models.faster_rcnn import anchors
 from partsight.models.faster_rcnn.alternating import Alternation, Stage
 from partsight.models.faster_rcnn.proposals import POSITIVE_IOU, TEST_COUNTS
+from partsight.models.layers.vgg import is_vgg
 from partsight.models.network import Targets
 from partsight.runtime.card import Caps, Suppression
 from partsight.runtime.preprocessing import Preprocessing
@@ -26,7 +27,7 @@ from partsight.training.recipe import Recipe, StepContext
 
 SHORT_SIDE, LONG_SIDE = 600, 1000
 LEAST_PROPOSAL_SIDE = 16  # px of the original image
-FROZEN_STRIDE = 4  # of the light variant, as the reference freezes VGG-16's first two blocks
+LIGHT_TRUNK = {"frozen_stride": 4}  # as the reference freezes VGG-16's first two blocks
 JOINT_STEPS, WORKPIECE_STEPS, JOINT_DROP = 70_000, 80_000, 50_000
 STAGE_STEPS = {
     Stage.FIRST_PROPOSER: 80_000,
@@ -151,11 +152,11 @@ def _architecture(inputs: PlanInputs, resizing: Preprocessing, *, workpiece: boo
     least_side = LEAST_PROPOSAL_SIDE * scale
     if options.size:
         least_side = min(least_side, np.percentile(sides.min(axis=1), 1) / 2)
+    backbone = papers_backbone(options.backbone)
     return {
-        "backbone": papers_backbone(options.backbone),
+        "backbone": backbone,
         "anchor_scales": list(
             scales or (anchors.SMALL_PART_SCALES if workpiece else anchors.BASELINE_SCALES)
         ),
         "least_side": round(float(least_side), 1),
-        "frozen_stride": FROZEN_STRIDE,
-    }
+    } | ({} if is_vgg(backbone) else LIGHT_TRUNK)

@@ -80,8 +80,9 @@ class Plan(BaseModel, ABC, populate_by_name=True):
     augment: bool
     paper_steps: int | None = None  # the length of a run for which neither minutes nor steps are given
     held_by_good: list[str] = []  # the classes that the good pieces hold, without labels
-    # Where each image's reference lies. A resumed run finds that again.
+    # Where each image's reference lies, and which images repeat another. A resumed run finds both again.
     fits: dict[Path, InstanceOf[Fit]] = Field(default={}, exclude=True, repr=False)
+    copies: frozenset[Path] = Field(default=frozenset(), exclude=True, repr=False)
 
     @property
     def least_gain(self) -> float:
@@ -141,7 +142,7 @@ class Plan(BaseModel, ABC, populate_by_name=True):
         """The flips and turns to augment with, and a remark if some had to go."""
         if not self.augment:
             return Orientation((Flip(),), {}), ()
-        found = find_orientation(frames, usual, loose)
+        found = find_orientation(frames, usual, loose, self.copies)
         if found.flips == usual:
             return found, ()
         if not found.facings:
