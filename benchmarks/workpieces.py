@@ -39,7 +39,7 @@ VARIANTS = {
     "both-alternating": ("--model ace-faster-rcnn --alternating", 3),  # as in the full schedules
 }
 DEFAULT, DEFAULT_STEPS = "default", 3000  # about what two minutes on two cores give
-PROPOSAL_IOUS = (0.5, 0.7)
+PROPOSAL_IOUS = (0.5, 0.7, 0.9)
 TIMED_IMAGES = 12
 
 Figures = dict[str, float]
