@@ -1,14 +1,15 @@
 """The one result type, which every model yields and everything downstream reads."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any, Self
 
 import numpy as np
 
 from partsight._tables import to_pandas
+from partsight._utils.odds import LAST_DIGIT, odds
 from partsight.errors import PartsightError
 
 COLUMNS = ("label", "score", "left", "top", "right", "bottom")
@@ -59,6 +60,9 @@ class Detections:
     scores: np.ndarray  # (N,) from 0 to 1
     labels: np.ndarray  # (N,) indices into classes
     classes: tuple[str, ...]
+    strengths: np.ndarray | None = (
+        None  # (N,) the scores on the scale on which 1 is the limit, from `against`
+    )
 
     def __post_init__(self) -> None:
         count = len(self.scores)
@@ -86,7 +90,16 @@ class Detections:
         elif isinstance(which, Collection) and not isinstance(which, np.ndarray):
             which = list(which)  # type: ignore[assignment]
         rows = np.atleast_1d(np.arange(len(self))[which])  # type: ignore[index]
-        return type(self)(self.boxes[rows], self.scores[rows], self.labels[rows], self.classes)
+        strengths = None if self.strengths is None else self.strengths[rows]
+        return type(self)(self.boxes[rows], self.scores[rows], self.labels[rows], self.classes, strengths)
+
+    def against(self, thresholds: Mapping[str, float]) -> Self:
+        """With `strengths`: the odds of each score over the odds of its class's threshold."""
+        least = np.array([thresholds[name] for name in self.classes])[self.labels]
+        ratios = odds(self.scores) / odds(least)
+        # Rounding must not move a box across its threshold.
+        strengths = np.where(self.scores >= least, ratios.clip(min=1), ratios.clip(max=1 - LAST_DIGIT))
+        return replace(self, strengths=strengths)
 
     @property
     def names(self) -> list[str]:

@@ -30,7 +30,7 @@ def demo(
     """Train on synthetic metal plates, and show the result."""
     from partsight.cli.display.progress import TrainingDisplay
     from partsight.data.reading import read_dataset
-    from partsight.data.synthetic import draw_piece, draw_workpiece_set
+    from partsight.data.synthetic import CLASSES, draw_piece, draw_workpiece_set
     from partsight.drawing.boxes import draw_detections
     from partsight.images import save_image
 
@@ -47,6 +47,8 @@ def demo(
             draft / "model",
             minutes=minutes,
             seed=seed,
+            part=[name for name in CLASSES if name != "bolt"],
+            defect="bolt",
             backbone_weights=backbone_weights,
             listener=display,
         )

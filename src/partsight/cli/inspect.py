@@ -2,11 +2,10 @@
 
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
-from partsight._utils.text import listed
 from partsight.cli.display.console import err, for_summary
 from partsight.cli.display.following import following
 from partsight.cli.options import (
@@ -20,9 +19,6 @@ from partsight.cli.options import (
     Sources,
     Watch,
 )
-
-if TYPE_CHECKING:
-    from partsight.inspection.inspector import Inspector
 
 FAILED, UNINSPECTED = 1, 3
 
@@ -63,7 +59,8 @@ def inspect(
         stream=True,
         stop=stop,
     ) as results:
-        say_what_is_not_ruled(results.inspector)
+        for sentence in results.inspector.in_words():
+            err.print(sentence)
         for result in following(results, "Inspecting", stop):
             if watch or not result.passed:
                 reasons = sentences(result.reasons).removeprefix(f"{result.origin}: ")
@@ -75,8 +72,3 @@ def inspect(
     )
     if counts["uninspected"] or counts["fail"]:
         raise Exit(UNINSPECTED if counts["uninspected"] else FAILED)
-
-
-def say_what_is_not_ruled(inspector: "Inspector") -> None:
-    if unruled := inspector.unruled_classes:
-        err.print(f"No rule counts {listed(unruled)}, so a piece passes with any number of those.")

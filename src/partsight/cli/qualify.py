@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from partsight.qualification import Qualification
     from partsight.qualification.figures import Figures
 
+MOST_NAMED = 20  # --json names all
+
 
 def qualify(
     model: options.Model,
@@ -91,9 +93,12 @@ def _print(console: Console, result: "Qualification", model: Path) -> None:
         "Rejected": result.rejected_images,
         "Uninspected": result.uninspected_images,
     }
+    for verdict in sorted({*result.left_out.values()}):
+        names = tuple(name for name, own in result.left_out.items() if own == verdict)
+        named[f"Left out or counted with a copy, with the verdict {verdict}"] = names
     for what, names in named.items():
         if names:
-            console.print(f"{what}: {listed(names, most=5)}.")
+            console.print(f"{what}: {listed(names, most=MOST_NAMED)}.")
     console.print(f"\n{result.conclusion}\n", style="bold")
     if result.proposed:
         _print_proposal(console, result, result.proposed, model)
@@ -105,8 +110,11 @@ def _print_proposal(console: Console, result: "Qualification", proposed: "Figure
     if proposed.thresholds == result.thresholds:
         console.print(f"For a miss rate of {result.target:g}%, no threshold changes.")
         return
-    changes = ", ".join(
-        f"{name!r} from {result.thresholds[name]:.3f} to {value:.3f}"
+    from partsight._utils.odds import odds
+
+    changes = "; ".join(
+        f"{name!r} from {result.thresholds[name]:.3f} to {value:.3f}, which is a limit of "
+        f"{odds(value) / odds(result.thresholds[name]):.3g}"
         for name, value in proposed.thresholds.items()
         if value != result.thresholds[name]
     )

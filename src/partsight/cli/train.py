@@ -11,7 +11,7 @@ from partsight.cli.display.console import out as console
 from partsight.cli.display.console import quoted
 from partsight.cli.display.scores import print_scores
 from partsight.cli.options import Group, Images, SkipBad, Split, Tile, UnlabelledGood
-from partsight.training.options import HELP, KINDS, MANY_PATHS, Options, flag
+from partsight.training.options import HELP, KINDS, MANY_NAMES, MANY_PATHS, Options, flag
 
 if TYPE_CHECKING:
     from partsight.runtime.card import ModelCard
@@ -40,7 +40,7 @@ def train(out: Path, **options: Any) -> None:
     if not display.card.training["finished"]:
         console.print("Stopped early. The same command with --resume trains for the rest of the time.")
     console.print(f"The model is in {out}, and {out / 'report.html'} shows its mistakes.")
-    command = "detect" if display.card.has_classes else "inspect"
+    command = "inspect" if display.card.knows_roles else "detect"
     console.print(f"Next: partsight {command} {quoted(out)} PHOTOGRAPHS --draw pictures")
 
 
@@ -64,8 +64,11 @@ def _for_typer(option: inspect.Parameter) -> inspect.Parameter:
     if name in SHARED:
         return option.replace(annotation=SHARED[name])
     kind, (text, metavar) = KINDS[name], HELP[name]
-    if kind == MANY_PATHS:
-        kind, option = list[Path] | None, option.replace(default=None)
+    if kind in (MANY_PATHS, MANY_NAMES):
+        kind, option = (
+            list[Path] | None if kind == MANY_PATHS else list[str] | None,
+            option.replace(default=None),
+        )
     elif name == "anchor_scales":
         kind = str | None
     if name == "data":

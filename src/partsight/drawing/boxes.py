@@ -46,7 +46,7 @@ def class_colour(label: int) -> Colour:
 def draw_detections(
     rgb: np.ndarray, found: Detections, *, scores: bool = True, emphasis: np.ndarray | None = None
 ) -> np.ndarray:
-    """A copy of `rgb` with each object outlined in its class's colour, and labelled.
+    """A copy of `rgb` with each object outlined in its class's colour, and labelled with its strength.
 
     Labels are placed best score first, wherever they hide least. In a crowd, one that would bury
     other objects or labels is left out and the colour speaks for it, but every class is named once.
@@ -82,13 +82,20 @@ def draw_detections(
     space = _LabelSpace(width, height, outlines, line_height(size))
     firsts = set(np.unique(2 * found.labels + marked, return_index=True)[1].tolist())
     names = {int(found.labels[row]): _shown_name(found.classes, found.labels[row]) for row in firsts}
+    numbers = found.scores if found.strengths is None else found.strengths
     for row in sorted(range(len(found)), key=lambda row: row not in firsts):
-        score = f" {found.scores[row]:.2f}" if scores else ""
-        tag = _tag(names[found.labels[row]], score, size, width)
+        tag = _tag(names[found.labels[row]], f" {figure(numbers[row])}" if scores else "", size, width)
         corner = space.claim(outlines[row], tag.shape[1], insist=row in firsts)
         if corner is not None:
             _paint(picture, tag, corner, colours[row][1], colours[row][0])
     return picture
+
+
+def figure(strength: float) -> str:
+    """Short, and never rounded up to the limit."""
+    if strength >= 10:
+        return f"{strength:.0f}" if strength < 99.5 else "99+"
+    return f"{min(strength, 0.99) if strength < 1 else strength:.2f}"
 
 
 def draw_text(

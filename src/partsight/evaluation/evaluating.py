@@ -19,7 +19,7 @@ from partsight.evaluation.alignment import read_detections
 from partsight.evaluation.detections_file import is_detections
 from partsight.evaluation.metrics.matching import detector_classes, require_shared_class
 from partsight.evaluation.metrics.scoring import Scores, score
-from partsight.evaluation.pieces import PieceScores, held_by_good, score_pieces, scores_by_truth
+from partsight.evaluation.pieces import PieceScores, score_pieces, scores_by_truth
 from partsight.evaluation.provenance import read_provenance
 from partsight.evaluation.report import REPORT_FILE
 from partsight.evaluation.truth import Folders, PathLike, Truth, as_anomalies, places_read, read_truth
@@ -108,14 +108,14 @@ def assess(
         known, notes = _known_images(subject, dataset)
         found, fps = _run(subject, dataset, min_score, track)
         thresholds = subject.thresholds if min_score is None else dict.fromkeys(subject.classes, min_score)
-        held = held_by_good(subject.card)
+        held = subject.card.with_role("part")
         if not subject.card.has_classes:
             pieces = score_pieces(*scores_by_truth(dataset, found, thresholds))
     else:
         found, notes = read_detections(subject, dataset, truth.source)
         classes = dataset.classes + detector_classes(found)
         thresholds = {} if min_score is None else dict.fromkeys(classes, min_score)
-        known, fps, held = None, None, ()
+        known, fps, held = None, None, []
 
     scores = score(dataset, found, thresholds, held)
     scores = replace(scores, notes=(*notes, *scores.notes))

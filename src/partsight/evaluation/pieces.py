@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from partsight._utils.odds import odds
-from partsight.data.dataset import Dataset, Sample
+from partsight.data.dataset import Dataset, Sample, Truth
 from partsight.detections import Detections
 from partsight.evaluation import tradeoff
 from partsight.evaluation.metrics.intervals import Rate
-from partsight.runtime.card import ModelCard
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,13 @@ def is_good(sample: Sample) -> bool:
     return sample.truth == "good" if sample.truth else sample.labelled and not _labels(sample)
 
 
-def held_by_good(card: ModelCard) -> tuple[str, ...]:
-    """The classes that training found on its good pieces, such as the screws of an assembly."""
-    return tuple(card.training.get("held_by_good", ()))
+def truth_of(sample: Sample, classes: Sequence[str], parts: Collection[str]) -> Truth | None:
+    """As stated, or else by its labels. None for an assembly without a defect: it may still lack a part."""
+    if sample.truth:
+        return sample.truth
+    if any(classes[label] not in parts for label in _labels(sample)):
+        return "faulty"
+    return "good" if sample.labelled and not parts else None
 
 
 def classes_of_good_pieces(dataset: Dataset, held: Collection[str]) -> set[str]:

@@ -10,7 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
-from partsight._utils.odds import odds
+from partsight._utils.odds import scaled
 from partsight._utils.text import counted
 from partsight.evaluation.metrics.intervals import Rate, rate
 
@@ -25,24 +25,28 @@ class Point:
     limit: float
     escapes: Rate
     false_rejects: Rate
+    in_use: bool
 
 
 def at_limit(thresholds: Mapping[str, float], limit: float) -> dict[str, float]:
     if limit == 1:
         return dict(thresholds)
-    moved = limit * odds(np.array(list(thresholds.values())))
-    return dict(zip(thresholds, (moved / (1 + moved)).round(6).tolist(), strict=True))
+    return {name: round(float(scaled(threshold, limit)), 6) for name, threshold in thresholds.items()}
 
 
-def from_counts(escaped: np.ndarray, faulty: np.ndarray, rejected: np.ndarray, good: int) -> list[Point]:
-    """One point for each stretch of limits that give the same counts. The arrays are (L,)."""
+def from_counts(
+    escaped: np.ndarray, faulty: np.ndarray, rejected: np.ndarray, good: int, in_use: float = 1
+) -> list[Point]:
+    """One point for each stretch of limits with the same counts. The arrays are (L,), around `in_use`."""
     counts, points = np.stack([escaped, faulty, rejected], axis=1).tolist(), []
     for (escapes, of, rejects), stretch in groupby(range(len(LIMITS)), key=counts.__getitem__):
         rows = list(stretch)
         # The middle leaves room on both sides. An open stretch has none, and stays as near to 1 as it can.
         stays = AS_IT_STANDS in rows or rows[0] == 0 or rows[-1] == len(LIMITS) - 1
         row = np.clip(AS_IT_STANDS, rows[0], rows[-1]) if stays else rows[len(rows) // 2]
-        points.append(Point(float(LIMITS[row]), rate(escapes, of), rate(rejects, good)))
+        points.append(
+            Point(in_use * float(LIMITS[row]), rate(escapes, of), rate(rejects, good), AS_IT_STANDS in rows)
+        )
     return points
 
 
@@ -61,15 +65,16 @@ def auroc(good: np.ndarray, faulty: np.ndarray) -> float | None:
 
 
 def as_it_stands(points: Sequence[Point]) -> Point:
-    return next(point for point in points if point.limit == 1)
+    return next(point for point in points if point.in_use)
 
 
 def best_within(points: Sequence[Point], escapes: int) -> Point:
     """The point with fewest false rejects of those with at most so many escapes, or else with fewest."""
     allowed = max(escapes, min(point.escapes.count for point in points))
+    now = as_it_stands(points).limit
     return min(
         (point for point in points if point.escapes.count <= allowed),
-        key=lambda point: (point.false_rejects.count, point.escapes.count, abs(np.log(point.limit))),
+        key=lambda point: (point.false_rejects.count, point.escapes.count, abs(np.log(point.limit / now))),
     )
 
 

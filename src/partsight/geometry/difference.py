@@ -4,7 +4,6 @@ Differences are in levels of 255, with the reference's white at 255. A side is t
 reference's area.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,21 +13,13 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from partsight.geometry.alignment import WORKING_SIDE
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import (
-    coverage,
-    resizing,
-    sample,
-    sample_smoothly,
-    scaling,
-    size_of,
-)
+from partsight.geometry.homography import Size, coverage, sample_smoothly, scaling, size_of
 from partsight.geometry.pyramid import NOISE, band_of, beyond, level_near
 from partsight.geometry.references import Reference
 from partsight.geometry.relighting import relit
 
 CELL = 4  # pixels of the working level, for each value of a measure
 MOST_ORDINARY = 40  # levels by which all of a piece may differ, through shadows and sheen
-ENOUGH_PIECES = 3  # to tighten a limit
 
 
 class DifferenceLimits(BaseModel):
@@ -41,7 +32,7 @@ class DifferenceLimits(BaseModel):
     area: PositiveFloat = 50  # over a fifth of the side
     hidden: PositiveFloat = 0.6  # share of such an area whose texture has gone, as under a cover
     cast: PositiveFloat = 1.6  # logarithm of the greatest gain of a channel over the least
-    in_view: float = Field(default=0.95, ge=0, le=1)  # the least share of the piece that a frame must show
+    in_view: float = Field(default=1, ge=0, le=1)  # a share of the piece that is enough for a frame to show
 
     def or_looser(self, other: "DifferenceLimits") -> "DifferenceLimits":
         """For each measure, the limit that lets more pass."""
@@ -58,52 +49,25 @@ TIGHTEST = {"spot": 20, "patch": 10, "area": 10, "hidden": 0.1, "cast": 0.4}
 class Difference:
     fit: Fit
     measures: dict[str, np.ndarray]  # a coarse map over the reference for each of the limits
-    learnt: np.ndarray | None = None  # a patch memory's heat over the reference, on which 1 is the limit
-    usual_view: bool = False  # whether the frame, as it lies, is like those that the memory learnt
+
+    def over_reference(self, limits: DifferenceLimits | None = None) -> np.ndarray:
+        """A coarse map over the reference, on which 1 is the limit."""
+        most = dict(limits or DifferenceLimits())
+        return np.max([each / most[name] for name, each in self.measures.items() if most[name]], axis=0)
 
     def heat(self, limits: DifferenceLimits | None = None) -> np.ndarray:
-        """A coarse map over the whole photograph, on which 1 is the limit. Beyond the reference it is 0."""
-        fit, limits = self.fit, limits or DifferenceLimits()
-        heat = np.max(
-            [each / limit for name, each in self.measures.items() if (limit := getattr(limits, name))], axis=0
-        )
-        if self.learnt is not None:
-            learnt = cv2.resize(self.learnt, size_of(heat), interpolation=cv2.INTER_NEAREST_EXACT)
-            heat = np.maximum(heat, learnt)
-        heat = heat.repeat(2, axis=0).repeat(2, axis=1)  # so that interpolation keeps the height of a peak
-        pitch = fit.pose.scale * np.sqrt(np.prod(fit.reference.size) / heat.size)
-        width, height = (max(1, round(side / pitch)) for side in fit.photo_size)
-        to_reference = np.linalg.inv(fit.homography) @ resizing((width, height), fit.photo_size)
-        to_heat = resizing(fit.reference.size, size_of(heat)) @ to_reference
-        return sample(heat, to_heat, (width, height), fill=np.zeros((height, width), np.float32))
+        """The same over the whole photograph."""
+        return self.fit.map_to_photo(self.over_reference(limits))
 
 
 def compare(rgb: np.ndarray, fit: Fit) -> Difference:
     return Difference(fit, _measures(rgb, fit))
 
 
-def fit_limits(
-    pieces: Iterable[tuple[np.ndarray, Fit]], earlier: DifferenceLimits | None = None
-) -> DifferenceLimits:
-    """Limits a safe margin above what these good pieces show, be that tighter or looser than the defaults.
-
-    `earlier` limits are only widened, as far as these pieces need.
-    """
-    limits, peaks = dict(earlier or DifferenceLimits()), []
-    for rgb, fit in pieces:
-        # A piece that moves may be half as far out of the frame again.
-        limits["in_view"] = min(limits["in_view"], round(max(1.5 * fit.share_in_view() - 0.5, 0), 2))
-        measures = _measures(rgb, fit)
-        if measures["spot"].max() > 2:  # the reference itself shows nothing of what varies
-            peaks.append({name: float(each.max()) for name, each in measures.items()})
-    for name in TIGHTEST if peaks else ():
-        # The fewer the pieces, the further the next may lie beyond them. Among many, one odd one is let go.
-        usual = np.quantile([each[name] for each in peaks], 0.99, method="higher")
-        margin = 1.15 + (0 if earlier else 2 / (len(peaks) + 2))
-        limit = round(max(float(usual) * margin, TIGHTEST[name]), 2)
-        if (len(peaks) >= ENOUGH_PIECES and not earlier) or limit > (limits[name] or np.inf):
-            limits[name] = limit
-    return DifferenceLimits(**limits)
+def grid_of(reference: Reference) -> Size:
+    """The columns and rows of every map over a reference."""
+    width, height = size_of(_prepared(reference).rgb)
+    return width // CELL, height // CELL
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from partsight.geometry.homography import (
     Size,
     corners_of,
+    coverage,
     halvings_for,
     jacobians,
     resizing,
@@ -49,6 +50,13 @@ class Fit:
         homography = shifting(-left, -top) @ self.homography
         return replace(self, homography=homography, photo_size=(right - left, bottom - top))
 
+    def turned(self, quarters: int) -> "Fit":
+        """The same fit, in the photograph as `np.rot90` turns it."""
+        homography, (width, height) = self.homography, self.photo_size
+        for _ in range(quarters % 4):
+            homography, width, height = [[0, 1, 0], [-1, 0, width], [0, 0, 1]] @ homography, height, width
+        return replace(self, homography=homography, photo_size=(width, height))
+
     @property
     def pose(self) -> Pose:
         centre = np.divide(self.reference.size, 2)
@@ -61,6 +69,17 @@ class Fit:
     def outline(self) -> np.ndarray:
         """The reference's corners in the photograph."""
         return self.to_photo(corners_of(self.reference.size))
+
+    @property
+    def stretches(self) -> np.ndarray:
+        """The sides and diagonals of the piece, each over its length in the reference."""
+        extent = self.reference.extent
+        corners = extent.min(axis=0) + corners_of(np.ptp(extent, axis=0))
+        starts, ends = np.triu_indices(4, 1)
+        ours, theirs = (
+            np.hypot(*(each[starts] - each[ends]).T) for each in (corners, self.to_photo(corners))
+        )
+        return theirs / ours
 
     def to_photo(self, points: np.ndarray) -> np.ndarray:
         return transform(self.homography, points)
@@ -91,12 +110,19 @@ class Fit:
             self.reference.halved(times), scaling(0.5**times, 0.5**times) @ to_reference, size, fill
         )
 
-    def warp_map(self, cells: np.ndarray) -> np.ndarray:
-        """A coarse map over the photograph, as one over the reference. Its peaks keep their height."""
-        cells = cells.repeat(3, axis=0).repeat(3, axis=1)
-        size = size_of(cells)
-        to_cells = resizing(self.photo_size, size) @ self.homography @ resizing(size, self.reference.size)
-        return sample(cells, to_cells, size, np.zeros_like(cells))
+    def covered(self, size: Size) -> np.ndarray:
+        """A mask of the photograph at this size, which is 1 where the reference lies."""
+        to_reference = np.linalg.inv(self.homography) @ resizing(size, self.photo_size)
+        return coverage(self.reference.size, to_reference, size)
+
+    def map_to_photo(self, cells: np.ndarray) -> np.ndarray:
+        """A coarse map over the reference, as one over the photograph. Beyond the reference it is 0."""
+        cells = cells.repeat(2, axis=0).repeat(2, axis=1)  # so that interpolation keeps the height of a peak
+        pitch = self.pose.scale * np.sqrt(np.prod(self.reference.size) / cells.size)
+        width, height = (max(1, round(side / pitch)) for side in self.photo_size)
+        to_reference = np.linalg.inv(self.homography) @ resizing((width, height), self.photo_size)
+        to_cells = resizing(self.reference.size, size_of(cells)) @ to_reference
+        return sample(cells, to_cells, (width, height), fill=np.zeros((height, width), np.float32))
 
     def warp_photo(
         self, rgb: np.ndarray, size: Size | None = None, fill: np.ndarray | None = None

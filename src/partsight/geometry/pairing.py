@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import coverage, resizing, size_of
+from partsight.geometry.homography import Size, coverage, resizing, size_of
+from partsight.geometry.references import Reference
 from partsight.geometry.relighting import light_between
 
 SAMPLES = 1600  # pixels from which the light is fitted
@@ -19,24 +20,29 @@ def paired(frame: np.ndarray, fit: Fit) -> np.ndarray:
 
     `frame` is the located photograph at any size. Beyond the reference, it is paired with itself.
     """
-    size = size_of(frame)
-    reference = fit.warp_reference(size)
-    covered = coverage(
-        fit.reference.size, np.linalg.inv(fit.homography) @ resizing(size, fit.photo_size), size
-    )
+    reference, covered = fit.warp_reference(size_of(frame)), fit.covered(size_of(frame))
     if covered.all():
         return cv2.merge([frame, _lit_like(reference, frame, covered)])
     return cv2.merge([frame, cv2.copyTo(_lit_like(reference, frame, covered), covered, frame.copy())])
 
 
+def upright_size(reference: Reference, most_pixels: float = UPRIGHT_PIXELS) -> Size:
+    scale = min(1, math.sqrt(most_pixels / math.prod(reference.size)))
+    return max(1, round(scale * reference.size[0])), max(1, round(scale * reference.size[1]))
+
+
 def upright(rgb: np.ndarray, fit: Fit, most_pixels: float = UPRIGHT_PIXELS) -> np.ndarray:
     """The converse: the piece in its reference's place and light. That fills in whatever is out of view."""
-    scale = min(1, math.sqrt(most_pixels / math.prod(fit.reference.size)))
-    width, height = (max(1, round(scale * side)) for side in fit.reference.size)
-    size = width, height
-    reference = cv2.resize(fit.reference.halved(int(-math.log2(scale))), size)
+    size = upright_size(fit.reference, most_pixels)
+    reference = cv2.resize(fit.reference.halved(int(math.log2(fit.reference.size[0] / size[0]))), size)
     seen = coverage(fit.photo_size, fit.homography @ resizing(size, fit.reference.size), size)
     return cv2.copyTo(_lit_like(fit.warp_photo(rgb, size), reference, seen), seen, reference)
+
+
+def with_reference(frame: np.ndarray, fit: Fit) -> np.ndarray:
+    """The frame as it would look with the reference in the piece's place, and in the reference's light."""
+    reference, covered = fit.warp_reference(size_of(frame)), fit.covered(size_of(frame))
+    return cv2.copyTo(reference, covered, _lit_like(frame, reference, covered).copy())
 
 
 def halves(pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,6 @@ from typing import Literal, Self
 
 import numpy as np
 
-from partsight._utils.odds import odds
 from partsight.boxes import areas, centres, sides
 from partsight.detections import Detections
 from partsight.geometry.calibration import Calibration
@@ -14,7 +13,6 @@ from partsight.geometry.fit import Fit
 from partsight.geometry.polygons import area, clipped
 from partsight.inspection.regions import Region
 from partsight.runtime.anomaly_map import ANOMALY
-from partsight.runtime.detector import LEAST_SCORE
 
 Unit = Literal["px", "mm"]
 Side = Literal["longer", "shorter", "width", "height"]
@@ -24,9 +22,10 @@ Side = Literal["longer", "shorter", "width", "height"]
 class Objects:
     """N boxes, among them those that came near to being reported."""
 
-    found: Detections
-    strengths: np.ndarray  # (N,) the odds of each score over the odds of its threshold; reported from 1 up
+    found: Detections  # with their strengths; one is reported from 1 up
     places: np.ndarray  # (N, 2) the centres, in the pixels that regions are given in
+    limits: np.ndarray  # (N,) the factor on the model's limit that each strength already allows for
+    gross: np.ndarray  # (N,) bool: far unlike anything that training showed
     fit: Fit | None
     calibration: Calibration | None
 
@@ -34,17 +33,48 @@ class Objects:
     def of(
         cls,
         found: Detections,
-        strengths: np.ndarray | None = None,
         fit: Fit | None = None,
         calibration: Calibration | None = None,
+        limits: Mapping[str, float] | None = None,
+        gross: np.ndarray | None = None,
     ) -> Self:
-        """Without `strengths`, every object is certain, as a label is."""
-        middles = centres(found.boxes)
-        strengths = np.full(len(found), np.inf) if strengths is None else strengths
-        return cls(found, strengths, fit.to_reference(middles) if fit else middles, fit, calibration)
+        """Objects without strengths are certain, as labels are. `limits` are by class."""
+        middles, factors = (
+            centres(found.boxes),
+            np.array([(limits or {}).get(name, 1) for name in found.classes]),
+        )
+        return cls(
+            replace(found, strengths=np.full(len(found), np.inf)) if found.strengths is None else found,
+            fit.to_reference(middles) if fit else middles,
+            factors[found.labels],
+            np.zeros(len(found), bool) if gross is None else gross,
+            fit,
+            calibration,
+        )
 
     def __getitem__(self, mask: np.ndarray) -> Self:
-        return replace(self, found=self.found[mask], strengths=self.strengths[mask], places=self.places[mask])
+        return replace(
+            self, **{name: vars(self)[name][mask] for name in ("found", "places", "limits", "gross")}
+        )
+
+    @property
+    def strengths(self) -> np.ndarray:
+        assert self.found.strengths is not None
+        return self.found.strengths
+
+    def with_strengths(self, strengths: np.ndarray) -> Self:
+        return replace(self, found=replace(self.found, strengths=strengths))
+
+    def under(self, limit: float | None) -> Self:
+        """As a rule with a limit of its own sees them."""
+        return self.with_strengths(self.strengths * (self.limits / limit)) if limit else self
+
+    @property
+    def on_the_piece(self) -> np.ndarray:
+        """A mask without what lies beside a located piece."""
+        if self.fit is None:
+            return np.ones(len(self.found), bool)
+        return Region(tuple(map(tuple, self.fit.reference.extent))).contains(self.places)
 
     @property
     def reported(self) -> np.ndarray:
@@ -85,10 +115,3 @@ class Objects:
 def in_photograph(region: Region, fit: Fit | None) -> np.ndarray:
     """A region's outline where the piece lies."""
     return fit.to_photo(region.within(fit.reference.size)) if fit else region.outline
-
-
-def strengths_of(found: Detections, thresholds: Mapping[str, float]) -> np.ndarray:
-    least = np.array([thresholds[name] for name in found.classes])[found.labels]
-    ratios = odds(found.scores) / odds(least)
-    # Rounding must not move a box across its threshold.
-    return np.where(found.scores >= least, ratios.clip(min=1), ratios.clip(max=1 - LEAST_SCORE))

@@ -1,4 +1,4 @@
-"""What the models saw in one photograph, before any rule or threshold is applied."""
+"""What the tools found in one photograph, before any rule or threshold is applied."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -10,24 +10,42 @@ from partsight.geometry.fit import Fit
 from partsight.inspection.record import Cause
 
 
-class Doubt(NamedTuple):
-    """Why a verdict cannot be trusted."""
+class Unknown(NamedTuple):
+    """Why a frame, or one check of it, allows no answer."""
 
     reason: str
     cause: Cause
 
 
 @dataclass(frozen=True)
+class Placement:
+    """A located piece against what is asked of it."""
+
+    in_view: float  # the share of it that the frame shows
+    least_in_view: float
+    stretches: np.ndarray  # of its sides and diagonals, against the reference's
+    stretch_limits: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
 class Observation:
     detections: Detections  # anomalies too, and boxes under their thresholds
     size: tuple[int, int] | None = None  # width and height
-    doubt: Doubt | None = None  # the frame shows nothing that can be judged
-    strange: str | None = None  # why a sound picture is unlike a good one as a whole
+    unusable: Unknown | None = None  # the frame shows nothing that can be judged
+    unknowns: tuple[Unknown, ...] = ()  # what a tool could not settle
     heat: np.ndarray | None = None  # of the anomaly map, for drawing
-    cell: float = 0  # the longer side of a cell of that map, in pixels: how coarse an anomaly's box is
+    gross: np.ndarray | None = None  # a mask: the anomalies that no labelled object could raise
+    cell: float = 0  # the longer side of a cell of the map, in pixels: how coarse an anomaly's box is
     fit: Fit | None = None  # where the reference lies
-    rivals: tuple["Observation", ...] = ()  # under the other fits, of a symmetric piece or twin references
+    placement: Placement | None = None
+    notes: tuple[str, ...] = ()
+    alternatives: tuple["Observation", ...] = ()  # in other poses, of a symmetric piece or twin references
+
+    @property
+    def out_of_distribution(self) -> list[str]:
+        """Why the frame as a whole is unlike the training images."""
+        return [reason for reason, cause in self.unknowns if cause == Cause.STRANGE_FRAME]
 
     def without_heat(self) -> Self:
         """Small enough to keep for thousands of pieces, and judged the same."""
-        return replace(self, heat=None, rivals=tuple(rival.without_heat() for rival in self.rivals))
+        return replace(self, heat=None, alternatives=tuple(each.without_heat() for each in self.alternatives))

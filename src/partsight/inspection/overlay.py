@@ -4,20 +4,20 @@ import base64
 import io
 import math
 from collections.abc import Iterator, Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from partsight.boxes import centres, intersections
+from partsight.boxes import intersections
 from partsight.detections import Detections
 from partsight.drawing.boxes import WHITE, draw_detections, draw_text
 from partsight.drawing.heat import draw_heat
 from partsight.drawing.text import line_height, render_text
 from partsight.geometry.polygons import clipped
 from partsight.inspection.objects import in_photograph
-from partsight.inspection.rules import DistanceRule
+from partsight.inspection.regions import Region
 from partsight.inspection.verdict import Inspection
 
 COLOURS = {
@@ -44,6 +44,7 @@ class Overlay(TypedDict):
     classes: list[str]
     boxes: list[list[float]]
     scores: list[float]
+    strengths: NotRequired[list[float]]  # from release 0.6
     labels: list[int]
     culprits: list[bool]
     marks: list[Mark]
@@ -61,6 +62,7 @@ def overlay_of(inspection: Inspection) -> Overlay:
         classes=list(found.classes),
         boxes=found.boxes.astype(float).round(2).tolist(),
         scores=found.scores.astype(float).round(4).tolist(),
+        strengths=[] if found.strengths is None else found.strengths.tolist(),
         labels=found.labels.tolist(),
         culprits=culprits.tolist(),
         marks=list(_marks(inspection)),
@@ -85,8 +87,11 @@ def draw_overlay(rgb: np.ndarray, overlay: Overlay) -> np.ndarray:
         np.array(overlay["scores"]),
         np.array(overlay["labels"], np.int64),
         tuple(overlay["classes"]),
+        np.array(overlay.get("strengths", overlay["scores"])),
     )
-    picture = draw_detections(picture, found, emphasis=np.array(overlay["culprits"], bool))
+    picture = draw_detections(
+        picture, found, scores="strengths" in overlay, emphasis=np.array(overlay["culprits"], bool)
+    )
     _name(picture, overlay["marks"], size=max(12, round(side / 50)))
     return picture
 
@@ -119,11 +124,9 @@ def _marks(inspection: Inspection) -> Iterator[Mark]:
         (in_photograph(each.region, fit), "ignored", each.name or "ignored") for each in inspection.ignores
     ]
     for check in sorted(inspection.checks, key=lambda check: not check.holds):
-        rule, state = check.rule, "pass" if check.holds else "fail"
-        if isinstance(rule, DistanceRule):
-            marks.append((centres(check.objects.boxes), state, rule.title))
-        elif rule.region:
-            marks.append((in_photograph(rule.region, fit), state, rule.name or ", ".join(rule.label)))
+        if check.shape is not None:
+            points = in_photograph(check.shape, fit) if isinstance(check.shape, Region) else check.shape
+            marks.append((points, "pass" if check.holds else "fail", check.caption))
     for points, state, name in marks:
         if len(points):
             yield Mark(points=points.astype(float).round(1).tolist(), state=state, name=name)

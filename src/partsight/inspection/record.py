@@ -22,6 +22,8 @@ class Cause(IntEnum):
     AMBIGUOUS = 9007
     UNFIT_MODEL = 9008
     FROZEN = 9009
+    DEFECT = 9010
+    PIECE_SIZE = 9011
     # From here on, only a station gives them.
     NO_FRAME = 9020
     UNKNOWN_JOB = 9021

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Self, get_args
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
-from partsight.detections import Detections
+from partsight.boxes import centres
+from partsight.inspection.checks import Check
 from partsight.inspection.objects import Objects, Side, Unit
 from partsight.inspection.regions import Region
 
 WEAKEST = 0.1  # the least strength of a box that still bears on a piece's score
-MOST_SCORE = 1e6
 
 Count = Annotated[int, Field(ge=0)]
 Length = Annotated[float, Field(gt=0)]
@@ -25,29 +26,8 @@ Names = Annotated[
 GivenRegion = Annotated[Region, PlainValidator(Region.parse)]
 
 
-@dataclass(frozen=True, eq=False)
-class Check:
-    """What one rule made of one piece."""
-
-    rule: "Rule"
-    holds: bool
-    finding: str
-    nearness: float  # to breaking the rule, where 1 is the limit
-    objects: Detections  # that it counted or measured
-    culprits: np.ndarray  # a mask over all objects: those that broke it, which a missing one cannot be
-
-    @property
-    def score(self) -> float:
-        """The nearness to four decimals, under 1 exactly if the rule holds."""
-        rounded = round(min(self.nearness, MOST_SCORE), 4)
-        return min(rounded, 0.9999) if self.holds else max(rounded, 1.0)
-
-    def __str__(self) -> str:
-        return f"{self.rule.title}: {self.finding}"
-
-
 @dataclass(frozen=True)
-class Limits:
+class Tolerance:
     """The least and most of a length."""
 
     least: float | None
@@ -84,10 +64,10 @@ class Table(BaseModel):
     def is_for(self, reference: str | None) -> bool:
         return self.reference is None or reference in self.reference
 
-    def _limits(self, what: str) -> Limits:
+    def _limits(self, what: str) -> Tolerance:
         """From the keys min_WHAT_px, max_WHAT_px, min_WHAT_mm and max_WHAT_mm."""
         both = (
-            Limits(getattr(self, f"min_{what}_{unit}"), getattr(self, f"max_{what}_{unit}"), unit)
+            Tolerance(getattr(self, f"min_{what}_{unit}"), getattr(self, f"max_{what}_{unit}"), unit)
             for unit in get_args(Unit)
         )
         given = [limits for limits in both if limits.least or limits.most]
@@ -111,6 +91,7 @@ class ObjectRule(Table):
     label: Names  # taken together
     region: GivenRegion | None = None
     side: Side = "longer"  # of a box, which is its size
+    limit: Annotated[float, Field(ge=0.005, le=200)] | None = None  # in place of the file's
 
     @property
     def title(self) -> str:
@@ -118,14 +99,21 @@ class ObjectRule(Table):
         classes = f"{', '.join(others)} or {last}" if others else last
         return self.name or (f"{classes} in {self.region}" if self.region else classes)
 
-    @property
-    def allows_none(self) -> bool:
-        """Whether any of its objects breaks it, however small."""
-        return False
-
     def covers(self, objects: Objects) -> np.ndarray:
         named = objects.named(*self.label)
         return objects.inside(self.region, named) if self.region else named
+
+    def _present(self, objects: Objects) -> np.ndarray:
+        """The objects that can meet a demand. One beside the piece stands in for none of its own."""
+        return np.ones(len(objects.found), bool) if self.region else objects.on_the_piece
+
+    def _made(self, holds: bool, finding: str, nearness: float, **more: Any) -> Check:
+        where: dict[str, Any] = {
+            "needs": [self.region],
+            "shape": self.region,
+            "caption": self.name or ", ".join(self.label),
+        }
+        return Check(self.title, holds, finding, float(nearness), **where, **more)
 
 
 class CountRule(ObjectRule):
@@ -169,31 +157,37 @@ class CountRule(ObjectRule):
         """Whether one more object can break it."""
         return self.most is not None
 
-    @property
-    def allows_none(self) -> bool:
-        return self.most == 0 and not (self.over_px or self.over_mm)
-
     def picks(self, objects: Objects) -> np.ndarray:
         picked, over = self.covers(objects), self.over_px or self.over_mm
         return picked & (objects.sizes(self.unit, self.side) > over) if over else picked
 
     def check(self, objects: Objects) -> Check:
+        objects = objects.under(self.limit)
         picked = self.picks(objects)
-        counted = picked & objects.reported
-        count, strengths = int(counted.sum()), np.sort(objects.strengths[picked])[::-1]
-        too_many = self.most is not None and count > self.most
+        counted, present = (
+            picked & objects.reported,
+            picked & self._present(objects) if self.least else picked,
+        )
+        too_many = self.most is not None and counted.sum() > self.most
+        counted = counted if too_many else counted & present
         # It comes down to two objects: the last that is required, and the first that is too many.
-        nearness = 0.0
-        if self.least:
-            nearness = 1 / (strengths[self.least - 1] if len(strengths) >= self.least else WEAKEST)
-        if self.most is not None and len(strengths) > self.most:
-            nearness = max(nearness, strengths[self.most])
-        over = f" over {size:g} {self.unit}" if (size := self.over_px or self.over_mm) else ""
-        found = objects.found[counted]
-        kinds = self._kinds(found.counts().most_common())
-        finding = f"found {count}{over}{kinds}, expected {_range(self.least, self.most)}"
-        holds = count >= self.least and not too_many
-        return Check(self, holds, finding, float(nearness), found, counted & too_many)
+        nearness = 1 / (_strongest(objects, present, self.least) or WEAKEST) if self.least else 0
+        if self.most is not None:
+            nearness = max(nearness, _strongest(objects, picked, self.most + 1))
+        count, over = (
+            int(counted.sum()),
+            f" over {size:g} {self.unit}" if (size := self.over_px or self.over_mm) else "",
+        )
+        kinds = self._kinds(objects.found[counted].counts().most_common())
+        return self._made(
+            count >= self.least and not too_many,
+            f"found {count}{over}{kinds}, expected {_range(self.least, self.most)}",
+            nearness,
+            value=count,
+            culprits=counted & too_many,
+            sized=self.covers(objects) & objects.reported & ~picked if over else False,
+            spare=0 if count < self.least else len(picked) if self.most is None else self.most - count,
+        )
 
     def _kinds(self, counts: Sequence[tuple[str, int]]) -> str:
         """Which classes were found, unless the title says so."""
@@ -226,12 +220,13 @@ class SizeRule(ObjectRule):
         return True
 
     def check(self, objects: Objects) -> Check:
+        objects = objects.under(self.limit)
         limits, picked = self._limits("size"), self.covers(objects)
         counted, sizes = picked & objects.reported, objects.sizes(limits.unit, self.side)
         culprits, by_size = counted & ~limits.allow(sizes), limits.nearness(sizes)
         # An object breaks the rule when it is both sure enough and of the wrong size.
         nearness = float(np.minimum(by_size, objects.strengths).max(where=picked, initial=0))
-        if counted.any():
+        if culprits.any() or (counted & self._present(objects) if self.requires else counted).any():
             worst = limits.show(float(sizes[counted][by_size[counted].argmax()]))
             more = f" and {culprits.sum() - 1} more out of limits" if culprits.sum() > 1 else ""
             holds, finding = not culprits.any(), f"measured {worst}{more}, expected {limits}"
@@ -239,7 +234,12 @@ class SizeRule(ObjectRule):
             holds, finding, nearness = False, f"found none to measure, expected {limits}", 1 / WEAKEST
         else:
             holds, finding = True, f"found 0, expected none over {limits.most:.10g} {limits.unit}"
-        return Check(self, holds, finding, nearness, objects.found[counted], culprits)
+        measured = sizes[counted].astype(float).round(3).tolist()
+        value = measured if len(measured) > 1 else next(iter(measured), None)
+        too_large = sizes > (limits.most or math.inf)  # however much more of it there is
+        return self._made(
+            holds, finding, nearness, value=value, culprits=culprits, sized=counted & ~too_large
+        )
 
 
 class DistanceRule(Table):
@@ -264,19 +264,33 @@ class DistanceRule(Table):
 
     def check(self, objects: Objects) -> Check:
         limits = self._limits("distance")
-        first, second = (end.picks(objects) & objects.reported for end in self.between)
-        both = first | second
+        first, second = (end.picks(objects) & objects.under(end.limit).reported for end in self.between)
+        both, made = first | second, partial(Check, self.title, needs=[end.region for end in self.between])
         if (first.sum(), second.sum(), both.sum()) != (1, 1, 2):
             finding = f"needs one object of its own at each end, found {first.sum()} and {second.sum()}"
-            return Check(self, False, finding, 1, objects.found[:0], np.zeros_like(both))
+            return made(False, finding, 1, culprits=np.zeros_like(both))
         ends = objects[both]
         distance = np.array(math.dist(*ends.centres(limits.unit)))
         holds = bool(limits.allow(distance))
-        finding = f"measured {limits.show(float(distance))}, expected {limits}"
-        return Check(self, holds, finding, float(limits.nearness(distance)), ends.found, both & (not holds))
+        return made(
+            holds,
+            f"measured {limits.show(float(distance))}, expected {limits}",
+            float(limits.nearness(distance)),
+            value=round(float(distance), 3),
+            culprits=both & (not holds),
+            sized=both,
+            shape=centres(ends.found.boxes),
+            caption=self.title,
+        )
 
 
 Rule = CountRule | SizeRule | DistanceRule
+
+
+def _strongest(objects: Objects, among: np.ndarray, rank: int) -> float:
+    """The strength of the object of this rank, from 1, or 0 if there are fewer."""
+    strengths = np.sort(objects.strengths[among])[::-1]
+    return float(strengths[rank - 1]) if len(strengths) >= rank else 0
 
 
 def _range(least: float | None, most: float | None) -> str:

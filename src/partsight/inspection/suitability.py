@@ -2,24 +2,60 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from partsight._utils.text import listed
 from partsight.evaluation.metrics.intervals import rate
 from partsight.geometry.homography import Size
 from partsight.geometry.references import Reference
-from partsight.inspection.rule_set import LEAST_IN_FRAME, RuleSet
+from partsight.inspection.observation import Unknown
+from partsight.inspection.record import Cause
+from partsight.inspection.rule_set import RuleSet
 from partsight.inspection.rules import DistanceRule, Ignore, ObjectRule, Rule
 from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.card import ModelCard
+from partsight.runtime.detector import Detector
 
 # A model cannot find a class if it found under a quarter of it, among enough objects to show that it
 # finds under half. Six misses of six show that; fewer objects show nothing.
 LEAST_RECALL, LEAST_BOUND = 25, 50  # percent
 LEAST_OF_ALL = 3  # objects, which suffice if the model found nothing of any class
+LEAST_IN_FRAME = 0.5  # of a region, which may be drawn generously past the edge of a fixed view
 
 
-def unfindable_classes(card: ModelCard) -> dict[str, str]:
+def suited(rules: RuleSet, model: Detector) -> RuleSet:
+    """The rules, with what the model's roles and tools add to them."""
+    card, anomalies = model.card, rules.anomalies and _knows_anomalies(model)
+    # Rules that ask for no part describe a job of defects, in which an unknown class is one more.
+    roles = card.with_role("defect") if rules.parts else card.with_role("defect", "unknown")
+    forbidden = [name for name in roles if name not in rules.parts and card.forbids_defects]
+    return replace(
+        rules,
+        anomalies=anomalies,
+        defects=tuple(name for name in card.with_role("defect") if name not in {*rules.parts, ANOMALY}),
+        forbidden=tuple(dict.fromkeys(forbidden + [ANOMALY] * anomalies)),
+    )
+
+
+def _knows_anomalies(model: Detector) -> bool:
+    return bool(model.locator or model.card.anomalies)
+
+
+def unfit(unfindable: Mapping[str, str], rules: RuleSet, design: str | None) -> Unknown | None:
+    """Why finding nothing forbidden proves nothing with this model, if it does not."""
+    limiting = (rule for rule in rules.object_rules if rule.forbids and rule.is_for(design))
+    forbidden = {*rules.forbidden, *(name for rule in limiting for name in rule.label)}
+    if not (blind := [f"{name!r} ({found})" for name, found in unfindable.items() if name in forbidden]):
+        return None
+    return Unknown(
+        "The model cannot find what the rules forbid. In validation it found too few of "
+        f"{', '.join(blind)}. Train it for longer, or on more examples.",
+        Cause.UNFIT_MODEL,
+    )
+
+
+def unfindable_classes(card: ModelCard, thresholds: Mapping[str, float]) -> dict[str, str]:
     """The classes that validation shows the model cannot find, each with the evidence."""
     rows = card.validation.get("classes", []) if card.has_classes else []
     by_name = {row["name"]: row for row in rows}
@@ -28,18 +64,20 @@ def unfindable_classes(card: ModelCard) -> dict[str, str]:
         # A class that was renamed in the card keeps its place.
         renamed = label < len(rows) and rows[label]["name"] not in card.classes
         row = by_name.get(name, rows[label] if renamed else None)
-        if row and _finds_too_few([row], card):
+        if row and _finds_too_few([row], thresholds):
             unfindable[name] = f"{row['hits']} of {row['objects']}"
-        elif row and not row["hits"] and _finds_too_few(rows, card, LEAST_OF_ALL):
+        elif row and not row["hits"] and _finds_too_few(rows, thresholds, LEAST_OF_ALL):
             unfindable[name] = "{} of {} objects of any class".format(*_totals(rows))
     return unfindable
 
 
-def _finds_too_few(rows: Sequence[Mapping[str, Any]], card: ModelCard, enough: float = math.inf) -> bool:
+def _finds_too_few(
+    rows: Sequence[Mapping[str, Any]], thresholds: Mapping[str, float], enough: float = math.inf
+) -> bool:
     """`enough` objects show it by themselves, if none of them was found."""
     for row in rows:
         # Its objects were there under the threshold of that time, which has since come down.
-        lowered = card.thresholds.get(row["name"], 1) < (row["threshold"] or 0)
+        lowered = thresholds.get(row["name"], 1) < (row["threshold"] or 0)
         if lowered and (row["ap50"] or 0) >= LEAST_RECALL:
             return False
     found = rate(*_totals(rows))
@@ -51,10 +89,10 @@ def _totals(rows: Sequence[Mapping[str, Any]]) -> tuple[int, int]:
     return sum(row["hits"] for row in rows), sum(row["objects"] for row in rows)
 
 
-def faults_of(
-    rules: RuleSet, card: ModelCard, classes: Sequence[str], references: Sequence[Reference], calibrated: bool
-) -> Iterator[str]:
-    """What is wrong with these rules for this job. `classes` are all that can be found, anomalies too."""
+def faults_of(rules: RuleSet, model: Detector, calibrated: bool) -> Iterator[str]:
+    """What is wrong with these rules for this job."""
+    card, references = model.card, model.locator.references if model.locator else ()
+    classes = list(dict.fromkeys([*card.classes, *[ANOMALY] * (_knows_anomalies(model) and rules.anomalies)]))
     tables: dict[str, Rule | Ignore] = {f"rule {n}": rule for n, rule in enumerate(rules.rules, start=1)}
     tables |= {f"ignore {n}": ignore for n, ignore in enumerate(rules.ignores, start=1)}
     designs = [reference.name for reference in references]
@@ -75,7 +113,7 @@ def faults_of(
             yield fault
         if isinstance(table, ObjectRule) and any(_hides(ignore, table) for ignore in rules.ignores):
             yield f"the region of {what} lies wholly in an ignored area, so nothing there would count"
-    if card.has_classes or not rules.anomalies:
+    if not (card.knows_roles and (rules.anomalies or card.with_role("defect"))):
         every: Sequence[str | None] = designs or (None,)
         for design in every:
             if not rules.numbered(design):

@@ -9,10 +9,11 @@ import numpy as np
 from partsight.detections import Detections
 from partsight.geometry.calibration import Calibration
 from partsight.geometry.fit import Fit, Pose
-from partsight.inspection.observation import Doubt
+from partsight.inspection.checks import Check, Value
+from partsight.inspection.observation import Unknown
 from partsight.inspection.record import Cause, Record, Verdict
 from partsight.inspection.rule_set import design_of
-from partsight.inspection.rules import Check, Ignore
+from partsight.inspection.rules import Ignore
 from partsight.sources.frame import Origin
 
 
@@ -22,6 +23,9 @@ class Inspection:
     reasons: tuple[str, ...]  # the rules that were broken; or all, if they held; or what prevented a verdict
     cause: int = Cause.NONE  # the number of the first broken rule, or a `Cause`
     score: float | None = None  # how near the piece came to failing, where 1 is the limit
+    values: dict[str, Value] = field(default_factory=dict)  # by each rule's name
+    tools: tuple[str, ...] = ()  # that ran
+    notes: tuple[str, ...] = ()  # on what limits the verdict
     origin: Origin | None = None
     inspected_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
@@ -57,14 +61,15 @@ class Inspection:
     @property
     def causes(self) -> list[str]:
         """Short names, which are the same from piece to piece and so can be counted."""
-        if self.cause > Cause.ANOMALY:
-            return [Cause(self.cause).name.lower().replace("_", " ")]
-        return list(dict.fromkeys(check.rule.title for check in self.checks if not check.holds))
+        broken = list(dict.fromkeys(check.title for check in self.checks if check.broken))
+        return broken or ([Cause(self.cause).name.lower().replace("_", " ")] if self.cause else [])
 
-    def withheld(self, doubt: Doubt) -> Self:
+    def withheld(self, unknown: Unknown) -> Self:
         """Uninspected after all, with what was seen."""
-        unjudged: dict[str, Any] = {"score": None, "culprits": None, "checks": ()}
-        return replace(self, verdict="uninspected", reasons=(doubt.reason,), cause=doubt.cause, **unjudged)
+        unjudged: dict[str, Any] = {"score": None, "values": {}, "culprits": None, "checks": ()}
+        return replace(
+            self, verdict="uninspected", reasons=(unknown.reason,), cause=unknown.cause, **unjudged
+        )
 
     def to_json(self) -> Record:
         fields = {
@@ -78,6 +83,9 @@ class Inspection:
             "score": self.score,
             "cause": int(self.cause),
             "causes": self.causes,
+            "values": self.values or None,
+            "tools": list(self.tools) or None,
+            "notes": list(self.notes) or None,
             "reference": self.reference,
             "pose": self.pose and {key: round(value, 4) + 0.0 for key, value in asdict(self.pose).items()},
             "engine": self.engine,

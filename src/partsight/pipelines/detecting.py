@@ -18,7 +18,6 @@ from partsight.outputs.labels import LabelFormat, LabelWriter
 from partsight.outputs.layouts import DETECTION_LINES
 from partsight.pipelines.loop import Loop, PathLike, optional_path, refuse_options_of_opening
 from partsight.pipelines.results import Result, Results
-from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.detector import AP_MIN_SCORE, Detector, Device, load, require_score
 from partsight.sources.feed import Feed, Sources
 from partsight.sources.frame import Frame, ReadError
@@ -161,7 +160,7 @@ def detect_in(
     if calibration and (reason := calibration.refusal(size)):
         return unread(f"cannot be measured, as {reason}.")
     try:
-        found, heat = _find(detector, frame.rgb, min_score)
+        found, anomalies = detector.find(frame.rgb, min_score)
     except ImageError as error:
         return unread(str(error))
     except PartsightError:
@@ -173,18 +172,6 @@ def detect_in(
         pixels=lambda: frame.rgb,
         size=size,
         found=found,
-        heat=heat,
+        heat=anomalies.heat if anomalies else None,
         calibration=calibration,
     )
-
-
-def _find(
-    detector: Detector, rgb: np.ndarray, min_score: float | None
-) -> tuple[Detections, np.ndarray | None]:
-    """What `Detector.detect` gives, and for a model without classes the heat from the same pass."""
-    if detector.card.has_classes:
-        return detector.detect(rgb, min_score=min_score), None
-    anomalies = detector.anomaly_map(rgb)
-    return anomalies.detections(
-        detector.thresholds[ANOMALY] if min_score is None else min_score
-    ), anomalies.heat

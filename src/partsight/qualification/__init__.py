@@ -1,6 +1,8 @@
 """How often the verdicts are wrong, measured on pieces that the model has never met."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +15,15 @@ from partsight.errors import DatasetError, PartsightError
 from partsight.evaluation.evaluating import Track
 from partsight.evaluation.metrics.matching import require_shared_class
 from partsight.evaluation.provenance import digest, read_provenance
-from partsight.evaluation.tradeoff import Point
+from partsight.evaluation.tradeoff import Point, at_limit
 from partsight.evaluation.truth import Folders, PathLike, Truth, as_anomalies, read_truth
 from partsight.geometry.references import References, ReferenceSource
 from partsight.inspection.inspector import Inspector, load_inspector
+from partsight.inspection.record import Verdict
 from partsight.qualification import findings
 from partsight.qualification.figures import Figures, count_errors, trade_off
 from partsight.qualification.targets import propose, store_thresholds, tunable_classes
-from partsight.qualification.trials import object_scores, read_ahead, run_trial
+from partsight.qualification.trials import Trial, object_scores, read_ahead, run_trial
 
 USUAL_TARGET = 0.01
 
@@ -30,11 +33,12 @@ class Qualification(Figures):
     images: int
     pieces: int  # the images without those that the model has met, and with copies counted once
     known_images: int
+    left_out: dict[str, Verdict]  # the verdict on each image that is in no rate: a known one, or a copy
     target: float  # percent
     fit: bool | None  # for that escape rate; None if these pieces cannot tell
     conclusion: str
     tradeoff: tuple[Point, ...]
-    tradeoff_classes: tuple[str, ...]  # whose thresholds its limits move
+    tradeoff_classes: tuple[str, ...]  # that the rules' `limit` moves
     proposed: Figures | None  # chosen on these very pieces, and so no evidence
     stored: bool
     notes: tuple[str, ...]
@@ -89,14 +93,23 @@ def qualify(
     dataset, notes = truth.dataset, list(truth.notes)
 
     groups = find_groups(dataset)
-    references = inspector.comparison.locator.references if inspector.comparison else References()
-    new = np.flatnonzero(~(provenance.knows(groups) | _are_references(dataset, references)))
-    if not len(new):
+    references = inspector.detector.locator.references if inspector.detector.locator else References()
+    pieces = zip(
+        track(dataset.samples),
+        read_ahead(inspector, dataset.samples),
+        groups.photograph.tolist(),
+        strict=True,
+    )
+    every = [run_trial(inspector, *piece, dataset.classes) for piece in pieces]
+    trials, left_out = _counted(
+        inspector, every, provenance.knows(groups) | _are_references(dataset, references)
+    )
+    if not trials:
         raise DatasetError(
             f"Every image of {truth.name} trained or tuned {model}, or is a reference or a copy, so it can "
             "show nothing about new pieces. Give photographs of other pieces."
         )
-    if known := len(dataset) - len(new):
+    if known := len(dataset) - len(trials):
         why = "they are references, or " if references else ""
         why += "they or their copies trained or tuned the model"
         notes.append(f"Left out, as {why}: {counted(known, 'image')}.")
@@ -105,27 +118,28 @@ def qualify(
             f"Some images are frames of {counted(len(groups.videos), 'video')}. Frames of one piece are not "
             "separate samples, so the bounds are too narrow. Photograph each piece once."
         )
-    samples = [dataset.samples[row] for row in new]
-    pieces = zip(track(samples), read_ahead(inspector, samples), groups.photograph[new].tolist(), strict=True)
-    trials = [run_trial(inspector, *piece, dataset.classes) for piece in pieces]
-
-    target, tunable = max_miss_rate or USUAL_TARGET, tunable_classes(inspector)
+    target, limit = max_miss_rate or USUAL_TARGET, inspector.rule_set.limit
     scores = object_scores(inspector, dataset, trials)
     figures = count_errors(inspector, trials, scores, inspector.thresholds, target)
-    points = trade_off(inspector, trials, tunable)
+    at = cache(inspector.with_limit)
+    points = trade_off(trials, lambda seen, factor: at(factor * limit).judge(seen), limit)
     notes += [
         *findings.on_causes(inspector, trials, figures),
         *findings.on_pieces(inspector, dataset, trials),
     ]
     proposed, stored = None, False
     if max_miss_rate is not None:
-        proposal = propose(inspector, trials, scores, points, target)
+        proposal = propose(inspector, trials, scores, target)
         proposed = count_errors(inspector, trials, scores, proposal.thresholds, target)
-        notes += findings.on_proposal(proposed, tunable, 100 * target)
+        notes += findings.on_proposal(proposed, tunable_classes(inspector), 100 * target)
         changed = dict(proposal.thresholds.items() - inspector.thresholds.items())
         if stored := store and bool(changed):
             tuned_on = [trial.sample for trial in proposal.chosen_on]
             met = provenance.adding((), tuned_on, groups.signatures_by_path())
+            # The model stores what the rules' limit then moves.
+            changed |= at_limit(
+                {name: changed[name] for name in changed.keys() & inspector.limited_classes}, 1 / limit
+            )
             store_thresholds(Path(model), inspector.model_sha256, changed, met)
     fit, conclusion = findings.conclude(figures, points, 100 * target)
     return Qualification(
@@ -133,11 +147,12 @@ def qualify(
         images=len(dataset),
         pieces=figures.uninspected.of,
         known_images=known,
+        left_out=left_out,
         target=100 * target,
         fit=fit,
         conclusion=conclusion,
         tradeoff=tuple(points),
-        tradeoff_classes=tuple(tunable),
+        tradeoff_classes=tuple(inspector.limited_classes),
         proposed=proposed,
         stored=stored,
         notes=tuple(notes),
@@ -147,6 +162,26 @@ def qualify(
         calibration_sha256=inspector.calibration.sha256 if inspector.calibration else None,
         engine=inspector.detector.engine,
     )
+
+
+def _counted(
+    inspector: Inspector, every: Sequence[Trial], known: np.ndarray
+) -> tuple[list[Trial], dict[str, Verdict]]:
+    """The trials that count, and the verdict on each image that adds nothing to a rate.
+
+    A faulty piece that passes always counts: it may resemble a known one only because its fault is small.
+    """
+    trials, left_out, met = [], {}, set()
+    for trial, is_known in zip(every, known, strict=True):
+        verdict = inspector.judge(trial.seen).verdict
+        if trial.faulty and verdict == "pass":
+            trial, is_known = replace(trial, photograph=digest(trial.sample)), False
+        if is_known or (trial.photograph, trial.faulty) in met:
+            left_out[trial.sample.name] = verdict
+        if not is_known:
+            trials.append(trial)
+            met.add((trial.photograph, trial.faulty))
+    return trials, left_out
 
 
 def _are_references(dataset: Dataset, references: References) -> np.ndarray:

@@ -10,7 +10,7 @@ from partsight.evaluation import tradeoff
 from partsight.evaluation.metrics.intervals import Rate, rate, samples_needed
 from partsight.inspection.inspector import Inspector
 from partsight.inspection.record import VERDICTS
-from partsight.qualification.trials import FAIL, PASS, UNINSPECTED, Trial, sweep
+from partsight.qualification.trials import FAIL, PASS, UNINSPECTED, JudgeAt, Trial, sweep
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ def count_errors(
     )
 
 
-def trade_off(inspector: Inspector, trials: Sequence[Trial], names: Sequence[str]) -> list[tradeoff.Point]:
-    """The same escapes and false rejects, as the thresholds of these classes move together."""
-    verdicts = sweep(inspector, trials, {name: inspector.thresholds[name] for name in names})
+def trade_off(trials: Sequence[Trial], judge: JudgeAt, in_use: float = 1) -> list[tradeoff.Point]:
+    """The same escapes and false rejects, at each factor on the limit that is `in_use`."""
+    verdicts = sweep(trials, judge)
     faulty, good = _pieces(trials, faulty=True), _pieces(trials, faulty=False)
 
     def count(pieces: list[list[int]], marked: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ def trade_off(inspector: Inspector, trials: Sequence[Trial], names: Sequence[str
         )
 
     escaped, inspected = count(faulty, verdicts == PASS), count(faulty, verdicts != UNINSPECTED)
-    return tradeoff.from_counts(escaped, inspected, count(good, verdicts == FAIL), len(good))
+    return tradeoff.from_counts(escaped, inspected, count(good, verdicts == FAIL), len(good), in_use)
 
 
 def _pieces(trials: Sequence[Trial], *, faulty: bool) -> list[list[int]]:

@@ -36,8 +36,8 @@ def conclude(figures: Figures, points: Sequence[tradeoff.Point], target: float) 
 
 
 def _remedy(points: Sequence[tradeoff.Point], target: float) -> str:
-    if (point := tradeoff.fit_point(points, target)) and point.limit != 1:
-        return f"At a limit of {point.limit:.3g}, {tradeoff.in_words(point)}: see --max-miss-rate."
+    if (point := tradeoff.fit_point(points, target)) and not point.in_use:
+        return f"At a limit of {point.limit:.3g}, {tradeoff.in_words(point)}: set `limit` in the rules."
     return "No threshold makes it fit. Train it for longer or on more pieces, or take clearer photographs."
 
 
@@ -55,9 +55,8 @@ def on_pieces(inspector: Inspector, dataset: Dataset, trials: Sequence[Trial]) -
     judged_by_labels = dataset.with_samples(trial.sample for trial in trials if not trial.sample.truth)
     if any((sample.crowd & ~sample.ignored).any() for sample in judged_by_labels.samples):
         yield "A crowd region in the labels counts as one object in the true verdict."
-    ruled = set(inspector.thresholds) - set(inspector.unruled_classes)
     counts = zip(dataset.classes, judged_by_labels.class_counts(), strict=True)
-    if unruled := [name for name, count in counts if count and name not in ruled]:
+    if unruled := [name for name, count in counts if count and name not in inspector.counted_classes]:
         yield f"No rule counts {listed(unruled)}, so a piece with those in its labels is taken as good."
 
 

@@ -18,7 +18,8 @@ from partsight.evaluation import tradeoff
 from partsight.evaluation.provenance import Provenance, settle_provenance, stage_provenance
 from partsight.evaluation.thresholds import LOWEST_SCORE
 from partsight.inspection.inspector import Inspector
-from partsight.qualification.trials import Trial, ruled_classes
+from partsight.qualification.figures import trade_off
+from partsight.qualification.trials import Trial
 from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.model_folder import CARD, PHOTOGRAPHS
 
@@ -30,21 +31,21 @@ class Proposal:
 
 
 def tunable_classes(inspector: Inspector) -> list[str]:
-    """The defects, or without any the parts. Together, one limit would pull them opposite ways."""
-    parts, ruled = _required_classes(inspector), ruled_classes(inspector)
-    return [name for name in ruled if name not in parts] or ruled or [ANOMALY]
+    """The labelled defects, or without any the parts. Together, one factor would pull them opposite ways."""
+    labelled = [name for name in inspector.counted_classes if name in inspector.detector.classes]
+    return [name for name in labelled if name not in inspector.rule_set.parts] or labelled or [ANOMALY]
 
 
 def propose(
     inspector: Inspector,
     trials: Sequence[Trial],
     scores: Mapping[str, np.ndarray],
-    points: Sequence[tradeoff.Point],
     miss_rate: float,
 ) -> Proposal:
     """From the labelled objects of each kind of defect, and from whole pieces where those will not do."""
-    current, parts = inspector.thresholds, _required_classes(inspector)
+    current, parts = inspector.thresholds, inspector.rule_set.parts
     tunable = {name: current[name] for name in tunable_classes(inspector)}
+    points = trade_off(trials, lambda seen, factor: inspector.judge(seen, tradeoff.at_limit(tunable, factor)))
     # To miss a part rejects a good piece. It is a false one that lets a faulty piece through.
     proposed = {
         name: threshold_for(scores[name], miss_rate, threshold)
@@ -110,7 +111,3 @@ def _allowed_misses(samples: int, miss_rate: float) -> int:
     of n misses k in n + 1.
     """
     return math.floor(miss_rate * (samples + 1) + 1e-9) - 1
-
-
-def _required_classes(inspector: Inspector) -> set[str]:
-    return {name for rule in inspector.rules if rule.requires for name in rule.label}

@@ -1,6 +1,6 @@
 """Each photograph is observed once, and kept so that it can be judged at any thresholds."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -13,19 +13,21 @@ from partsight.errors import ImageError
 from partsight.evaluation.metrics import voc
 from partsight.evaluation.metrics.matching import pair_up
 from partsight.evaluation.thresholds import LOWEST_SCORE
-from partsight.evaluation.tradeoff import LIMITS, at_limit
+from partsight.evaluation.tradeoff import LIMITS
 from partsight.inspection.inspector import Inspector
-from partsight.inspection.observation import Doubt, Observation
+from partsight.inspection.observation import Observation, Unknown
 from partsight.inspection.record import VERDICTS, Cause
 from partsight.inspection.verdict import Inspection
 
 PASS, FAIL, UNINSPECTED = map(VERDICTS.index, ("pass", "fail", "uninspected"))
 
+JudgeAt = Callable[[Observation, float], Inspection]  # at a factor on the limit in use
+
 
 @dataclass(frozen=True)
 class Trial:
     sample: Sample
-    photograph: int  # equal for copies
+    photograph: Hashable  # equal for copies
     faulty: bool  # as stated, or else by the rules, applied to its labels
     seen: Observation  # down to a low score
 
@@ -44,7 +46,7 @@ def run_trial(
     inspector: Inspector,
     sample: Sample,
     rgb: np.ndarray | ImageError,
-    photograph: int,
+    photograph: Hashable,
     classes: tuple[str, ...],
 ) -> Trial:
     try:
@@ -53,7 +55,7 @@ def run_trial(
         seen = inspector.observe(rgb, min_score=LOWEST_SCORE).without_heat()
     except ImageError as error:
         nothing = Detections.empty(inspector.detector.classes)
-        seen = Observation(nothing, doubt=Doubt(str(error), Cause.UNREADABLE))
+        seen = Observation(nothing, unusable=Unknown(str(error), Cause.UNREADABLE))
     labelled = Detections(sample.boxes, np.ones(len(sample.labels)), sample.labels, classes)[~sample.ignored]
     faulty = sample.truth == "faulty" if sample.truth else not inspector.allows(labelled, seen)
     return Trial(sample, photograph, faulty, seen)
@@ -63,32 +65,31 @@ def object_scores(inspector: Inspector, dataset: Dataset, trials: Sequence[Trial
     """For each class that a rule counts, each object's score, in one inspected copy of each photograph."""
     if not inspector.detector.card.has_classes:  # an anomaly's box is too coarse to be matched to a label
         return {}
-    usable = (trial for trial in reversed(trials) if trial.sample.labelled and not trial.seen.doubt)
+    usable = (trial for trial in reversed(trials) if trial.sample.labelled and not trial.seen.unusable)
     once = list({trial.photograph: trial for trial in usable}.values())
     # A hard object is a defect all the same, and the true verdict counts it.
     samples = (replace(trial.sample, difficult=np.zeros_like(trial.sample.difficult)) for trial in once)
     pairing = pair_up(dataset.with_samples(samples), [trial.seen.detections for trial in once])
     scores, names = voc.object_scores(pairing), np.array(pairing.classes, object)[pairing.object_labels]
-    return {name: scores[(names == name) & ~pairing.crowd] for name in ruled_classes(inspector)}
+    return {
+        name: scores[(names == name) & ~pairing.crowd]
+        for name in inspector.counted_classes
+        if name in inspector.detector.classes
+    }
 
 
-def ruled_classes(inspector: Inspector) -> list[str]:
-    return [name for name in inspector.detector.classes if name not in inspector.unruled_classes]
-
-
-def sweep(inspector: Inspector, trials: Sequence[Trial], moved: Mapping[str, float]) -> np.ndarray:
-    """Each trial's verdict (rows) at each of LIMITS (columns), which move these thresholds."""
-    thresholds = [at_limit(moved, limit) for limit in LIMITS]
+def sweep(trials: Sequence[Trial], judge: JudgeAt) -> np.ndarray:
+    """Each trial's verdict (rows) at each of LIMITS (columns)."""
     verdicts = np.empty((len(trials), len(LIMITS)), np.int8)
     for trial, row in zip(trials, verdicts, strict=True):
-        judge = cache(lambda column, seen=trial.seen: _state(inspector.judge(seen, thresholds[column])))
-        _fill(row, judge, 0, len(LIMITS) - 1)
+        state = cache(lambda column, seen=trial.seen: _state(judge(seen, float(LIMITS[column]))))
+        _fill(row, state, 0, len(LIMITS) - 1)
     return verdicts
 
 
 def _state(inspection: Inspection) -> tuple[int, Hashable]:
     """As objects drop out, a rule goes from too many, through holding, to too few, and never back."""
-    rules = tuple((check.holds, bool(check.culprits.any())) for check in inspection.checks)
+    rules = tuple((check.holds, bool(np.any(check.culprits))) for check in inspection.checks)
     return VERDICTS.index(inspection.verdict), rules
 
 

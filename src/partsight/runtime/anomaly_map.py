@@ -1,6 +1,6 @@
 """How unlike a good piece each part of a photograph is, and the boxes around what stands out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -20,6 +20,13 @@ class AnomalyMap:
     heat: np.ndarray  # (rows, columns) float32, evenly over the whole photograph; 1 is the limit
     size: tuple[int, int]  # the photograph's width and height
 
+    @classmethod
+    def hottest(cls, maps: Sequence[Self]) -> Self:
+        """The greatest heat of several maps of one photograph, on the finest of their grids."""
+        grid = max((each.heat for each in maps), key=np.size).shape[::-1]
+        heats = [cv2.resize(each.heat, grid, interpolation=cv2.INTER_NEAREST_EXACT) for each in maps]
+        return cls(np.max(heats, axis=0), maps[0].size)
+
     @property
     def peak(self) -> float:
         return float(self.heat.max())
@@ -28,6 +35,15 @@ class AnomalyMap:
     def cell(self) -> np.ndarray:
         """The width and height of one cell, in pixels of the photograph."""
         return np.divide(self.size, self.heat.shape[::-1])
+
+    def within(self, box: np.ndarray) -> np.ndarray:
+        """A view of the cells that a box touches."""
+        left, top = np.floor(box[:2] / self.cell).astype(int).clip(min=0)
+        right, bottom = np.ceil(box[2:] / self.cell).astype(int).clip(min=0)
+        return self.heat[top:bottom, left:right]
+
+    def peaks_in(self, boxes: np.ndarray) -> np.ndarray:
+        return np.array([self.within(box).max(initial=0) for box in boxes])
 
     def without(self, polygons: Iterable[np.ndarray]) -> Self:
         """No heat in the cells whose centres lie in these (N, 2) outlines, in pixels of the photograph."""

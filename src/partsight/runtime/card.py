@@ -1,5 +1,6 @@
 """`model.json`: everything about a model but its numbers."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -12,7 +13,10 @@ from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.exposure import Light, lift_shadows
 from partsight.runtime.preprocessing import Preprocessing
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+
+# Good pieces hold a part, and never a defect. Training cannot always tell which a class is.
+Role = Literal["part", "defect", "unknown"]
 
 
 class Strict(BaseModel):
@@ -34,16 +38,25 @@ class Caps(Strict):
     per_image: int | None = Field(default=None, gt=0)
 
 
-class Familiar(Strict):
+class FrameLimits(Strict):
     """The least and most that `inspect` accepts of a frame."""
 
     widths: tuple[int, int]
     heights: tuple[int, int]
     limits: dict[str, tuple[float, float]]  # of the measures in `frame_check`
 
+    @property
+    def usual_size(self) -> tuple[int, int]:
+        """Of the training images. The limits lie by one factor below and above it."""
+        width, height = (math.sqrt(least * most) for least, most in (self.widths, self.heights))
+        return 2 * round(width / 2), 2 * round(height / 2)
 
-class Anomalies(Strict):
-    """What a model knows of how its pieces look."""
+    def allow_size(self, width: int, height: int) -> bool:
+        return self.widths[0] <= width <= self.widths[1] and self.heights[0] <= height <= self.heights[1]
+
+
+class MemorySettings(Strict):
+    """How the anomaly memory reads a frame, and what training expects of it."""
 
     size: tuple[PositiveInt, PositiveInt]  # the width and height at which the backbones read a frame
     backbones: tuple[Literal["cnn", "vit"], ...] = Field(min_length=1)  # in the order of the graph's inputs
@@ -59,10 +72,7 @@ class Designs(Strict):
     limits: DifferenceLimits = DifferenceLimits()
     measured: tuple[str, ...] = ()  # the SHA-256 of each reference whose good pieces set the limits
     remembered: tuple[str, ...] = ()  # and of each whose pieces the patch memory learnt in its pose
-
-    def limits_for(self, sha256: str) -> DifferenceLimits:
-        """How little good pieces differ is known only of the designs that they showed."""
-        return self.limits if sha256 in self.measured else self.limits.or_looser(DifferenceLimits())
+    stretch: tuple[float, float] | None = None  # the least and most size of a piece, over the reference's
 
 
 class ModelCard(Strict):
@@ -74,21 +84,50 @@ class ModelCard(Strict):
     suppression: Suppression
     evaluation_caps: Caps = Caps()
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]]
+    roles: tuple[Role, ...]  # of the classes, in their order
+    forbids_defects: bool = True  # whether a defect that no rule covers fails a piece
     int8: bool = False  # whether a CPU runs the quantised graph
     longest_object: float = Field(default=320, gt=0)  # in pixels of the frame; it sets the overlap of tiles
     light: Light | None = None  # a frame with less is brightened; version 1 has no such field
-    familiar: Familiar | None = None
-    anomalies: Anomalies | None = None  # from version 3
+    familiar: FrameLimits | None = None
+    anomalies: MemorySettings | None = None  # from version 3
     references: Designs | None = None  # likewise
     validation: dict[str, Any] = {}
     training: dict[str, Any] = {}
     sha256: dict[str, str] = {}  # of the other files
 
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Before version 4, roles were only noted in the record of training, and forbade nothing."""
+        if fields.get("format_version", FORMAT_VERSION) >= 4 or "roles" in fields:
+            return fields
+        classes, training = fields.get("classes", ()), fields.get("training", {})
+        parts = training.get("held_by_good", ())
+        unsure = training.get("held_classes", () if training.get("good_parts") else classes)
+        roles = ["part" if name in parts else "unknown" if name in unsure else "defect" for name in classes]
+        return fields | {"roles": roles, "forbids_defects": fields.get("model") == ANOMALY}
+
     @model_validator(mode="after")
-    def _one_threshold_for_each_class(self) -> Self:
+    def _one_threshold_and_role_for_each_class(self) -> Self:
         if sorted(self.thresholds.keys() - ({ANOMALY} - {*self.classes})) != sorted(self.classes):
             raise ValueError(f"thresholds are for {list(self.thresholds)}, not for {list(self.classes)}")
+        if len(self.roles) != len(self.classes):
+            raise ValueError(f"there are {len(self.roles)} roles for the classes {list(self.classes)}")
         return self
+
+    def with_role(self, *roles: Role) -> list[str]:
+        return [name for name, role in zip(self.classes, self.roles, strict=True) if role in roles]
+
+    @property
+    def knows_roles(self) -> bool:
+        """Whether it can judge a piece without rules."""
+        return self.forbids_defects and "unknown" not in self.roles
+
+    @property
+    def frame_limits(self) -> FrameLimits | None:
+        """Those for a whole photograph. A model that learnt located pieces has none."""
+        return None if self.references and self.references.remembered else self.familiar
 
     @property
     def has_classes(self) -> bool:

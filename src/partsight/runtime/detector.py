@@ -13,19 +13,13 @@ import numpy as np
 from partsight.boxes import clip, sides
 from partsight.detections import Detections
 from partsight.errors import ImageError, ModelError, PartsightError
-from partsight.geometry.difference import Difference, DifferenceLimits, compare
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import size_of
 from partsight.geometry.locator import Locator
-from partsight.geometry.pairing import upright
-from partsight.geometry.references import Reference, ReferenceSource, open_references
+from partsight.geometry.references import ReferenceSource, open_references
 from partsight.images import ImageSource, read_rgb
 from partsight.runtime.anomaly_map import ANOMALY, AnomalyMap
-from partsight.runtime.anomaly_model import AnomalyModel
-from partsight.runtime.card import Designs, ModelCard
-from partsight.runtime.checks import Checks, Examination
+from partsight.runtime.card import ModelCard
 from partsight.runtime.false_alarms import FalseAlarms
-from partsight.runtime.frame_check import wrong_size
 from partsight.runtime.model_folder import (
     ANOMALY_GRAPH,
     FALSE_ALARMS,
@@ -40,6 +34,7 @@ from partsight.runtime.preprocessing import region
 from partsight.runtime.references import NO_MATCH, unpacked
 from partsight.runtime.session import Graph, cuda_is_installed, open_graph, open_on_gpu
 from partsight.runtime.tiling import LEAST_TILE, Tile, fixed_tiles, free_tiles, margin_for
+from partsight.runtime.tools import Toolbox
 
 AP_MIN_SCORE = 0.001  # down to which a model runs when it is scored
 LEAST_SCORE = 1e-6  # the last digit that is written
@@ -53,15 +48,13 @@ Device = Literal["cpu", "cuda"]
 @dataclass(frozen=True)
 class Detector:
     card: ModelCard
-    graph: Graph
+    graph: Graph | None  # None for a model of good pieces, which has no network
     tile_pixels: int = TILE_PIXELS
     folder: Path | None = None  # that it was opened from
     sha256: str = ""  # of the model.json that `card` was parsed from
     engine: str = ""  # which graph runs, and on what
     threads: int | None = None
-    read_part: Callable[[str], bytes] = field(
-        default=dict[str, bytes]().__getitem__, repr=False
-    )  # by its file name
+    read_part: Callable[[str], bytes] = field(default=dict[str, bytes]().__getitem__, repr=False)
     false_alarms: FalseAlarms | None = None
     locator: Locator | None = None  # of the model's references, or of those given in their place
 
@@ -74,28 +67,10 @@ class Detector:
         """The least score at which each class is reported."""
         return dict(self.card.thresholds)
 
-    @property
-    def knows_anomalies(self) -> bool:
-        return self.card.anomalies is not None
-
     @cached_property
-    def checks(self) -> Checks:
-        """Opened on first use, since `detect` does without them."""
-        return Checks(self.card, self.read_part, self.threads)
-
-    @property
-    def anomaly_model(self) -> AnomalyModel:
-        assert self.checks.model
-        return self.checks.model
-
-    def open_checks(self) -> None:
-        """Open now all that `examine` needs, so that a damaged folder is refused before the first piece."""
-        if self.locator is None or self.knows_anomalies:
-            _ = self.checks
-
-    def size_doubt(self, width: int, height: int) -> str | None:
-        """Why a photograph of this size cannot be judged, if it cannot."""
-        return wrong_size(self.checks.familiar, width, height)
+    def toolbox(self) -> Toolbox:
+        """Opened on first use, since a network's boxes need none of it."""
+        return Toolbox(self)
 
     def read(self, source: ImageSource) -> np.ndarray:
         """The upright 8-bit RGB picture that `detect` works on."""
@@ -108,88 +83,39 @@ class Detector:
             raise ImageError(NO_MATCH)
         return fit
 
-    def limits_for(self, reference: Reference) -> DifferenceLimits:
-        return (self.card.references or Designs()).limits_for(reference.sha256)
-
-    def difference(self, rgb: np.ndarray, fit: Fit) -> Difference:
-        """From the reference, and from the good pieces of that design if the model remembers them."""
-        difference, designs = compare(rgb, fit), self.card.references
-        if designs and fit.reference.sha256 in designs.remembered:
-            heat, _ = self.anomaly_model(self.card.preprocessing.apply(upright(rgb, fit)))
-            return replace(difference, learnt=heat)
-        if designs or self.card.has_classes:
-            return difference
-        # It learnt its pieces as they lay. Its map is kept if the frame lies so, or can be made to.
-        if (seen := self._heat_if_usual(rgb)) is not None:
-            return replace(difference, learnt=fit.warp_map(seen), usual_view=True)
-        aligned = fit.warp_photo(rgb, fill=fit.reference.rgb)
-        learnt = self._heat_if_usual(aligned)
-        if learnt is None and self._heat_if_usual(fit.reference.rgb) is not None:
-            learnt = self.unlike_training(
-                aligned
-            ).heat  # the design is known, so it is the piece that is strange
-        return replace(difference, learnt=learnt)
-
-    def _heat_if_usual(self, rgb: np.ndarray) -> np.ndarray | None:
-        seen = None if self.size_doubt(*size_of(rgb)) else self.examine(rgb)
-        return seen.anomalies.heat if seen and seen.anomalies and not seen.strange else None
-
     def detect(self, source: ImageSource, *, min_score: float | None = None) -> Detections:
         """Every object in a path, PIL image or RGB array, best first.
 
         `min_score` takes the place of the model's own threshold for every class.
         """
-        rgb = self.read(source)
-        if self.card.has_classes:
-            return self.examine(rgb, min_score=min_score, familiar=False, fit=self.locate(rgb)).detections
+        return self.find(self.read(source), min_score)[0]
+
+    def find(self, rgb: np.ndarray, min_score: float | None = None) -> tuple[Detections, AnomalyMap | None]:
+        """The objects and, from a model without a network, the map that they come from."""
         require_score(min_score)
-        return self.anomaly_map(rgb).detections(
-            self.card.thresholds[ANOMALY] if min_score is None else min_score
-        )
+        if self.graph:
+            found = self.objects(rgb, self.card.preprocessing.apply(rgb), self.locate(rgb), min_score)
+            return found.against(self.thresholds), None
+        anomalies = self.anomaly_map(rgb)
+        found = anomalies.detections(self.thresholds[ANOMALY] if min_score is None else min_score)
+        return found.against(self.thresholds), anomalies
 
     def anomaly_map(self, source: ImageSource) -> AnomalyMap:
-        """How unlike its reference, or else the training images, each part of a picture is."""
+        """How unlike the good pieces and the reference each part of a picture is."""
         rgb = self.read(source)
-        if fit := self.locate(rgb):
-            return AnomalyMap(self.difference(rgb, fit).heat(self.limits_for(fit.reference)), fit.photo_size)
-        return self.unlike_training(rgb)
+        return self.toolbox.anomaly_map(rgb, self.locate(rgb))
 
-    def unlike_training(self, rgb: np.ndarray) -> AnomalyMap:
-        if not self.knows_anomalies:
-            raise ModelError("This model is from before anomalies were learnt. Train it again, with --from.")
-        heat, _ = self.anomaly_model(self.card.preprocessing.without_ace().apply(rgb))
-        return AnomalyMap(heat, (rgb.shape[1], rgb.shape[0]))
-
-    def examine(
-        self,
-        rgb: np.ndarray,
-        *,
-        min_score: float | None = None,
-        familiar: bool = True,
-        anomalies: bool = True,
-        fit: Fit | None = None,
-    ) -> Examination:
-        """Detect, and with `familiar` also hold the picture against the training images.
-
-        Without `anomalies`, only the frame as a whole is checked. A paired model locates the piece, unless
-        `fit` says where it lies.
-        """
-        require_score(min_score)
-        if fit is None and self.card.is_paired:
-            fit = self.locate(rgb)
-        preprocessing = self.card.preprocessing
-        resized = preprocessing.apply(rgb)
+    def objects(
+        self, rgb: np.ndarray, resized: np.ndarray, fit: Fit | None, min_score: float | None = None
+    ) -> Detections:
+        """The network's boxes. `resized` is the photograph after the card's preprocessing."""
         least = self._thresholds if min_score is None else np.full(len(self.classes), min_score)
         found = self._suppress(self._candidates(rgb, resized, fit, least.min()), rgb, least.min())
-        found = found[found.scores >= least[found.labels]]
-        if not familiar:
-            return Examination(found)
-        plain = preprocessing.without_ace().apply(rgb) if preprocessing.ace_slope else resized
-        return self.checks(found, plain, (rgb.shape[1], rgb.shape[0]), anomalies)
+        return found[found.scores >= least[found.labels]]
 
     def detect_for_scoring(self, source: ImageSource, min_score: float, fit: Fit | None = None) -> Detections:
         """Like `detect`, but under the caps with which the model's paper was evaluated, if it has any."""
-        if not self.card.has_classes:
+        if not self.graph:
             return self.detect(source, min_score=min_score)
         caps = self.card.evaluation_caps
         least = max(min_score, caps.min_score)
@@ -228,6 +154,7 @@ class Detector:
         return free_tiles(width, height, self.tile_pixels, margin)
 
     def _in_tile(self, frame: np.ndarray, tile: Tile, min_score: float) -> tuple[np.ndarray, ...]:
+        assert self.graph
         whole = tuple(tile.size) == frame.shape[1::-1]
         boxes, scores = self.graph(frame if whole else region(frame, tile.corner, tile.size))
         if scores.shape[1] != len(self.classes):
@@ -288,8 +215,7 @@ def start(
             raise ModelError(
                 "A model of good pieces is in INT8, and runs on the CPU alone. Leave out --device."
             )
-        engine = f"{ANOMALY_GRAPH if card.anomalies else 'difference'} on CPU"
-        return on(lambda _: (np.zeros((0, 4)), np.zeros((0, 1))), engine=engine)
+        return on(None, engine=f"{ANOMALY_GRAPH if card.anomalies else 'difference'} on CPU")
     if device == "cuda" or (device is None and not card.int8 and cuda_is_installed()):
         if cuda_is_installed() and (graph := open_on_gpu(read(GRAPH))):
             return on(graph, engine=f"{GRAPH} on CUDA")

@@ -5,11 +5,12 @@ focus and colour are held to limits that training drew around its own images.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from partsight.runtime.card import Familiar
+from partsight.runtime.card import FrameLimits
 
 COLOUR_SIDE = 48
 BLACK, WHITE = 2, 250
@@ -17,36 +18,45 @@ SMOOTH = 0.27  # the sharpness of a picture without any fine detail
 LEVELS = np.arange(256.0)
 
 ANOTHER_SCENE = "It shows a scene unlike the training images"
-# For each measure, what it means to be under its limits, and over them. The first reason is given.
-REASONS = {
+# For each measure, what it means to be under its limits, and over them. None stands for another scene.
+Reasons = Mapping[str, tuple[str | None, str | None]]
+REASONS: Reasons = {
     "brightness": ("It is too dark", "It is too bright"),
-    "white": (ANOTHER_SCENE, "It is blinded"),
-    "contrast": ("It is blank", ANOTHER_SCENE),
-    "black": (ANOTHER_SCENE, "Much of it is black"),
+    "white": (None, "It is blinded"),
+    "contrast": ("It is blank", None),
+    "black": (None, "Much of it is black"),
     "sharpness": ("It is out of focus, or blurred by movement", "It is noise"),
-    "colour": ("It is grey or raw Bayer, where the training images have colour", ANOTHER_SCENE),
+    "colour": ("It is grey or raw Bayer, where the training images have colour", None),
 }
 
 
-def wrong_size(familiar: Familiar, width: int, height: int) -> str | None:
-    (narrowest, widest), (lowest, highest) = familiar.widths, familiar.heights
-    if narrowest <= width <= widest and lowest <= height <= highest:
+class Flaw(NamedTuple):
+    reason: str
+    unusable: bool  # or else it is a sound picture of something else
+
+
+def wrong_size(familiar: FrameLimits, width: int, height: int) -> str | None:
+    if familiar.allow_size(width, height):
         return None
+    (narrowest, widest), (lowest, highest) = familiar.widths, familiar.heights
     return (
         f"It has the wrong size: {width}x{height}, where the model knows "
         f"{narrowest}x{lowest} to {widest}x{highest}."
     )
 
 
-def out_of_limits(
-    familiar: Familiar, measures: Mapping[str, float], reasons: Mapping[str, tuple[str, str]] = REASONS
-) -> str | None:
+def flaws_of(
+    familiar: FrameLimits, measures: Mapping[str, float], reasons: Reasons = REASONS
+) -> dict[str, Flaw]:
+    """By the name of each measure that is outside its limits. The first is the one to tell."""
+    flaws = {}
     for name, (under, over) in reasons.items():
         value, (least, most) = measures[name], familiar.limits[name]
         if not least <= value <= most:
             what, side, limit = (under, "least", least) if value < least else (over, "most", most)
-            return f"{what}: its measure of {name} is {value:.3g}, and the {side} allowed is {limit:.3g}."
-    return None
+            figures = f"its measure of {name} is {value:.3g}, and the {side} allowed is {limit:.3g}"
+            flaws[name] = Flaw(f"{what or ANOTHER_SCENE}: {figures}.", unusable=what is not None)
+    return flaws
 
 
 def measure(frame: np.ndarray) -> dict[str, float]:

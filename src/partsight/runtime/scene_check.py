@@ -3,54 +3,43 @@
 import cv2
 import numpy as np
 
-from partsight.runtime.card import Familiar
-from partsight.runtime.frame_check import (
-    ANOTHER_SCENE,
-    BLACK,
-    LEVELS,
-    REASONS,
-    WHITE,
-    colourfulness,
-    histogram,
-    mean_colour,
-    mean_square,
-    measure,
-    out_of_limits,
-)
+from partsight.runtime import frame_check
+from partsight.runtime.card import FrameLimits
+from partsight.runtime.frame_check import BLACK, LEVELS, REASONS, WHITE, Reasons, mean_square
 from partsight.runtime.session import Graph
 
 THUMBNAIL_SIDE = 128
 EVEN_GREY = 116  # of a pixel that is like its surroundings
-SCENE_REASONS = REASONS | {
-    "glare": (ANOTHER_SCENE, "Part of it is blinded"),
-    "cover": (ANOTHER_SCENE, "Part of it is covered"),
-    "midtones": (ANOTHER_SCENE, "It is blurred, or shows a scene unlike the training images"),
-    "scene": (ANOTHER_SCENE, ANOTHER_SCENE),
+SCENE_REASONS: Reasons = {
+    **REASONS,
+    "glare": (None, "Part of it is blinded"),
+    "cover": (None, "Part of it is covered"),
+    "midtones": (None, "It is blurred, or shows a scene unlike the training images"),
+    "scene": (None, None),
 }
 SCENE_LIMITS = {*SCENE_REASONS, "ground"}
 
 
-def check_scene(familiar: Familiar, scene: Graph, frame: np.ndarray) -> str | None:
-    """What is unfamiliar about a frame. `scene` gives an evened thumbnail's distance from training's."""
+def measure_scene(familiar: FrameLimits, scene: Graph, frame: np.ndarray) -> dict[str, float]:
+    """`scene` gives an evened thumbnail's distance from the training images."""
     small = cv2.resize(frame, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
-    grey, measures = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), measure(frame)
-    graded = histogram(grey)[BLACK + 1 : WHITE]
+    grey, measures = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), frame_check.measure(frame)
+    graded = frame_check.histogram(grey)[BLACK + 1 : WHITE]
     ground = float(graded @ LEVELS[BLACK + 1 : WHITE] / max(graded.sum(), 1e-6))
     # Other light clips some of a frame. Where the rest is lit as ever, what is lost is glare or a cover.
     dimmest, brightest = familiar.limits["ground"]
-    measures |= {
+    return measures | {
         "glare": measures["white"] * (ground <= brightest),
         "cover": measures["black"] * (ground >= dimmest),
-        "colour": colourfulness(small),
+        "colour": frame_check.colourfulness(small),
         "midtones": _midtones(grey),
         "scene": float(scene(_evened(small))[0]),
     }
-    return out_of_limits(familiar, measures, SCENE_REASONS)
 
 
 def _evened(small: np.ndarray) -> np.ndarray:
     """Each pixel against its surroundings, which exposure, the lamp's colour and soft shadows leave alone."""
-    logs = np.log(small + 0.15 * mean_colour(small) + 1)
+    logs = np.log(small + 0.15 * frame_check.mean_colour(small) + 1)
     return (EVEN_GREY + 90 * (logs - cv2.GaussianBlur(logs, (0, 0), 10))).clip(0, 255).astype(np.uint8)
 
 

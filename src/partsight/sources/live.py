@@ -66,11 +66,8 @@ def read_live(
 
 
 def usual_size(card: ModelCard) -> tuple[int, int] | None:
-    """The width and height of a model's training images. Its limits lie by one factor below and above."""
-    if card.familiar is None:
-        return None
-    width, height = (math.sqrt(least * most) for least, most in (card.familiar.widths, card.familiar.heights))
-    return 2 * round(width / 2), 2 * round(height / 2)
+    """The width and height of a model's training images."""
+    return card.familiar.usual_size if card.familiar else None
 
 
 def _from_stream(video: Video) -> Generator[Received, None, None]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from partsight._utils.text import listed
 from partsight.errors import PartsightError
 from partsight.inspection.inspector import Inspector, load_inspector
 from partsight.runtime.detector import Detector, load
@@ -26,7 +27,7 @@ class UnknownJob(PartsightError):
 class Job:
     files: JobFiles
     detector: Detector
-    inspector: Inspector | None  # None if there are no rules, and so only boxes
+    inspector: Inspector | None  # None if a model that needs rules has none, and so gives only boxes
 
     @property
     def number(self) -> int:
@@ -42,7 +43,7 @@ class Job:
 
 
 def load_job(files: JobFiles, *, may_lack_rules: bool = False) -> Job:
-    if may_lack_rules and not files.rules and read_card(files.model).has_classes:
+    if may_lack_rules and not files.rules and not read_card(files.model).knows_roles:
         return Job(files, load(files.model, reference=files.reference or None), None)
     inspector = load_inspector(
         files.model, files.rules, reference=files.reference or None, calibration=files.calibration
@@ -133,6 +134,7 @@ class Jobs:
     def _load_again(self, files: JobFiles, stamp: Stamp) -> None:
         try:
             job = self._load(files)
+            _refuse_unruled_classes(self._jobs.get(files.number), job)
         except Exception as error:  # whatever a file holds, the line goes on
             old = ", and the old one goes on" if files.number in self._jobs else ""
             self._refuse(files.number, f"The edit of job {files.number} was refused{old}. {error}")
@@ -158,6 +160,22 @@ class Jobs:
         if self._refusals.get(key) != reason:
             logger.warning("%s", reason)
         self._refusals[key] = reason
+
+
+def _refuse_unruled_classes(running: Job | None, edited: Job) -> None:
+    """A role can be inferred wrongly, and nobody reads the start of a run that is already going."""
+    if not (running and running.inspector):
+        return
+    if edited.inspector is None:
+        raise PartsightError("The new model needs rules, and the job has none.")
+    before, after = (set(job.rule_set.forbidden) for job in (running.inspector, edited.inspector))
+    new = [
+        name
+        for name in edited.inspector.unruled_classes
+        if name not in running.detector.classes or name in before - after
+    ]
+    if new:
+        raise PartsightError(f"No rule names {listed(new)}, which the new model finds or allows. Add a rule.")
 
 
 def _stamp_of(files: JobFiles) -> Stamp:

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from partsight._utils.signals import catching_interrupt
-from partsight._utils.text import listed
 from partsight.data.dataset import varied_first
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import PartsightError, TrainingError
 from partsight.evaluation.metrics.scoring import score
+from partsight.evaluation.pieces import truth_of
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector
 from partsight.runtime.model_folder import WEIGHTS
-from partsight.training.anomaly.appearance import learn_appearance
+from partsight.training.appearance import beside_classes
 from partsight.training.engine import validation
 from partsight.training.engine.budget import Budget
 from partsight.training.engine.checkpoint import remove_checkpoint, to_bytes, write_checkpoint
@@ -34,6 +34,7 @@ from partsight.training.inputs import is_unmarked_fault
 from partsight.training.listener import Listener
 from partsight.training.options import DEFAULT_MINUTES, Options
 from partsight.training.plans.input_scale import Objects
+from partsight.training.roles import roles_in_words
 from partsight.training.setup import Start
 
 INTERIM_SHARE = 0.005  # of the time, for each validation pass on the way
@@ -43,7 +44,6 @@ LEAST_TRAINING_SHARE = 0.3
 FINAL_SHARE = 0.1  # at most, for the validation pass that chooses the thresholds
 LEAST_FINAL_SECONDS = 5.0
 INTERRUPTED_SECONDS = 10.0  # at most, for that pass after Ctrl-C; a launcher waits 30 s for everything
-EXIT_SECONDS = 3.0  # to write the report and the folder, and for Python to start and stop
 
 
 def fit_detector(
@@ -89,7 +89,6 @@ class Run:
         self.packager, self.destination = packager, packager.destination
         self.val = varied_first(split.val.with_samples(filterfalse(is_unmarked_fault, split.val.samples)))
         self.plan, self.state, self.history = start.plan, start.state, History(list(start.state.history))
-        self.fitted_parts = self.plan.fitted_parts(split.train)
         self.minutes, self.steps = options.minutes, options.steps
         if not (self.minutes or self.steps):
             self.steps = self.plan.paper_steps
@@ -98,6 +97,7 @@ class Run:
             model=self.state.model,
             architecture=start.network.architecture,
             classes=split.train.classes,
+            roles=tuple(self.plan.roles.values()),
             preprocessing=self.plan.preprocessing,
             suppression=self.plan.SUPPRESSION,
             evaluation_caps=self.plan.CAPS,
@@ -109,51 +109,36 @@ class Run:
         for sentence in (*self.plan.in_words(split.train), *recipe.remarks, *self._remarks()):
             listener.say(sentence)
         if distributed.is_main:
-            self.card, self.parts = self._with_good_pieces(start)
+            self.card, self.parts = self._with_appearance(start)
         if start.tensors:  # only now, so that the frame check is that of an unbroken run
             self.trainer.restore(start.tensors)
-        self.finaliser = Finaliser(
-            self.card,
-            self.val,
-            self._calibration if self.plan.QUANTISED else None,
-            self.plan.held_by_good,
-            self.plan.fits,
-            self.fitted_parts,
-        )
+        calibration = self._calibration if self.plan.QUANTISED else None
+        self.finaliser = Finaliser(self.card, self.val, calibration, self.plan.fits)
 
-    def _with_good_pieces(self, start: Start) -> tuple[ModelCard, dict[str, bytes]]:
+    def _with_appearance(self, start: Start) -> tuple[ModelCard, dict[str, bytes]]:
         """The card and the files that say what a good piece looks like."""
-        plan, pairing = self.plan, start.pairing
-        appearance = learn_appearance(self.split, plan, start.backbone, self.options)
-        update: dict[str, Any] = {"familiar": appearance.familiar, "anomalies": appearance.anomalies}
-        if pairing:
-            # An assembly without any boxes is an empty fixture, not a good piece.
-            boxless = "faulty" if self.fitted_parts else "good"
-            samples = dict.fromkeys((*self.split.train.samples, *self.split.val.samples))
-            good = [s for s in samples if (s.truth or ("faulty" if len(s.labels) else boxless)) == "good"]
-            update["references"] = pairing.card(good)
-        elif plan.BRIGHTENS and not plan.preprocessing.ace_slope:
-            update["light"] = appearance.light
-        return self.card.model_copy(update=update), appearance.parts | (pairing.parts if pairing else {})
+        appearance = beside_classes(self.split, self.plan, start.backbone, self.options, self.listener)
+        card = self.card.model_copy(update=appearance.fields)
+        if start.pairing:
+            parts, samples = (
+                card.with_role("part"),
+                dict.fromkeys((*self.split.train.samples, *self.split.val.samples)),
+            )
+            good = [sample for sample in samples if truth_of(sample, card.classes, parts) == "good"]
+            designs, _ = start.pairing.learn(good, self.listener, sized=list(samples))
+            card = card.model_copy(update={"references": designs})
+        return card, appearance.parts
 
     def _remarks(self) -> Iterator[str]:
         if self.plan.fits:
             yield "The network reads each piece together with its reference."
-        yield from self._on_good_pieces()
+        yield from roles_in_words(self.card)
         if (depth := self.plan.preprocessing.bit_depth) > 8:
             yield f"Pixel values are read as {depth}-bit, now and at run time."
         if self.plan.preprocessing.ace_slope:
             yield "ACE evens out the light first, now and at run time."
         length = f"{self.steps:,} steps" if self.steps else f"{self.minutes:g} min in all"
         yield f"Training for {length}, on {self.distributed.describe()}."
-
-    def _on_good_pieces(self) -> Iterator[str]:
-        train, held = self.split.train, self.plan.held_by_good
-        if held:
-            yield f"The good pieces evidently hold {listed(held)}, and are not taught as background for that."
-        taught = any(not sample.labelled for sample in self.plan.teaching(train).samples)
-        if taught and (absent := [name for name in train.classes if name not in held]):
-            yield f"The good pieces are background for {listed(absent)}."
 
     def budget(self, started: float) -> Budget:
         """Only the main process's has a clock. The others follow it."""
@@ -163,7 +148,7 @@ class Run:
         seconds = None
         if self.minutes and self.distributed.is_main:
             preparing = time.monotonic() - started
-            seconds = 60 * self.minutes - preparing - finalising - EXIT_SECONDS
+            seconds = 60 * self.minutes - preparing - finalising - self.packager.seconds
             if seconds < LEAST_TRAINING_SHARE * 60 * self.minutes:
                 self.listener.say(f"Preparing took {preparing:.0f} s, which leaves little time to train.")
                 # Where nobody asked for a limit, a useless model is the worse fault.
@@ -196,7 +181,7 @@ class Run:
             val = val.with_samples(val.samples[: 1 + self.trainer.steps // STEPS_PER_INTERIM_IMAGE])
         with self.distributed.accelerator.autocast():
             seen, found = validation.validate(detector, val, seconds, INTERIM_PIXELS, fits=self.plan.fits)
-        scores = score(seen, found, held=self.plan.held_by_good)
+        scores = score(seen, found, held=self.card.with_role("part"))
         self.history.add_validation(self.trainer.steps, len(seen), scores.ap, scores.ap50)
 
     def _calibration(self) -> list[np.ndarray]:
@@ -237,7 +222,7 @@ class Run:
         result = self.finaliser.finalise(self.trainer.result(), seconds)
         for sentence in result.remarks:
             self.listener.say(sentence)
-        scores = score(result.seen, result.found, held=self.plan.held_by_good)
+        scores = score(result.seen, result.found, held=self.card.with_role("part"))
         self.history.add_validation(self.trainer.steps, len(result.seen), scores.ap, scores.ap50)
 
         parts = result.graphs | self.parts | {WEIGHTS: to_bytes(self.trainer.result().state_dict())}
@@ -256,7 +241,5 @@ class Run:
             "plan": self.plan.model_dump(
                 exclude={"preprocessing", "architecture", "held_by_good"}, by_alias=True
             ),
-            "held_by_good": self.plan.held_by_good,
-            "held_classes": self.fitted_parts,
             "hardware": self.distributed.describe(),
         }

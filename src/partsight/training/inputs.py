@@ -8,7 +8,7 @@ from itertools import filterfalse
 import numpy as np
 
 from partsight._utils.text import counted
-from partsight.data.dataset import Dataset, Sample
+from partsight.data.dataset import Dataset, Sample, Truth
 from partsight.data.merging import merge, with_classes
 from partsight.data.reading import read_dataset, read_pieces
 from partsight.data.splitting import TrainingSplit, split_for_training
@@ -111,6 +111,18 @@ def gather(options: Options, earlier: Provenance | None = None, sets: Sets | Non
     else:
         train = _with_seen_classes(split.train, options, account)
     return replace(split, train=replace(train, bit_depth=both.bit_depth), account=account)
+
+
+def given_pieces(split: TrainingSplit, truth: Truth) -> list[Sample]:
+    """The good or the faulty pieces of both sides. Without classes, every labelled object is a defect."""
+    samples = {sample.path: sample for sample in (*split.train.samples, *split.val.samples)}.values()
+    if split.train.classes:
+        return [sample for sample in samples if sample.truth == truth]
+    return [
+        replace(s, truth=truth)
+        for s in samples
+        if (s.truth == "faulty" or len(s.labels) > 0) == (truth == "faulty")
+    ]
 
 
 def is_unmarked_fault(sample: Sample) -> bool:

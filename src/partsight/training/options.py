@@ -14,6 +14,7 @@ from partsight.errors import TrainingError
 
 DEFAULT_MINUTES = 5.0
 FOR_FASTER_RCNN = "anchor_scales", "alternating", "constant_rate"
+FOR_DETECTORS = "model", "steps", "batch", "tile", "ace", "upsample", *FOR_FASTER_RCNN
 FOR_LABELS = "model", "images", "split", "tile", "batch", "upsample", *FOR_FASTER_RCNN
 
 
@@ -40,6 +41,8 @@ class Options:
         tuple[Path, ...],
         Help("A photograph of a good piece, one for each design. May be repeated.", "FILE|DIR"),
     ] = ()
+    part: Annotated[tuple[str, ...], Help("A class that good pieces hold. May be repeated.", "NAME")] = ()
+    defect: Annotated[tuple[str, ...], Help("A class that fails a piece. May be repeated.", "NAME")] = ()
     val: Annotated[Path | None, Help("Validate on this set.", "DATA")] = None
     val_images: Annotated[Path | None, Help("Like --images, for that set.", "DIR")] = None
     images: Path | None = None
@@ -108,7 +111,7 @@ class Options:
         }
 
 
-ONE_PATH, MANY_PATHS = (Path, Path | None), tuple[Path, ...]
+ONE_PATH, MANY_PATHS, MANY_NAMES = (Path, Path | None), tuple[Path, ...], tuple[str, ...]
 HELP: dict[str, Help] = {
     field.name: text for field in fields(Options) for text in getattr(field.type, "__metadata__", ())
 }
@@ -122,7 +125,9 @@ def flag(name: str) -> str:
 
 
 def _converted(value: Any, kind: Any) -> Any:
-    """A path may be given as text, and one path in place of several."""
+    """A path may be given as text, and one path or name in place of several."""
+    if kind == MANY_NAMES:
+        return (value,) if isinstance(value, str) else tuple(value or ())
     if kind == MANY_PATHS:
         return tuple(map(Path, [value] if isinstance(value, str | os.PathLike) else value or ()))
     return Path(value) if kind in ONE_PATH and value is not None else value

@@ -10,7 +10,6 @@ from partsight._utils.text import counted, listed
 from partsight.data.dataset import Dataset, Sample, varied_order
 from partsight.data.side_by_side import side_by_side
 from partsight.errors import DatasetError
-from partsight.geometry.difference import fit_limits
 from partsight.geometry.fit import Fit
 from partsight.geometry.locator import Locator
 from partsight.geometry.references import References, open_references
@@ -18,7 +17,16 @@ from partsight.images import read_rgb
 from partsight.runtime.card import Designs
 from partsight.runtime.model_folder import REFERENCES, read_card, read_part
 from partsight.runtime.references import packed, unpacked
+from partsight.training.listener import Listener
 from partsight.training.options import Options
+from partsight.training.reference_limits import (
+    Measures,
+    difference_limits,
+    measure_piece,
+    odd_pieces,
+    stretch_limits,
+)
+from partsight.training.screening import name_the_odd
 
 LEAST_LOCATED = 0.5  # of the images; with fewer, the references are the wrong ones
 SEVERAL = 3  # designs, from which validation can spare whole ones
@@ -58,24 +66,34 @@ class Pairing:
             names = listed([sample.name for sample in self.unmatched], most=5)
             yield f"Left out, as they match no reference: {len(self.unmatched)} ({names})."
 
-    def read(self, sample: Sample) -> tuple[np.ndarray, Fit]:
-        return read_rgb(sample.path, self.bit_depth), self.fits[sample.path]
-
     def digests(self, samples: Sequence[Sample]) -> tuple[str, ...]:
         """Of the references that these images show."""
         return tuple(sorted({self.fits[sample.path].reference.sha256 for sample in samples}))
 
-    def of_designs(self, samples: Sequence[Sample], digests: Sequence[str]) -> list[Sample]:
-        return [sample for sample in samples if self.fits[sample.path].reference.sha256 in digests]
+    def measure(self, samples: Sequence[Sample]) -> list[Measures]:
+        return side_by_side(
+            lambda s: measure_piece(read_rgb(s.path, self.bit_depth), self.fits[s.path]), samples
+        )
 
-    def card(self, good: Sequence[Sample], earlier: Designs | None = None) -> Designs:
-        """With the limits that these good pieces set, or the `earlier` ones widened to let them pass."""
-        good = [good[row] for row in varied_order([[self.fits[s.path].reference] for s in good])]
-        if earlier:
-            return earlier.model_copy(update={"limits": fit_limits(map(self.read, good), earlier.limits)})
-        affordable = np.searchsorted(np.cumsum([s.width * s.height for s in good]), MOST_PIXELS)
-        good = good[: int(np.clip(affordable, LEAST_PIECES, MOST_PIECES))]
-        return Designs(limits=fit_limits(map(self.read, good)), measured=self.digests(good))
+    def learn(
+        self, good: Sequence[Sample], listener: Listener, sized: Sequence[Sample] = ()
+    ) -> tuple[Designs, list[Sample]]:
+        """The limits that these good pieces set, and those of them that are not odd.
+
+        Without good pieces, the size of a piece is learnt from the `sized` ones.
+        """
+        some = [good[row] for row in varied_order([[self.fits[s.path].reference] for s in good])]
+        affordable = np.searchsorted(np.cumsum([s.width * s.height for s in some]), MOST_PIXELS)
+        some = some[: int(np.clip(affordable, LEAST_PIECES, MOST_PIECES))]
+        measures = dict(zip(some, self.measure(some), strict=True))
+        odd = {sample: why for sample, why in zip(some, odd_pieces([*measures.values()]), strict=True) if why}
+        name_the_odd(odd, listener)
+        kept = {sample: each for sample, each in measures.items() if sample not in odd}
+        stretch = stretch_limits([self.fits[sample.path].stretches for sample in kept or sized])
+        designs = Designs(
+            limits=difference_limits([*kept.values()]), stretch=stretch, measured=self.digests([*kept])
+        )
+        return designs, [sample for sample in good if sample not in odd]
 
 
 def pair_up(options: Options, *sets: Dataset | None) -> Pairing | None:

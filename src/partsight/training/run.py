@@ -10,19 +10,19 @@ from partsight.evaluation.provenance import read_provenance
 from partsight.runtime.card import ModelCard
 from partsight.runtime.detector import Detector, load, start
 from partsight.runtime.model_folder import REFERENCES, read_part
-from partsight.training.anomaly.correction import correct
-from partsight.training.anomaly.good_pieces import fit_good_pieces
 from partsight.training.destination import Destination, claim
 from partsight.training.engine import hardware
 from partsight.training.engine.checkpoint import Checkpoint, read_checkpoint
 from partsight.training.engine.distributed import DistributedContext
 from partsight.training.export.package import Fitted, Packager
 from partsight.training.fitting import fit_detector
+from partsight.training.good_pieces import fit_good_pieces
 from partsight.training.inputs import Sets, gather, read_sets
 from partsight.training.listener import Listener
-from partsight.training.located_pieces import fit_located_pieces
-from partsight.training.options import Options
+from partsight.training.options import FOR_DETECTORS, Options
+from partsight.training.roles import stated_roles
 from partsight.training.setup import as_resumed, prepare, reading_seconds, resume
+from partsight.training.teaching import teach
 
 
 def train(options: Options, listener: Listener, started: float) -> Detector:
@@ -67,7 +67,7 @@ def _train(
         listener.say(sentence)
     for sentence in sets.pairing.in_words() if sets.pairing else ():
         listener.say(sentence)
-    packager = Packager(split, options, destination, earlier)
+    packager = Packager(split, sets.pairing, options, listener, destination, earlier)
     with hardware.repeatable(options.seed), hardware.keeping_freed_memory():
         if not split.train.classes:
             return distributed.on_main(lambda: packager.write(_fit_pieces(split, sets, options, listener)))
@@ -79,11 +79,12 @@ def _train(
 
 
 def _fit_pieces(split: TrainingSplit, sets: Sets, options: Options, listener: Listener) -> Fitted:
-    if sets.pairing:
-        return fit_located_pieces(split, sets.pairing, options, listener)
+    if given := options.given(*FOR_DETECTORS):
+        raise TrainingError(f"Without labelled DATA no detector is trained. Leave out {given}.")
     if options.start_from:
-        return correct(options.start_from, split, options, listener)
-    return fit_good_pieces(split, options, listener)
+        return teach(options.start_from, split, sets.pairing, options, listener)
+    stated_roles(options, ())
+    return fit_good_pieces(split, sets.pairing, options, listener)
 
 
 def _read(options: Options, distributed: DistributedContext, checkpoint: Checkpoint | None) -> Sets:

@@ -24,13 +24,14 @@ from partsight.training.engine.checkpoint import (
     fingerprint,
     require_same_run,
 )
-from partsight.training.held_classes import held_classes
 from partsight.training.listener import Listener
 from partsight.training.options import DEFAULT_MINUTES, Options
 from partsight.training.pairing import Pairing
+from partsight.training.part_probe import parts_in_good_pieces
 from partsight.training.plans import PLANS
 from partsight.training.plans.input_scale import Objects
 from partsight.training.plans.plan import Plan, PlanInputs
+from partsight.training.roles import infer_roles, stated_roles
 
 READING_SHARE = 0.15  # of the time
 LEAST_READING_SECONDS = 20
@@ -69,7 +70,8 @@ def as_resumed(
             "learnt from the validation images, so their figures will be too high."
         )
         split = replace(split, independent=False, account=[*split.account, remark])
-    stored = {"--reference": None, "--constant-rate": False} | state.request  # which came later
+    later: dict[str, Any] = {"--reference": None, "--constant-rate": False, "--part": [], "--defect": []}
+    stored = later | state.request  # an earlier release had not all of the options
     require_same_run(checkpoint_path(options.out), state.model_copy(update={"request": stored}), request)
     return split
 
@@ -90,7 +92,7 @@ def resume(
     state, tensors = checkpoint
     listener.say(f"Resuming at step {int(tensors['steps'])}, {state.progress:.0%} of the way.")
     plan = PLANS[state.model].model_validate(state.plan)
-    plan.fits, plan.copies = pairing.fits if pairing else {}, split.copies
+    _attach(plan, split, options, pairing)
     # The frame check is made from the starting weights, so a resumed run needs them too.
     network, waited = _first_network(state.model, plan, split.train, options)
     return Start(network, _whole_backbone(network, options), plan, state, tensors, waited, pairing)
@@ -108,10 +110,10 @@ def prepare(
 
     classes, earlier = split.train.classes, _earlier(options)
     model = _model_name(options, earlier)
+    stated = stated_roles(options, classes)
     if pairing:
         _require_pairable(model, options, earlier)
     plan = PLANS[model].make(PlanInputs(model, split.train, options, earlier, paired=pairing is not None))
-    plan.fits, plan.copies = pairing.fits if pairing else {}, split.copies
     for sample in (*split.train.samples, *split.val.samples):
         try:
             plan.preprocessing.require_room(sample.width, sample.height)
@@ -127,11 +129,29 @@ def prepare(
 
     network, waited = _first_network(model, plan, split.train, options)
     backbone = _whole_backbone(network, options)
-    plan.held_by_good = list(held_classes(split.train, plan.preprocessing, backbone))
+    if not all(sample.labelled for sample in split.train.samples):
+        found = (
+            dict.fromkeys(parts_in_good_pieces(split.train, plan.preprocessing, backbone), "part") | stated
+        )
+        plan.held_by_good = [name for name in classes if found.get(name) == "part"]
+    _attach(plan, split, options, pairing)
     state = RunState(
         request=_request(split, options, pairing), model=model, plan=plan.stored(), limits=limits
     )
     return Start(network, backbone, plan, state, None, waited, pairing)
+
+
+def _attach(plan: Plan, split: TrainingSplit, options: Options, pairing: Pairing | None) -> None:
+    """What a checkpoint does not store."""
+    plan.fits, plan.copies = pairing.fits if pairing else {}, split.copies
+    earlier, roles = _earlier(options), infer_roles(split.train, plan.held_by_good, plan.fits)
+    if earlier and earlier.forbids_defects:  # a few more images are no reason to change a role
+        roles |= {
+            name: role
+            for name, role in zip(earlier.classes, earlier.roles, strict=True)
+            if name in roles and role != "unknown"
+        }
+    plan.roles = roles | stated_roles(options, roles)
 
 
 def _require_pairable(model: str, options: Options, earlier: ModelCard | None) -> None:
@@ -162,7 +182,7 @@ def _first_network(model: str, plan: Plan, train: Dataset, options: Options) -> 
 
 
 def _whole_backbone(network: Network, options: Options) -> nn.Module:
-    """Of a piece alone. Pruning keeps what the objects need, and loses what shows a stranger."""
+    """A backbone for one picture, and not pruned, since pruning loses what shows an anomaly."""
     if options.start_from or not network.architecture.keys() & {"pruned", "slim", "paired"}:
         return network.backbone
     name = network.architecture["backbone"]

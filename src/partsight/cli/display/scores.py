@@ -86,12 +86,12 @@ def print_tradeoff(points: Sequence["Point"], console: Console) -> None:
     from partsight.evaluation.tradeoff import highlights
 
     if len(shown := highlights(points)) < 2:
-        console.print("No other thresholds would make fewer errors of either kind.")
+        console.print("No other limit would make fewer errors of either kind.")
         return
-    console.print("Escapes against false rejects, as a limit multiplies the odds of the thresholds:")
+    console.print("What other limits would do. To use one, write it at the top of the rules: limit = 0.9")
     rows = [
         (
-            f"{point.limit:.3g}" + " (in use)" * (point.limit == 1),
+            f"{point.limit:.3g}" + " (in use)" * point.in_use,
             *rate_cells(point.escapes)[:2],
             *rate_cells(point.false_rejects)[:2],
         )

@@ -13,7 +13,6 @@ from partsight._utils.extras import require_serving
 from partsight._utils.signals import catching_interrupt
 from partsight.cli.demo import demo
 from partsight.cli.display.console import err, quoted
-from partsight.cli.inspect import say_what_is_not_ruled
 from partsight.cli.options import Calibration, Reference
 from partsight.errors import PartsightError
 
@@ -35,7 +34,7 @@ def serve(
         Path, Argument(metavar="STATION|MODEL", help="A station.toml, or a model's folder for uploads alone.")
     ],
     rules: Annotated[
-        Path | None, Option(metavar="FILE", help="With MODEL: the rules; without them there are only boxes.")
+        Path | None, Option(metavar="FILE", help="With MODEL: the rules; without them, no defect is allowed.")
     ] = None,
     reference: Reference = None,
     calibration: Calibration = None,
@@ -122,8 +121,8 @@ def _run(
         catching_interrupt(also_termination=True) as stop,
     ):
         for job in station.jobs:
-            if job.inspector:
-                say_what_is_not_ruled(job.inspector)
+            for sentence in job.inspector.in_words() if job.inspector else ():
+                err.print(f"{job.name}: {sentence}")
         err.print(f"Serving on {address} until Ctrl-C.")
         for link in station.addresses.values():
             err.print(f"Link: {link}")

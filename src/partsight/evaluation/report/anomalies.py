@@ -1,20 +1,23 @@
 """The report on a model without classes: its scores against the limit, and what it sees in each piece."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from partsight._utils.text import counted, listed
 from partsight.data.dataset import Sample
+from partsight.drawing.boxes import figure
 from partsight.drawing.heat import draw_heat
 from partsight.evaluation import tradeoff
 from partsight.evaluation.pieces import PieceScores, is_good, score_pieces
 from partsight.evaluation.report import findings, gallery
 from partsight.evaluation.report.charts import score_chart
+from partsight.evaluation.report.good_patches import GoodPatches
 from partsight.evaluation.report.rendering import render
 from partsight.evaluation.report.subject import Subject
 from partsight.runtime.anomaly_map import AnomalyMap
+from partsight.runtime.detector import Detector
 
 SHOWN = 6  # pieces of each kind
 HEAT_SIDE = 352
@@ -24,35 +27,19 @@ FEW_GOOD_PIECES = 50
 
 
 @dataclass(frozen=True)
-class Piece:
+class ScoredPiece:
     sample: Sample  # which says whether it is good
     score: float  # 1 is the limit
+    heat: AnomalyMap | None
+    reason: str = ""  # why the inspector did not pass it
     odd: bool = False  # given as good, but unlike the other good pieces
 
 
-@dataclass(frozen=True)
-class GoodPatch:
-    rgb: np.ndarray  # of any size
-    name: str = ""  # of its photograph
-
-
-# The good patch that is most like the middle of the given square, which may overhang the photograph.
-Nearest = Callable[[Sample, np.ndarray, np.ndarray], GoodPatch | None]
-
-
-@dataclass(frozen=True)
-class Anomalies:
-    """The two functions are called only for the few pieces that are pictured, and from several threads."""
-
-    pieces: Sequence[Piece]
-    # A piece's map, from its photograph.
-    heat: Callable[[Sample, np.ndarray], AnomalyMap]
-    nearest: Nearest | None = None
-    expected_rejects: float | None = None  # percent of new good pieces
-
-
-def anomaly_page(subject: Subject, anomalies: Anomalies) -> bytes:
-    ranked = sorted(anomalies.pieces, key=lambda piece: piece.score, reverse=True)
+def anomaly_page(
+    subject: Subject, scored: Sequence[ScoredPiece], model: Detector, expected_rejects: float | None = None
+) -> bytes:
+    """`expected_rejects` is training's forecast, in percent of new good pieces."""
+    ranked = sorted(scored, key=lambda piece: piece.score, reverse=True)
     good = [piece for piece in ranked if is_good(piece.sample)]
     faulty = [piece for piece in reversed(ranked) if not is_good(piece.sample)]
     scores = [piece.score for piece in good], [piece.score for piece in faulty]
@@ -71,31 +58,29 @@ def anomaly_page(subject: Subject, anomalies: Anomalies) -> bytes:
         pieces,
         headline=f"At its limit, {verdicts}.",
         unfit=findings.unfit_for_pieces(pieces),
-        standing=[*_standing(pieces, anomalies.expected_rejects), *subject.caveats()],
+        standing=[*_standing(pieces, expected_rejects), *subject.caveats()],
         advice=list(_advice(pieces, odd)) or [findings.NOTHING_STANDS_OUT],
         score_chart=score_chart(*scores),
-        galleries=_pictured(subject, anomalies, kinds),
-        has_nearest=anomalies.nearest is not None,
+        galleries=_pictured(model, kinds),
     )
 
 
-def heat_galleries(subject: Subject, anomalies: Anomalies) -> list[gallery.Gallery]:
+def heat_galleries(scored: Sequence[ScoredPiece], model: Detector) -> list[gallery.Gallery]:
     """For the report on a model with classes, which knows its labelled defects as usual sights."""
-    ranked = sorted(anomalies.pieces, key=lambda piece: piece.score, reverse=True)
+    ranked = sorted(scored, key=lambda piece: piece.score, reverse=True)
     kinds = {
         "Over the limit": [piece for piece in ranked if piece.score >= 1],
         "Under the limit, nearest first": [piece for piece in ranked if piece.score < 1],
     }
-    return _pictured(subject, anomalies, kinds)
+    return _pictured(model, kinds)
 
 
-def _pictured(subject: Subject, anomalies: Anomalies, kinds: dict[str, list[Piece]]) -> list[gallery.Gallery]:
+def _pictured(model: Detector, kinds: dict[str, list[ScoredPiece]]) -> list[gallery.Gallery]:
+    usual = [piece.sample for pieces in kinds.values() for piece in pieces if piece.score < 1]
+    patches = GoodPatches(list(filter(is_good, usual)) or [s for s in usual if s.truth != "faulty"], model)
+    depth = model.card.preprocessing.bit_depth
     return gallery.galleries(
-        kinds,
-        SHOWN,
-        lambda piece: piece.sample,
-        lambda piece, rgb: _entry(anomalies, piece, rgb),
-        subject.card.preprocessing.bit_depth if subject.card else 8,
+        kinds, SHOWN, lambda piece: piece.sample, lambda *shown: _entry(patches, *shown), depth
     )
 
 
@@ -110,7 +95,7 @@ def _standing(pieces: PieceScores, expected_rejects: float | None) -> Iterator[s
         yield f"A faulty piece scores above a good one {pieces.auroc:.1f}% of the time (AUROC)."
 
 
-def _advice(pieces: PieceScores, odd: Sequence[Piece]) -> Iterator[str]:
+def _advice(pieces: PieceScores, odd: Sequence[ScoredPiece]) -> Iterator[str]:
     if odd:
         names = listed([piece.sample.name for piece in odd], most=3)
         yield f"Look at {names} below. Take out any that is not good, and train again."
@@ -120,7 +105,7 @@ def _advice(pieces: PieceScores, odd: Sequence[Piece]) -> Iterator[str]:
         best = tradeoff.best_within(pieces.tradeoff, 0)
         if (best.false_rejects.rate or 0) <= tradeoff.BEARABLE:
             better = f"At {best.limit:.2f}, {tradeoff.in_words(best)}."
-            yield f"Lower the limit with qualify --max-miss-rate. {better}"
+            yield f"Set a lower limit in the rules. {better}"
         else:
             yield "Some defects score like good pieces. Light them better, or label them and train again."
     if rejected := pieces.false_rejects.count - sum(piece.score >= 1 for piece in odd):
@@ -132,11 +117,17 @@ def _advice(pieces: PieceScores, odd: Sequence[Piece]) -> Iterator[str]:
         yield f"Add good pieces: {pieces.false_rejects.of} can show only roughly how many will be rejected."
 
 
-def _entry(anomalies: Anomalies, piece: Piece, rgb: np.ndarray | None) -> gallery.Entry:
-    caption, name = f"score {piece.score:.2f}", piece.sample.name
+def _entry(patches: GoodPatches, piece: ScoredPiece, rgb: np.ndarray | None) -> gallery.Entry:
+    name, heat = piece.sample.name, piece.heat
+    caption = piece.reason if heat is None and piece.reason else f"score {figure(piece.score)}"
     if rgb is None:
         return gallery.Entry(caption, name)
-    heat = anomalies.heat(piece.sample, rgb)
+    if heat is None:
+        return gallery.Entry(
+            caption, name, views={"photograph": gallery.outlined(gallery.fitted(rgb, HEAT_SIDE), [])}
+        )
+    if piece.reason and heat.peak < 1:
+        caption += f", {piece.reason}"
     peak = (np.array(np.unravel_index(heat.heat.argmax(), heat.heat.shape))[::-1] + 0.5) * heat.cell
     finds = heat.detections().boxes
     reach = max(LEAST_CELLS * heat.cell.max(), *(finds[:1, 2:] - finds[:1, :2]).ravel(), 1) / 2
@@ -151,7 +142,7 @@ def _entry(anomalies: Anomalies, piece: Piece, rgb: np.ndarray | None) -> galler
     }
     # At an edge the window has moved inwards, and its middle is no longer the peak.
     centred = window + np.tile(peak - (window[:2] + window[2:]) / 2, 2).round().astype(int)
-    if anomalies.nearest and (patch := anomalies.nearest(piece.sample, rgb, centred)):
-        views["nearest good patch"] = gallery.outlined(gallery.fitted(patch.rgb), [])
-        caption += f", nearest to {patch.name}" if patch.name else ""
+    if nearest := patches.nearest(piece.sample, rgb, centred):
+        views["nearest good patch"] = gallery.outlined(gallery.fitted(nearest[0]), [])
+        caption += f", nearest to {nearest[1]}"
     return gallery.Entry(caption, name, gallery.place_of(np.tile(peak, 2)), views)

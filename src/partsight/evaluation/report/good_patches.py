@@ -1,35 +1,47 @@
 """The good patch that is most like a find, which shows what the model expected there."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from partsight.data.dataset import Sample
-from partsight.evaluation.report.anomalies import GoodPatch
-from partsight.images import read_rgb
+from partsight.data.side_by_side import side_by_side
+from partsight.runtime.detector import Detector
 from partsight.runtime.preprocessing import region
+from partsight.runtime.tools import MEMORY
+from partsight.runtime.tools.memory import MemoryTool
+
+MOST_PIECES = 24  # that are searched
 
 
-@dataclass(frozen=True)
 class GoodPatches:
-    samples: Sequence[Sample]  # N good pieces
-    patches: np.ndarray  # (N, H, W, D) features of their cells
-    repeats: np.ndarray  # (N, N) which of them show the same piece
-    bit_depth: int
+    """A model holds no pictures, so the patches come from these good pieces. Located pieces have none."""
 
-    def nearest(self, sample: Sample, patches: np.ndarray, window: np.ndarray) -> GoodPatch | None:
-        """For the cell in the middle of a `window` of a photograph that has these (H, W, D) features."""
-        allowed = ~self.repeats[self.samples.index(sample)] if sample in self.samples else slice(None)
-        if not len(rows := np.arange(len(self.samples))[allowed]):
+    def __init__(self, good: Sequence[Sample], model: Detector) -> None:
+        self.model, tool = model, model.toolbox.tools.get(MEMORY)
+        self.memory = tool.memory if isinstance(tool, MemoryTool) and not model.locator else None
+        some = good[:: math.ceil(len(good) / MOST_PIECES)] if good and self.memory else []
+        self.known = dict(
+            zip(some, side_by_side(lambda s: self._features(model.read(s.path)), some), strict=True)
+        )
+
+    def nearest(self, sample: Sample, rgb: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, str] | None:
+        """The patch and its photograph's name, for the cell in the middle of a `window` of another."""
+        if not (others := [each for each in self.known if each.path != sample.path]):
             return None
+        patches = self._features(rgb)
         grid = np.array(patches.shape[1::-1])
         middle = (window[:2] + window[2:]) / 2 / (sample.width, sample.height)
         column, row = np.minimum(middle * grid, grid - 1).astype(int)
-        apart = np.array([np.square(self.patches[each] - patches[row, column]).sum(axis=2) for each in rows])
+        apart = np.array([np.square(self.known[each] - patches[row, column]).sum(axis=2) for each in others])
         piece, row, column = np.unravel_index(apart.argmin(), apart.shape)
-        good = self.samples[rows[piece]]
+        good = others[piece]
         size = np.array([good.width, good.height])
         sides = np.maximum(1, (window[2:] - window[:2]) * size // (sample.width, sample.height))
         corner = ((np.array([column, row]) + 0.5) / grid * size - sides / 2).clip(0, size - sides).astype(int)
-        return GoodPatch(region(read_rgb(good.path, self.bit_depth), corner, sides), good.name)
+        return region(self.model.read(good.path), corner, sides), good.name
+
+    def _features(self, rgb: np.ndarray) -> np.ndarray:
+        assert self.memory
+        return self.memory.features(self.model.card.preprocessing.without_ace().apply(rgb))[-1]

@@ -5,10 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from partsight._utils.odds import odds
 from partsight._utils.text import listed
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset
 from partsight.detections import Detections
+from partsight.drawing.boxes import figure
 from partsight.evaluation.metrics import voc
 from partsight.evaluation.metrics.matching import Pairing, pair_up
 from partsight.evaluation.metrics.scoring import Scores
@@ -32,7 +34,7 @@ def report_page(
     heat_maps: Sequence[gallery.Gallery] = (),
 ) -> bytes:
     """`scores` are those of `found`, and give the thresholds."""
-    pairing = pair_up(dataset, found, subject.held)
+    pairing = pair_up(dataset, found, subject.parts)
     by_name = {row.name: row.threshold for row in scores.classes if row.threshold is not None}
     thresholds = pairing.least(by_name)
     mistakes = find_mistakes(pairing, thresholds)
@@ -41,7 +43,7 @@ def report_page(
     names, with_nothing = [pairing.classes[label] for label in shown], [*shown, len(errors)]
     counts = confusion(mistakes, [row.hits for row in scores.classes])
     kinds = findings.sort_mistakes(dataset, mistakes)
-    pieces = score_pieces(*scores_by_truth(dataset, found, by_name, subject.held))
+    pieces = score_pieces(*scores_by_truth(dataset, found, by_name, subject.parts))
     return render(
         "objects.html",
         subject,
@@ -51,13 +53,13 @@ def report_page(
         unfit=findings.unfit_for_objects(scores, pieces) or findings.unfit_for_pieces(pieces),
         standing=list(findings.standing(subject, dataset, scores, mistakes)),
         advice=findings.advice(subject, scores, mistakes, len(kinds.get(findings.DOUBTFUL, ()))),
-        parts=listed(sorted(classes_of_good_pieces(dataset, subject.held)), "or"),
+        parts=listed(sorted(classes_of_good_pieces(dataset, subject.parts)), "or"),
         threshold_charts=threshold_charts(pairing, thresholds, shown),
         training_charts=training_charts(subject.history),
         names=names,
         confusion=counts[np.ix_(with_nothing, with_nothing)].tolist(),
         sizes=_by_size(pairing, thresholds),
-        galleries=_galleries(subject, dataset, pairing.classes, kinds),
+        galleries=_galleries(subject, dataset, pairing.classes, thresholds, kinds),
         heat_maps=heat_maps,
     )
 
@@ -75,7 +77,11 @@ def _by_size(pairing: Pairing, thresholds: np.ndarray) -> list[tuple[str, int, i
 
 
 def _galleries(
-    subject: Subject, dataset: Dataset, classes: Sequence[str], kinds: dict[str, list[Mistake]]
+    subject: Subject,
+    dataset: Dataset,
+    classes: Sequence[str],
+    thresholds: np.ndarray,
+    kinds: dict[str, list[Mistake]],
 ) -> list[gallery.Gallery]:
     def entry(mistake: Mistake, rgb: np.ndarray | None) -> gallery.Entry:
         views = {}
@@ -87,17 +93,23 @@ def _galleries(
                 "whole photograph": gallery.whole_view(rgb, window),
             }
         name = dataset.samples[mistake.image].name
-        return gallery.Entry(_caption(mistake, classes), name, gallery.place_of(mistake.box), views)
+        return gallery.Entry(
+            _caption(mistake, classes, thresholds), name, gallery.place_of(mistake.box), views
+        )
 
     depth = subject.card.preprocessing.bit_depth if subject.card else dataset.bit_depth
     return gallery.galleries(kinds, SHOWN, lambda mistake: dataset.samples[mistake.image], entry, depth)
 
 
-def _caption(mistake: Mistake, classes: Sequence[str]) -> str:
+def _caption(mistake: Mistake, classes: Sequence[str], thresholds: np.ndarray) -> str:
+    """Someone's detections may have no thresholds, and then keep their own scale."""
+    label = mistake.labelled or 0 if mistake.found is None else mistake.found
+    strength = odds(mistake.score) / odds(thresholds[label]) if thresholds[label] > 0 else mistake.score
     if mistake.found is None:
-        score = f"scored only {mistake.score:.2f}" if mistake.score >= 0.01 else "no box fitted"
-        return f"{classes[mistake.labelled or 0]}, {score}"
-    found = f"{classes[mistake.found]} {mistake.score:.2f}"
+        return f"{classes[label]}, " + (
+            f"scored only {figure(strength)}" if mistake.score >= 0.01 else "no box fitted"
+        )
+    found = f"{classes[label]} {figure(strength)}"
     if mistake.labelled is not None:
         return f"{found}, labelled {classes[mistake.labelled]}"
     return f"{found}, {'beside or on a label' if mistake.on_a_label else 'no label here'}"

@@ -1,6 +1,6 @@
 """What a report is about."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from partsight.runtime.card import ModelCard
@@ -16,9 +16,12 @@ class Subject:
     tuned_on: int = 0
     _: KW_ONLY
     data: str = "its validation images"
-    held: Collection[str] = ()  # the classes that good pieces hold
     sha256: str = ""
     notes: Sequence[str] = ()  # whatever else bears on the figures
+
+    @property
+    def parts(self) -> list[str]:
+        return self.card.with_role("part") if self.card else []
 
     def caveats(self) -> Iterator[str]:
         if self.trained_on is None:

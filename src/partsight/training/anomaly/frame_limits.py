@@ -1,29 +1,32 @@
 """The limits outside which a frame shows nothing to judge by: its size, exposure, focus and colour."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from partsight.data.dataset import Sample
-from partsight.runtime.card import Familiar
+from partsight.runtime.card import FrameLimits
 from partsight.runtime.exposure import Light
 from partsight.runtime.frame_check import SMOOTH
 
 UNTAUGHT_GAIN = 0.6  # the dimmest light for a model that was shown no other
 LOST_SHARE = 0.35  # of a frame that may be white or black, beyond the most in training
 BLUR_ROOM = 0.4  # of the way from the least sharp training image to no detail at all
-BLANK = 0.25
+STRAYS = 0.015  # of many frames, that must not let all their like in
 LEAST_COLOUR = 0.004  # a set with less is grey but for its compression
 
 Measures = Sequence[Mapping[str, float]]
 
 
 def frame_limits(
-    samples: Sequence[Sample], measures: Measures, least_gain: float = UNTAUGHT_GAIN
-) -> Familiar:
-    """`least_gain` is the dimmest light, against the training images', that the model is taught to read."""
-    low = {name: _low([each[name] for each in measures]) for name in measures[0]}
-    high = {name: -_low([-each[name] for each in measures]) for name in measures[0]}
+    samples: Collection[Sample], measures: Measures, least_gain: float = UNTAUGHT_GAIN, spared: float = STRAYS
+) -> FrameLimits:
+    """`least_gain` is the dimmest light, against the training images', that the model is taught to read.
+
+    The share `spared` of the frames, at either end of each measure, has no say.
+    """
+    low = {name: _low([each[name] for each in measures], spared) for name in measures[0]}
+    high = {name: -_low([-each[name] for each in measures], spared) for name in measures[0]}
     limits = {
         "brightness": (least_gain * low["brightness"], 255),
         "white": (0, min(1, high["white"] + LOST_SHARE)),
@@ -35,7 +38,7 @@ def frame_limits(
         ),
         "colour": (0.15 * low["colour"] * (low["colour"] >= LEAST_COLOUR), 255),
     }
-    return Familiar(
+    return FrameLimits(
         widths=_size_limits([sample.width for sample in samples]),
         heights=_size_limits([sample.height for sample in samples]),
         limits={
@@ -44,12 +47,7 @@ def frame_limits(
     )
 
 
-def shows_nothing(measures: Mapping[str, float], brightness: float, contrast: float) -> bool:
-    """Against these usual measures: a capped lens or a failed lamp, which must never be learnt as good."""
-    return measures["brightness"] < BLANK * brightness or measures["contrast"] <= BLANK * contrast
-
-
-def widened(familiar: Familiar, measures: Measures) -> Familiar:
+def widened(familiar: FrameLimits, measures: Measures) -> FrameLimits:
     """With room for more good frames of the same size."""
     limits = dict(familiar.limits)
     for name in limits.keys() & measures[0].keys():
@@ -64,9 +62,8 @@ def usual_light(lights: Sequence[Light]) -> Light:
     return Light(_low(middles) // 1, float(np.median(lows)) // 1)
 
 
-def _low(values: Sequence[float]) -> float:
-    """The least, but a stray black or blurred frame among many must not let all such frames in."""
-    return float(np.percentile(values, 1.5, method="higher"))
+def _low(values: Sequence[float], spared: float = STRAYS) -> float:
+    return float(np.quantile(values, spared, method="higher"))
 
 
 def _size_limits(sides: list[int]) -> tuple[int, int]:

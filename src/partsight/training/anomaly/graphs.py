@@ -13,6 +13,7 @@ from partsight.models.anomaly.features import CnnFeatures, VitFeatures
 from partsight.models.anomaly.network import AnomalyNetwork
 from partsight.runtime.model_folder import ANOMALY_GRAPH, ANOMALY_TENSORS, BACKBONE_GRAPHS
 from partsight.runtime.session import open_graph
+from partsight.training.anomaly.learning import Learnt
 from partsight.training.engine.checkpoint import to_bytes
 from partsight.training.export.int8.quantise import quantise, quantise_products
 from partsight.training.export.to_onnx import traced
@@ -49,13 +50,11 @@ def vit_graph(weights: Path, pictures: Sequence[np.ndarray]) -> BackboneGraph:
     return _verified(module, pictures[0], graph, quantise_products(graph, but="/blocks.0/mlp/"))
 
 
-def stored(
-    network: AnomalyNetwork, backbones: Mapping[str, BackboneGraph], picture: np.ndarray
-) -> dict[str, bytes]:
+def stored(learnt: Learnt, backbones: Mapping[str, BackboneGraph]) -> dict[str, bytes]:
     """The files of a model folder."""
     graphs = {BACKBONE_GRAPHS[name]: backbone.content for name, backbone in backbones.items()}
     # Upside down, since the distance of a patch that is in the bank is all rounding.
-    unknown = np.ascontiguousarray(picture[::-1])
+    unknown, network = np.ascontiguousarray(learnt.example[::-1]), learnt.network
     return graphs | network_parts(network, [backbones[name](unknown) for name in network.memories])
 
 

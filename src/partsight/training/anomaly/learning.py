@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from partsight.geometry.homography import size_of
 from partsight.models.anomaly.network import NEAREST_PIECES, AnomalyNetwork, Layout, Limits, Scene, nearest
-from partsight.runtime.card import Anomalies
+from partsight.runtime.card import MemorySettings
 from partsight.training.anomaly.bank import fit_memory
 from partsight.training.anomaly.limits import fit_scale, upper_limit
 from partsight.training.anomaly.occlusion import fit_occlusion
@@ -31,20 +32,21 @@ Describe = Callable[[np.ndarray], Tensor]  # from a picture to its (H, W, C) fea
 
 
 @dataclass(frozen=True)
-class Settings:
+class MemoryRecipe:
     bank: int  # patches that each memory keeps
     smoothing: float  # cells
     rejects: float  # the share of good pieces that the limit should hold back
     strange_room: float  # a factor on the limit for the frame as a whole
+    levelled: bool = False  # whether the pictures' exposure is levelled
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class Learnt:
     network: AnomalyNetwork
     heat: np.ndarray  # (N, H, W) of each picture that is no variant, against the others
     pieces: int  # that those show, with repeats counted once
-    patches: np.ndarray  # (N, H, W, D) whitened, by the last backbone
-    repeats: np.ndarray  # (N, N) bool
+    example: np.ndarray  # one of the pictures
+    levelled: bool
 
     @property
     def scores(self) -> np.ndarray:
@@ -55,10 +57,11 @@ class Knowledge:
         """The share of new good pieces over the limit. From few pieces it is never taken to be none."""
         return (np.count_nonzero(self.scores >= 1) + 0.5) / (len(self.scores) + 1)
 
-    def card(self, size: tuple[int, int], *, levelled: bool = False) -> Anomalies:
-        return Anomalies(
-            size=size,
-            levelled=levelled,
+    @property
+    def settings(self) -> MemorySettings:
+        return MemorySettings(
+            size=size_of(self.example),
+            levelled=self.levelled,
             backbones=tuple(self.network.memories),  # type: ignore[arg-type]
             comparisons=(*self.network.scales, "occlusion"),
             pieces=self.pieces,
@@ -67,7 +70,7 @@ class Knowledge:
 
 
 @torch.no_grad()
-def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settings: Settings) -> Knowledge:
+def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settings: MemoryRecipe) -> Learnt:
     """The variants come last among the `pictures`. One of the backbones is "cnn"."""
     originals = range(sum(not picture.is_variant for picture in pictures))
     pieces, last = len({picture.group for picture in pictures}), max(backbones)
@@ -104,8 +107,8 @@ def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settin
         torch.cat([occlusion.evidence(some.float()) for some in cnn[: len(originals)].split(32)])
         / occlusion.limit
     )
-    heat, count = torch.maximum(network.unlikeness(distances), covered).numpy(), len(originals)
-    return Knowledge(network, heat, pieces, patches[last][:count].numpy(), repeats[:, :count].numpy())
+    heat = torch.maximum(network.unlikeness(distances), covered).numpy()
+    return Learnt(network, heat, pieces, pictures[0].pixels, settings.levelled)
 
 
 def _fit_layout(patches: Tensor, repeats: Tensor) -> tuple[Layout | None, Tensor]:

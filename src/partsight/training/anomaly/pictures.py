@@ -1,9 +1,10 @@
 """The training images as the anomaly model reads them, with the measures of their frames."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -11,9 +12,11 @@ import numpy as np
 
 from partsight.data.dataset import Sample
 from partsight.data.side_by_side import side_by_side
+from partsight.geometry.fit import Fit
+from partsight.geometry.pairing import upright
 from partsight.images import read_rgb
 from partsight.models.anomaly.features import CELL
-from partsight.runtime.anomaly_model import shrink
+from partsight.runtime.anomaly_memory import shrink
 from partsight.runtime.exposure import Light, light_of
 from partsight.runtime.frame_check import measure
 from partsight.runtime.preprocessing import Preprocessing
@@ -31,23 +34,33 @@ class Picture:
     is_variant: bool = False  # a shifted or relit copy, which is remembered but sets no limit
 
 
-class View(NamedTuple):
+class Shrunk(NamedTuple):
+    """A frame at the memory's size, with what was measured of it before."""
+
     pixels: np.ndarray
     measures: dict[str, float]
     light: Light
 
 
-def views(samples: Sequence[Sample], preprocessing: Preprocessing, size: tuple[int, int]) -> list[View]:
-    def view(sample: Sample) -> View:
-        frame = preprocessing.without_ace().apply(read_rgb(sample.path, preprocessing.bit_depth))
-        return View(shrink(frame, size), measure(frame), light_of(frame))
+def shrunk(
+    samples: Sequence[Sample],
+    preprocessing: Preprocessing,
+    size: tuple[int, int],
+    fits: Mapping[Path, Fit] | None = None,
+) -> dict[Sample, Shrunk]:
+    """With `fits`, each piece is first put in its reference's pose and light."""
 
-    return side_by_side(view, samples)
+    def read(sample: Sample) -> Shrunk:
+        rgb = read_rgb(sample.path, preprocessing.bit_depth)
+        frame = preprocessing.without_ace().apply(upright(rgb, fits[sample.path]) if fits else rgb)
+        return Shrunk(shrink(frame, size), measure(frame), light_of(frame))
+
+    return dict(zip(samples, side_by_side(read, samples), strict=True))
 
 
-def size_for(samples: Sequence[Sample], cells: float) -> tuple[int, int]:
+def size_for(sizes: Sequence[tuple[int, int]], cells: float) -> tuple[int, int]:
     """The width and height of about this many cells, in the shape of the typical photograph."""
-    aspect = float(np.median([sample.width / sample.height for sample in samples]))
+    aspect = float(np.median([width / height for width, height in sizes]))
     across = round(np.clip(math.sqrt(cells * aspect), LEAST_CELLS, max(LEAST_CELLS, cells / LEAST_CELLS)))
     return CELL * across, CELL * max(LEAST_CELLS, round(cells / across))
 

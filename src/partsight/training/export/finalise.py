@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,12 +47,10 @@ class Finaliser:
         card: ModelCard,
         val: Dataset,
         calibration: Callable[[], list[np.ndarray]] | None,
-        held: Sequence[str] = (),
         fits: Fits | None = None,
-        fitted: Sequence[str] = (),
     ) -> None:
-        self.card, self.val, self.calibration, self.held = card, val, calibration, held
-        self.fits, self.fitted, self.seconds_per_pixel = fits, fitted, 0.0
+        self.card, self.val, self.calibration, self.held = card, val, calibration, card.with_role("part")
+        self.fits, self.seconds_per_pixel = fits, 0.0
 
     def dry_run(self, network: Network, validation_seconds: float) -> float:
         """How long `finalise` will take. A network that cannot be exported fails here, before training."""
@@ -103,7 +101,7 @@ class Finaliser:
             remarks.append(
                 f"There was time for only {share:.0%} of each image. Whole ones may have more false alarms."
             )
-        chosen = choose_thresholds(seen, found, self.held, self.fitted)
+        chosen = choose_thresholds(seen, found, self.held, self.card.with_role("unknown"))
         card = detector.card.model_copy(
             update={"thresholds": {name: chosen[name] for name in self.card.classes}}
         )
@@ -125,6 +123,6 @@ class Finaliser:
 
     def _verified_export(self, network: Network) -> tuple[bytes, Detector]:
         graph = export(network, self.card.preprocessing.square)
-        detector = Detector(self.card, open_graph(graph))
-        verify(network, detector.graph, validation.non_square_frames(detector, self.val, self.fits))
+        detector = Detector(self.card, opened := open_graph(graph))
+        verify(network, opened, validation.non_square_frames(detector, self.val, self.fits))
         return graph, detector

@@ -140,7 +140,8 @@ class DefaultPlan(Plan):
 
     def recipe(self, train: Dataset, seed: int) -> Recipe:
         frames = ImageStore(train, self.preprocessing, self.held_by_good, self.fits)
-        parts = {*self.held_by_good, *self.fitted_parts(train)}  # a defect must be found however it lies
+        # A defect must be found however it lies.
+        parts = {name for name, role in self.roles.items() if role != "defect"}
         loose = [label for label, name in enumerate(train.classes) if name not in parts]
         (flips, facings), remarks = self.orientation(
             frames, ALL_FLIPS, loose if self.zoom > FREE_ZOOM else ()

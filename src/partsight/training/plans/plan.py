@@ -1,24 +1,21 @@
 """Everything that is decided about a run before it starts. A checkpoint stores it."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import mode
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from pydantic import BaseModel, Field, InstanceOf
 
 from partsight._utils.text import listed
-from partsight.data.dataset import Dataset, Sample
+from partsight.data.dataset import Dataset
 from partsight.errors import TrainingError
 from partsight.geometry.fit import Fit
 from partsight.images.flips import Flip
 from partsight.models import build_model
 from partsight.models.network import Network
-from partsight.runtime.card import Caps, ModelCard, Suppression
+from partsight.runtime.card import Caps, ModelCard, Role, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.runtime.tiling import LEAST_TILE
 from partsight.training.anomaly.frame_limits import UNTAUGHT_GAIN
@@ -28,7 +25,6 @@ from partsight.training.options import Options
 from partsight.training.recipe import Recipe
 
 ACE_SLOPE = 5.0
-FITTED_SHARE = 0.8  # of the images, from which a class is a part of the product
 
 
 @dataclass(frozen=True)
@@ -83,6 +79,7 @@ class Plan(BaseModel, ABC, populate_by_name=True):
     # Where each image's reference lies, and which images repeat another. A resumed run finds both again.
     fits: dict[Path, InstanceOf[Fit]] = Field(default={}, exclude=True, repr=False)
     copies: frozenset[Path] = Field(default=frozenset(), exclude=True, repr=False)
+    roles: dict[str, Role] = Field(default={}, exclude=True, repr=False)  # likewise
 
     @property
     def least_gain(self) -> float:
@@ -104,29 +101,6 @@ class Plan(BaseModel, ABC, populate_by_name=True):
 
     def first_network(self, model: str, train: Dataset, weights: Path) -> Network:
         return build_model(model, len(train.classes), pretrained=weights, **self.architecture)
-
-    def fitted_parts(self, train: Dataset) -> list[str]:
-        """The classes that good pieces hold. Without any such pieces, those that nearly every image has."""
-        if not all(sample.labelled for sample in train.samples):
-            return self.held_by_good
-        maybe_good = [sample for sample in train.samples if sample.truth != "faulty"]
-        counts = [np.bincount(s.labels[~s.crowd], minlength=len(train.classes)) for s in maybe_good]
-        return [
-            name
-            for name, each in zip(train.classes, np.transpose(counts).tolist(), strict=False)
-            if np.count_nonzero(each) > FITTED_SHARE * len(each) and self._is_by_design(maybe_good, each)
-        ]
-
-    def _is_by_design(self, samples: list[Sample], counts: list[int]) -> bool:
-        """A defect too can be on nearly every image, but the pieces of one design differ in how many."""
-        if not self.fits:
-            return True
-        designs = defaultdict(list)
-        for sample, count in zip(samples, counts, strict=True):
-            designs[self.fits[sample.path].reference].append(count)
-        # With about one piece for each design, only a count that they all share shows a part.
-        groups = list(designs.values()) if len(designs) <= len(samples) / 2 else [counts]
-        return sum(own.count(mode(own)) for own in groups) > FITTED_SHARE * len(samples)
 
     def teaching(self, train: Dataset) -> Dataset:
         """The images that have something to teach. A softmax has one background for all classes."""

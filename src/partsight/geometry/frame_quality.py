@@ -27,7 +27,7 @@ class _Standard:
     slopes: np.ndarray  # of the patches when they are as blurred as is allowed
 
 
-def frame_doubt(rgb: np.ndarray, fit: Fit) -> str | None:
+def unusable(rgb: np.ndarray, fit: Fit) -> str | None:
     """Why the frame cannot stand comparison with its reference, or None if it can."""
     standard = _standard(fit.reference)
     to_photo = fit.homography @ resizing(GRID, fit.reference.size)

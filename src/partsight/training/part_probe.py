@@ -44,7 +44,9 @@ class _Frame(NamedTuple):
         return mask
 
 
-def held_classes(train: Dataset, preprocessing: Preprocessing, backbone: nn.Module) -> tuple[str, ...]:
+def parts_in_good_pieces(
+    train: Dataset, preprocessing: Preprocessing, backbone: nn.Module
+) -> tuple[str, ...]:
     good = [sample for sample in train.samples if not sample.labelled]
     if not good:
         return ()

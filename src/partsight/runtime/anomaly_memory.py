@@ -6,18 +6,21 @@ import cv2
 import numpy as np
 
 from partsight.errors import ModelError
-from partsight.runtime.card import Anomalies
+from partsight.runtime.card import MemorySettings
 from partsight.runtime.frame_check import histogram
 from partsight.runtime.model_folder import ANOMALY_GRAPH, BACKBONE_GRAPHS
 from partsight.runtime.session import open_graph
 
 BRIGHT_SHARE, BRIGHT, MOST_GAIN = 0.02, 240, 5
+MOST_LOCAL_SHARE, CALM = 0.4, 0.3
 
 
-class AnomalyModel:
+class AnomalyMemory:
     """It reads every frame at one size, so its time and memory do not grow with the photograph."""
 
-    def __init__(self, card: Anomalies, read: Callable[[str], bytes], threads: int | None = None) -> None:
+    def __init__(
+        self, card: MemorySettings, read: Callable[[str], bytes], threads: int | None = None
+    ) -> None:
         self.size, self.levelled = card.size, card.levelled
         self.backbones = [open_graph(read(BACKBONE_GRAPHS[name]), threads) for name in card.backbones]
         self.graph = open_graph(read(ANOMALY_GRAPH), threads)
@@ -29,11 +32,13 @@ class AnomalyModel:
         return [backbone(picture)[0] for backbone in self.backbones]
 
     def __call__(self, frame: np.ndarray) -> tuple[np.ndarray, float]:
-        """The heat of each cell, and how strange the frame is as a whole. For both, 1 is the limit."""
-        heat, strangeness = self.graph(*self.features(frame))
-        if not np.isfinite(heat.sum() + strangeness):  # or every piece would look flawless
+        """The heat of each cell, and how far the frame is out of distribution. For both, 1 is the limit."""
+        heat, distance = self.graph(*self.features(frame))
+        if not np.isfinite(heat.sum() + distance):  # or every piece would look flawless
             raise ModelError("The model gave a heat map that is not numbers. Train it again.")
-        return heat, float(strangeness)
+        # In a fixture one defect changes the whole frame's statistics. The rest of the frame is calm then.
+        local = 0 < np.mean(heat >= 1) <= MOST_LOCAL_SHARE and np.median(heat) < CALM
+        return heat, 0 if local else float(distance)
 
 
 def level(picture: np.ndarray) -> np.ndarray:

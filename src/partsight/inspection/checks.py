@@ -1,0 +1,60 @@
+"""What one check made of one piece: it holds, it is broken, or its answer is unknown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from partsight.inspection.observation import Placement, Unknown
+from partsight.inspection.record import Cause
+from partsight.inspection.regions import Region
+
+MOST_SCORE = 1e6
+
+Value = int | float | list[float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """Masks are over all the objects of the piece."""
+
+    title: str
+    holds: bool  # on what was found, which settles nothing if it is `unknown`
+    finding: str
+    nearness: float  # to breaking, where 1 is the limit
+    value: Value = None  # the count, the sizes or the distance
+    culprits: Any = False  # a mask: the objects that broke it, which a missing one cannot be
+    sized: Any = False  # a mask: the objects whose unseen part could change the answer
+    spare: int = 0  # how many of those it could bear
+    needs: Sequence[Region | None] = (None,)  # what must be in view; None is the whole piece
+    shape: np.ndarray | Region | None = field(default=None, repr=False)  # to draw: a region, or two ends
+    caption: str = ""  # of that shape
+    cause: int = Cause.NONE  # the rule's number, or a `Cause`
+    unknown: Unknown | None = None
+
+    @property
+    def broken(self) -> bool:
+        return not self.holds and not self.unknown
+
+    @property
+    def score(self) -> float:
+        """The nearness to four decimals, under 1 exactly if it holds."""
+        rounded = round(min(self.nearness, MOST_SCORE), 4)
+        return min(rounded, 0.9999) if self.holds else max(rounded, 1.0)
+
+    def __str__(self) -> str:
+        return f"{self.title}: {self.finding}"
+
+
+def piece_size(placement: Placement | None) -> list[Check]:
+    """Locating takes a piece's size and shape out, so no comparison would notice them."""
+    if placement is None or placement.stretch_limits is None:
+        return []
+    least, most = placement.stretch_limits
+    nearness = abs(2 * placement.stretches - least - most) / (most - least)
+    worst = placement.stretches[nearness.argmax()]
+    finding = f"measured {worst:.3f} times the reference, expected {least:.3f} to {most:.3f}"
+    return [
+        Check("size of the piece", nearness.max() < 1, finding, float(nearness.max()), cause=Cause.PIECE_SIZE)
+    ]

@@ -1,0 +1,115 @@
+"""From a photograph to an observation: locate the piece, run every tool, and check the frame."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partsight._utils.odds import odds, scaled
+from partsight.detections import Detections
+from partsight.geometry.calibration import Calibration
+from partsight.geometry.fit import Fit
+from partsight.geometry.homography import size_of
+from partsight.inspection.false_parts import FalseParts
+from partsight.inspection.observation import Observation, Unknown
+from partsight.inspection.record import Cause
+from partsight.inspection.rule_set import RuleSet
+from partsight.inspection.visibility import placement_of
+from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
+from partsight.runtime.detector import Detector
+from partsight.runtime.references import NO_MATCH
+from partsight.runtime.tools import DETECTOR, MEMORY
+from partsight.runtime.tools.quality import FrameCheck
+from partsight.runtime.tools.view import Findings, View
+
+LEAST_CELLS = 40  # along the frame, as far as the slack around an anomaly goes
+GROSS = 3  # heat of the memory. Training showed it labelled objects, so what is this unlike them is none.
+
+
+class Observer:
+    """Everything is opened here, so that a damaged folder is refused before the first piece."""
+
+    def __init__(self, detector: Detector, rules: RuleSet, calibration: Calibration | None) -> None:
+        self.detector, self.rules, self.calibration = detector, rules, calibration
+        self.frame_check = FrameCheck(detector.card, detector.read_part, detector.threads)
+        self.tools = {
+            name: tool for name, tool in detector.toolbox.tools.items() if rules.anomalies or name == DETECTOR
+        }
+        self.false_parts = FalseParts(detector, rules)
+
+    def __call__(self, rgb: np.ndarray, min_score: float) -> Observation:
+        locator = self.detector.locator
+        fits: list[Fit | None] = [*locator.locate(rgb)] if locator else [None]
+        if not fits:
+            return Observation(
+                Detections.empty(self.detector.classes), size_of(rgb), Unknown(NO_MATCH, Cause.NO_MATCH)
+            )
+        views = [self.detector.toolbox.view(rgb, fit, min_score) for fit in fits]
+        findings = [{name: tool(views[0]) for name, tool in self.tools.items()}]
+        for view in views[1:]:  # only a network that reads the reference sees another pose differently
+            same = () if self.detector.card.is_paired else (DETECTOR,)
+            findings.append(
+                {name: findings[0][name] if name in same else tool(view) for name, tool in self.tools.items()}
+            )
+        best, *others = (self._observe(*pair, min_score) for pair in zip(views, findings, strict=True))
+        return replace(best, alternatives=tuple(others))
+
+    def _observe(self, view: View, findings: dict[str, Findings], min_score: float) -> Observation:
+        found = findings.get(DETECTOR, Findings()).objects or Detections.empty(self.detector.classes)
+        ignored = self.rules.ignored_for_anomalies(view.fit)
+        maps = {name: each.anomalies.without(ignored) for name, each in findings.items() if each.anomalies}
+        anomalies = AnomalyMap.hottest([*maps.values()]) if maps else None
+        unusable, reasons = self._quality(view, anomalies)
+        reasons += [each.out_of_distribution for each in findings.values() if each.out_of_distribution]
+        observation = Observation(
+            found,
+            view.size,
+            unusable,
+            tuple(Unknown(reason, Cause.STRANGE_FRAME) for reason in reasons[:1]),
+            fit=view.fit,
+            placement=placement_of(view, moved=any(each.moved for each in findings.values())),
+            notes=tuple(each.note for each in findings.values() if each.note),
+        )
+        if unusable or anomalies is None:  # what is unlike a good piece there is the frame's fault
+            return observation
+        unknowns = (*observation.unknowns, *self.false_parts.mark(view, found, maps, anomalies))
+        found = _joined(found, self._boxes_of(anomalies, min_score))
+        return replace(
+            observation,
+            detections=found,
+            unknowns=unknowns,
+            heat=anomalies.heat,
+            gross=maps[MEMORY].peaks_in(found.boxes) >= GROSS if MEMORY in maps else None,
+            # A coarse map's slack must not let one allowed object excuse a card that hides several.
+            cell=min(max(float(each.cell.max()) for each in maps.values()), max(view.size) / LEAST_CELLS),
+        )
+
+    def _quality(self, view: View, anomalies: AnomalyMap | None) -> tuple[Unknown | None, list[str]]:
+        """Why the frame is unusable, or else why it is a sound picture of something else."""
+        if self.calibration and (reason := self.calibration.refusal(view.size)):
+            return Unknown(f"It cannot be measured: {reason}.", Cause.WRONG_SIZE), []
+        if reason := self.frame_check.wrong_size(view):
+            return Unknown(reason, Cause.WRONG_SIZE), []
+        flaw = self.frame_check.flaw(view, anomalies)
+        if flaw and flaw.unusable:
+            return Unknown(flaw.reason, Cause.STRANGE_FRAME), []
+        return None, [flaw.reason] if flaw else []
+
+    def _boxes_of(self, anomalies: AnomalyMap, min_score: float) -> Detections:
+        """A labelled class may be named `anomaly` too. Its threshold must not move the map's limit."""
+        card = self.detector.card
+        own = odds(card.thresholds[ANOMALY] if card.has_classes and ANOMALY in card.classes else AT_LIMIT)
+        if own == 1:
+            return anomalies.detections(min_score)
+        found = anomalies.detections(float(scaled(min_score, 1 / own)))
+        return replace(found, scores=scaled(found.scores, own))
+
+
+def _joined(found: Detections, anomalies: Detections) -> Detections:
+    classes = tuple(dict.fromkeys((*found.classes, ANOMALY)))
+    both = Detections(
+        np.concatenate([found.boxes, anomalies.boxes]),
+        np.concatenate([found.scores, anomalies.scores]),
+        np.concatenate([found.labels, np.full(len(anomalies), classes.index(ANOMALY))]),
+        classes,
+    )
+    return both[np.argsort(-both.scores, kind="stable")]

@@ -1,0 +1,94 @@
+"""The anomaly memory as a tool. A reference changes how it sees the piece, and never whether it runs."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from partsight.geometry.difference import grid_of
+from partsight.geometry.fit import Fit
+from partsight.geometry.homography import size_of
+from partsight.geometry.pairing import upright
+from partsight.geometry.references import Reference
+from partsight.runtime.anomaly_map import AnomalyMap
+from partsight.runtime.anomaly_memory import AnomalyMemory
+from partsight.runtime.card import ModelCard
+from partsight.runtime.frame_check import ANOTHER_SCENE
+from partsight.runtime.tools.view import Findings, View
+
+# Where the reference itself is over the limit, a piece may be so many times as far: two good pieces'
+# scores differ by less in 39 cases of 40.
+ROOM = 1.75
+REACH = 32  # px of what the memory reads, over which one place raises the heat
+OTHER_SIZE = 1.04, 1.5  # a piece that is so much too large or small is neither in tolerance nor rescaled
+
+
+class MemoryTool:
+    def __init__(self, card: ModelCard, memory: AnomalyMemory) -> None:
+        self.card, self.memory = card, memory
+        self._remembered = card.references.remembered if card.references else ()
+        self._of_reference = lru_cache(64)(lambda ref: self._in_place(ref.rgb, Fit.of_itself(ref)))
+
+    def __call__(self, view: View) -> Findings:
+        """The frame is first read as it lies, which gives the same result as without a reference."""
+        if usual := view.as_trained:
+            heat, distance = self.memory(usual.frame)
+            if (heat.max() < 1 and distance < 1) or not self._blames_the_pose(usual):
+                return _findings(view, np.rot90(heat, -(view.quarters or 0)), distance)
+        if view.design and view.design.fit.reference.sha256 in self._remembered:
+            fit, shared = view.design
+            heat, distance = self._in_place(view.rgb, fit)
+            return _findings(view, fit.map_to_photo(heat * shared), distance * shared.min())
+        assert view.fit
+        return self._against_reference(view, view.fit)
+
+    def _blames_the_pose(self, view: View) -> bool:
+        """Whether even the reference would not pass where this piece lies. A size is no pose."""
+        if view.fit is None or OTHER_SIZE[0] < np.exp(abs(np.log(view.fit.stretches)).max()) < OTHER_SIZE[1]:
+            return False
+        heat, distance = self.memory(view.control)
+        inside = cv2.erode(view.fit.covered(size_of(heat)), np.ones((3, 3), np.uint8))
+        return bool((heat * inside).max() >= 1 or distance >= 1)
+
+    def _against_reference(self, view: View, fit: Fit) -> Findings:
+        """A memory of one design cannot judge another, so its limits rise where it rejects the reference."""
+        heat, distance = self._in_place(view.rgb, fit)
+        own, own_distance = self._of_reference(fit.reference)
+        reach = REACH * own.shape[1] * (1 + 2 * self._margins(fit.reference)[0]) / self.memory.size[0]
+        own = cv2.dilate(own, np.ones((3, 3), np.uint8), iterations=round(reach))
+        note = (
+            f"The reference is unlike the training images over {np.mean(own >= 1):.0%} of its area. "
+            "There, the comparison with it is the main check for anomalies."
+        )
+        heat, distance = heat / _limit(own), distance / float(_limit(own_distance))
+        return _findings(view, fit.map_to_photo(heat), distance, moved=True, note=note * bool(own.max() >= 1))
+
+    def _in_place(self, rgb: np.ndarray, fit: Fit) -> tuple[np.ndarray, float]:
+        """The heat over the reference, of the piece in its pose and light."""
+        picture = upright(rgb, fit)
+        margins = self._margins(fit.reference)
+        across, down = (margins * size_of(picture)).round().astype(int).tolist()
+        picture = cv2.copyMakeBorder(picture, down, down, across, across, cv2.BORDER_REFLECT)
+        heat, distance = self.memory(self.card.preprocessing.without_ace().apply(picture))
+        columns, rows = grid = grid_of(fit.reference)
+        across, down = (margins * grid).round().astype(int).tolist()
+        heat = cv2.resize(
+            heat, (columns + 2 * across, rows + 2 * down), interpolation=cv2.INTER_NEAREST_EXACT
+        )
+        return heat[down : down + rows, across : across + columns], distance
+
+    def _margins(self, reference: Reference) -> np.ndarray:
+        """As shares of its sides. They give a cropped reference the scale that the memory learnt."""
+        limits = self.card.frame_limits
+        growth = np.divide(limits.usual_size if limits else reference.size, reference.size)
+        return (growth / min(1, growth.min()) - 1) / 2
+
+
+def _limit(own: np.ndarray | float) -> np.ndarray:
+    return np.where(own >= 1, ROOM * own, 1).astype(np.float32)
+
+
+def _findings(view: View, heat: np.ndarray, distance: float, moved: bool = False, note: str = "") -> Findings:
+    reason = f"{ANOTHER_SCENE}: it is {distance:.2f} times as far from them as is allowed."
+    anomalies = AnomalyMap(np.ascontiguousarray(heat), view.size)
+    return Findings(None, anomalies, reason if distance >= 1 else None, moved, note or None)

@@ -1,0 +1,231 @@
+"""Training a model without classes, from good pieces and any references.
+
+Any number of located pieces set the limits of the difference. From ten on, a memory learns them too, in their
+reference's pose: it knows a shiny screw from an empty hole, which differ from the reference alike.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+
+from partsight._utils.text import counted
+from partsight.data.dataset import Sample, varied_order
+from partsight.data.splitting import TrainingSplit
+from partsight.errors import DatasetError, ModelError, TrainingError
+from partsight.evaluation.report.anomalies import ScoredPiece
+from partsight.geometry.difference import grid_of
+from partsight.geometry.pairing import upright_size
+from partsight.models.anomaly.features import CELL, DINOV2
+from partsight.models.layers.backbone import RESNET18, Backbone, find_weights, full_name
+from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
+from partsight.runtime.card import ModelCard, Suppression
+from partsight.runtime.preprocessing import Preprocessing
+from partsight.training.anomaly.frame_limits import frame_limits
+from partsight.training.anomaly.graphs import cnn_graph, stored, vit_graph
+from partsight.training.anomaly.learning import Learnt, MemoryRecipe
+from partsight.training.anomaly.limits import moved_by_faulty
+from partsight.training.anomaly.pictures import shrunk, size_for
+from partsight.training.appearance import ODD, Backbones, remember
+from partsight.training.export.package import Fitted
+from partsight.training.inputs import given_pieces
+from partsight.training.listener import Listener
+from partsight.training.options import Options
+from partsight.training.pairing import Fits, Pairing
+from partsight.training.reference_limits import ENOUGH_PIECES
+from partsight.training.screening import without_odd_frames
+
+LEAST_PIECES, MOST_PIECES, MOST_FAULTY = 10, 240, 120
+LEAST_PICTURES = 72  # which shifted copies of a few pieces fill up to
+CELLS = 576  # more found no more in any set that was tried, and DINOv2's time grows with their square
+MOST_CELLS = 2304
+MOST_ENLARGEMENT = 1.5
+FEATURE_CELLS = 300_000  # of all pictures together, for which the features take 700 MB
+FEW_PIECES = 50
+RECIPE = MemoryRecipe(bank=4096, smoothing=0.6, rejects=0.025, strange_room=4)
+NOISE = 6  # grey levels
+
+
+def fit_good_pieces(
+    split: TrainingSplit, pairing: Pairing | None, options: Options, listener: Listener
+) -> Fitted:
+    good, faulty = given_pieces(split, "good"), given_pieces(split, "faulty")
+    card = ModelCard(
+        model=ANOMALY,
+        architecture={},
+        classes=(ANOMALY,),
+        roles=("defect",),
+        preprocessing=Preprocessing(bit_depth=split.train.bit_depth),
+        suppression=Suppression(iou=0.5),
+        thresholds={ANOMALY: AT_LIMIT},
+        training={"images": len(good), "good_parts": len(good), "faulty_parts": len(faulty)},
+    )
+    if pairing is None:
+        return _with_memory(card, good, faulty, split, {}, options, listener)
+    designs, good = pairing.learn(good, listener)
+    known = _of_known_designs(good, split, pairing.fits)
+    designs = designs.model_copy(update={"remembered": pairing.digests(known)})
+    fitted = Fitted(card.model_copy(update={"references": designs}), {})
+    if known:
+        faulty = [sample for sample in faulty if pairing.digests([sample])[0] in designs.remembered]
+        return _with_memory(fitted.card, known, faulty, split, pairing.fits, options, listener)
+    listener.say(
+        f"The limits of the difference come from {counted(len(good), 'good piece')}."
+        if len(good) >= ENOUGH_PIECES
+        else f"With under {ENOUGH_PIECES} good pieces, only large differences are anomalies."
+    )
+    listener.say(
+        f"With {LEAST_PIECES} of one design, the model also learns how they look, and finds fainter faults."
+    )
+    return fitted
+
+
+def _of_known_designs(good: Sequence[Sample], split: TrainingSplit, fits: Fits) -> list[Sample]:
+    """The pieces of those designs that have enough for a memory."""
+    by_design = defaultdict(list)
+    for sample in good:
+        by_design[fits[sample.path].reference].append(sample)
+    return [sample for pieces in by_design.values() if _are_enough(pieces, split) for sample in pieces]
+
+
+def _are_enough(good: Sequence[Sample], split: TrainingSplit) -> bool:
+    return len(good) >= LEAST_PIECES and len({split.groups[each.path] for each in good}) > 1
+
+
+def _require_enough(good: Sequence[Sample], split: TrainingSplit) -> None:
+    if not _are_enough(good, split):
+        pieces = counted(len({split.groups[sample.path] for sample in good}), "piece")
+        raise DatasetError(
+            f"There are {counted(len(good), 'usable good photograph')}, of {pieces}. "
+            f"Give at least {LEAST_PIECES}, of different pieces: the limit is drawn around how they vary."
+        )
+
+
+def _with_memory(
+    card: ModelCard,
+    every: list[Sample],
+    faulty: list[Sample],
+    split: TrainingSplit,
+    fits: Fits,
+    options: Options,
+    listener: Listener,
+) -> Fitted:
+    _require_enough(every, split)
+    sizes = [upright_size(fits[s.path].reference) if fits else (s.width, s.height) for s in every]
+    size = _size(sizes, options.size)
+    good = _in_turn(every, split)[: min(MOST_PIECES, FEATURE_CELLS * CELL**2 // (size[0] * size[1]))]
+    preprocessing = card.preprocessing.model_copy(update={"size": size})
+    listener.say(
+        f"Learning how {counted(len(good), 'good piece')} look"
+        + (f", taken from across all {len(every)}" if len(good) < len(every) else "")
+        + f". Each is read at {size[0]}x{size[1]}, in cells of about "
+        f"{CELL / preprocessing.scale_for(*sizes[0]):.0f} px of the photograph."
+    )
+    frames = shrunk(good, preprocessing, size, fits)
+    if not fits:  # located pieces were screened against their reference
+        frames = without_odd_frames(frames, listener)
+        _require_enough(list(frames), split)
+    if _of_one_piece([frame.pixels for frame in frames.values()]):
+        listener.say(
+            "These photographs differ by little more than noise. If they show one piece, other good pieces "
+            "will not pass: photograph several."
+        )
+    backbones_for = partial(_backbones, options, listener)
+    learnt, backbones = remember(
+        frames, split, RECIPE, backbones_for, listener, copies=LEAST_PICTURES - len(frames)
+    )
+    if faults := shrunk(_in_turn(faulty, split)[:MOST_FAULTY], preprocessing, size, fits):
+        factor = moved_by_faulty(
+            learnt.scores, np.array([_peak(learnt, backbones, f.pixels) for f in faults.values()])
+        )
+        learnt.network.limits.factor.mul_(factor)
+        learnt = replace(learnt, heat=learnt.heat / factor)
+    _say_what_to_expect(learnt, listener)
+
+    fields: dict[str, Any] = {
+        "architecture": {"backbones": [_cnn_name(options), DINOV2][: len(backbones)]},
+        "preprocessing": preprocessing,
+        "familiar": frame_limits({*every} - ({*good} - {*frames}), [f.measures for f in frames.values()]),
+        "anomalies": learnt.settings,
+        "training": card.training | {"images": len(frames), "good_parts": len(frames)},
+    }
+    held_out = [_scored(sample, heat, fits) for sample, heat in zip(frames, learnt.heat, strict=True)]
+    return Fitted(card.model_copy(update=fields), stored(learnt, backbones), held_out=held_out)
+
+
+def _scored(sample: Sample, heat: np.ndarray, fits: Fits) -> ScoredPiece:
+    score = float(heat.max())
+    if fit := fits.get(sample.path):
+        heat = fit.map_to_photo(
+            cv2.resize(heat, grid_of(fit.reference), interpolation=cv2.INTER_NEAREST_EXACT)
+        )
+    return ScoredPiece(sample, score, AnomalyMap(heat, (sample.width, sample.height)), odd=score >= ODD)
+
+
+def _say_what_to_expect(learnt: Learnt, listener: Listener) -> None:
+    listener.say(
+        f"Expect about {100 * learnt.expected_rejects:.0f}% of good pieces to be rejected. Over the limit, "
+        "each scored without itself and its repeats: "
+        f"{np.sum(learnt.scores >= 1)} of these {len(learnt.scores)}."
+    )
+    if learnt.pieces < FEW_PIECES:
+        listener.say(
+            f"That is a rough figure from {learnt.pieces} pieces, and after a margin: the limit is "
+            f"{1 / np.median(learnt.scores) - 1:.0%} above the typical piece's score. "
+            "Add good pieces that fail with --from MODEL --good DIR."
+        )
+
+
+def _of_one_piece(pictures: Sequence[np.ndarray]) -> bool:
+    changes = [cv2.blur(a.astype(np.float32) - b, (5, 5)) for a, b in pairwise(pictures)]
+    return float(np.median([np.abs(change).max() for change in changes])) < NOISE
+
+
+def _in_turn(samples: Sequence[Sample], split: TrainingSplit) -> list[Sample]:
+    """An order of which every beginning has as many different pieces and lots as it can."""
+    return [samples[row] for row in varied_order([[split.groups[sample.path]] for sample in samples])]
+
+
+def _size(sizes: Sequence[tuple[int, int]], short_side: int | None) -> tuple[int, int]:
+    sides = np.median(np.sort(sizes), axis=0)
+    if short_side is None:
+        return size_for(sizes, min(CELLS, float(np.prod(MOST_ENLARGEMENT * sides / CELL))))
+    if (cells := (short_side / CELL) ** 2 * sides[1] / sides[0]) > MOST_CELLS:
+        most = int(CELL * np.sqrt(MOST_CELLS * sides[0] / sides[1]))
+        raise TrainingError(f"--size can be at most {most} for good pieces of this shape, not {short_side}.")
+    return size_for(sizes, cells)
+
+
+def _cnn_name(options: Options) -> str:
+    return full_name(options.backbone or RESNET18)
+
+
+def _backbones(options: Options, listener: Listener, pictures: list[np.ndarray]) -> Backbones:
+    name, given = _cnn_name(options), options.backbone_weights
+    backbones = {"cnn": cnn_graph(Backbone(name, (8, 16), pretrained=find_weights(name, given)), pictures)}
+    weights: Path | None = None
+    if not given:
+        weights = find_weights(DINOV2, given)
+    elif len(given) > 1 or given[0].is_dir():
+        with suppress(ModelError):
+            weights = find_weights(DINOV2, given)
+    if weights:
+        return backbones | {"vit": vit_graph(weights, pictures)}
+    listener.say(
+        f"--backbone-weights has no file for {DINOV2}, so the model has the CNN alone, which misses fine "
+        "cracks in a texture. Repeat the option to add that file."
+    )
+    return backbones
+
+
+@torch.no_grad()
+def _peak(learnt: Learnt, backbones: Backbones, pixels: np.ndarray) -> float:
+    return float(learnt.network(*(backbone(pixels)[None] for backbone in backbones.values()))[0].max())
