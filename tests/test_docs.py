@@ -113,7 +113,9 @@ def test_the_readme_lists_every_page():
 @each_page
 def test_every_command_parses(page):
     assert not complaints(code_lines(page), whole=True) | complaints(code_spans(page), whole=False)
-    scripts = re.findall(r"\bbenchmarks/\w+\.(?:py|sh)", page.read_text("utf-8"))
+    text = page.read_text("utf-8")
+    scripts = re.findall(r"\bbenchmarks/[\w/]+\.(?:py|sh)", text)
+    scripts += [f"{name.replace('.', '/')}.py" for name in re.findall(r"-m (benchmarks[\w.]*)", text)]
     assert not [script for script in scripts if not (ROOT / script).exists()]
 
 

@@ -1,0 +1,1 @@
+"""Benchmarks of the default detector's accuracy and speed."""

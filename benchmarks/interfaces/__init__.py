@@ -1,0 +1,1 @@
+"""Benchmarks of the commands, the sources of frames and the installation."""

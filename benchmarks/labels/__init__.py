@@ -1,0 +1,1 @@
+"""Benchmarks of label formats, splits and metrics."""

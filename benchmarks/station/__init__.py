@@ -1,0 +1,1 @@
+"""Benchmarks of a station on loopback. They need Linux and the `test` extra."""

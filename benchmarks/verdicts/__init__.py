@@ -1,0 +1,1 @@
+"""Benchmarks of how often a verdict is wrong."""
