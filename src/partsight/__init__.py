@@ -3,49 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from partsight.errors import PartsightError
+from partsight.errors import PartsightError as PartsightError
 
-if TYPE_CHECKING:
-    from partsight.analysis.compare import compare
-    from partsight.api import train
-    from partsight.detections import Detections
-    from partsight.evaluation.evaluating import evaluate
-    from partsight.geometry.calibration import Calibration
-    from partsight.geometry.chessboard import calibrate
-    from partsight.images.ace import ace
-    from partsight.inspection.inspector import Inspector, load_inspector
-    from partsight.inspection.verdict import Inspection
-    from partsight.pipelines.detecting import DetectionResult, detect
-    from partsight.pipelines.enhancing import enhance
-    from partsight.pipelines.inspecting import InspectionResult, inspect
-    from partsight.pipelines.pictures import draw
-    from partsight.pipelines.results import Results
-    from partsight.qualification import qualify
-    from partsight.runtime.detector import Detector, load
-
-__all__ = [
-    "Calibration",
-    "DetectionResult",
-    "Detections",
-    "Detector",
-    "Inspection",
-    "InspectionResult",
-    "Inspector",
-    "PartsightError",
-    "Results",
-    "ace",
-    "calibrate",
-    "compare",
-    "detect",
-    "draw",
-    "enhance",
-    "evaluate",
-    "inspect",
-    "load",
-    "load_inspector",
-    "qualify",
-    "train",
-]
+if TYPE_CHECKING:  # "as" marks each name as public for type checkers
+    from partsight.analysis.compare import compare as compare
+    from partsight.api import train as train
+    from partsight.detections import Detections as Detections
+    from partsight.evaluation.evaluating import evaluate as evaluate
+    from partsight.geometry.calibration import Calibration as Calibration
+    from partsight.geometry.chessboard import calibrate as calibrate
+    from partsight.images.ace import ace as ace
+    from partsight.inspection.inspector import Inspector as Inspector
+    from partsight.inspection.inspector import load_inspector as load_inspector
+    from partsight.inspection.verdict import Inspection as Inspection
+    from partsight.pipelines.detecting import DetectionResult as DetectionResult
+    from partsight.pipelines.detecting import detect as detect
+    from partsight.pipelines.enhancing import enhance as enhance
+    from partsight.pipelines.inspecting import InspectionResult as InspectionResult
+    from partsight.pipelines.inspecting import inspect as inspect
+    from partsight.pipelines.pictures import draw as draw
+    from partsight.pipelines.results import Results as Results
+    from partsight.qualification import qualify as qualify
+    from partsight.runtime.detector import Detector as Detector
+    from partsight.runtime.detector import load as load
 
 # Imported on first use, so that `import partsight` and `--help` wait for no NumPy or OpenCV.
 _HOMES = {
@@ -70,6 +50,8 @@ _HOMES = {
     "qualify": "qualification",
     "train": "api",
 }
+if not TYPE_CHECKING:  # they would read a computed list as hiding the names above
+    __all__ = sorted(["PartsightError", *_HOMES])
 
 
 def __getattr__(name: str) -> Any:
@@ -80,4 +62,4 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     """For completion in a notebook."""
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_HOMES})
