@@ -4,16 +4,13 @@ from importlib.util import find_spec
 
 from partsight.errors import PartsightError
 
-TRAINING_PACKAGES = ("torch", "torchvision", "timm", "accelerate", "safetensors", "onnx")
-SERVING_PACKAGES = ("fastapi", "uvicorn", "python_multipart")
-
 
 def require_training(purpose: str = "Training") -> None:
-    require_extra("train", TRAINING_PACKAGES, purpose)
+    require_extra("train", ("torch", "torchvision", "timm", "accelerate", "safetensors", "onnx"), purpose)
 
 
 def require_serving() -> None:
-    require_extra("serve", SERVING_PACKAGES, "Serving")
+    require_extra("serve", ("fastapi", "uvicorn", "python_multipart"), "Serving")
 
 
 def require_extra(extra: str, packages: tuple[str, ...], purpose: str) -> None:

@@ -1,6 +1,6 @@
 """`partsight check`"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +14,7 @@ from partsight.cli.options import Data, Group, Images, Json, SkipBad, Split, Unl
 from partsight.outputs.summary import summary_kind, write_summary
 
 if TYPE_CHECKING:
-    from partsight.data.checking import Findings
+    from partsight.data.checking import Findings, Member
 
 Sheet = Annotated[
     Path | None, Option(metavar="FILE", help="Draw a contact sheet of the labels: .png or .jpg.")
@@ -88,7 +88,7 @@ def _print_contents(console: Console, findings: "Findings") -> None:
 
 
 def _print_faults(console: Console, findings: "Findings") -> None:
-    faults = [(heading, lines) for heading, lines in _faults(findings) if lines]
+    faults = [(heading, lines) for heading, lines in _faults(findings).items() if lines]
     for heading, lines in faults:
         console.print(f"{heading}: {len(lines)}")
         for line in lines[:_EXAMPLES]:
@@ -99,27 +99,27 @@ def _print_faults(console: Console, findings: "Findings") -> None:
         console.print("Nothing was repaired or left out, and no fault was found.")
 
 
-def _faults(findings: "Findings") -> Iterator[tuple[str, Sequence[str]]]:
+def _faults(findings: "Findings") -> dict[str, Sequence[str]]:
+    """The lines to print under each heading."""
     from partsight.data.checking import ENOUGH_PHOTOGRAPHS
 
-    for kind, places in findings.notes.items():
-        yield kind[:1].upper() + kind[1:], places
-    for heading, groups in [
-        ("Photographs with copies in more than one split", findings.duplicates_across_splits),
-        ("Pairs of neighbouring video frames in different splits", findings.frames_across_splits),
-        ("Lots in more than one split", findings.lots_across_splits),
-    ]:
-        examples = [{member.split or "no split": member.image for member in members} for members in groups]
-        yield heading, [", ".join(f"{image} ({split})" for split, image in it.items()) for it in examples]
-    yield (
-        "Class names that differ only by case or spaces, and count as different classes",
-        [listed(names) for names in findings.similar_class_names],
-    )
-    yield (
-        f"Classes too rare to judge, in fewer than {ENOUGH_PHOTOGRAPHS} photographs",
-        [
-            f"{it.name!r}: {counted(it.objects, 'object')} in {counted(it.photographs, 'photograph')}"
-            for it in findings.classes
-            if it.name in findings.rare_classes
-        ],
-    )
+    similar = [listed(names) for names in findings.similar_class_names]
+    rare = [
+        f"{it.name!r}: {counted(it.objects, 'object')} in {counted(it.photographs, 'photograph')}"
+        for it in findings.classes
+        if it.name in findings.rare_classes
+    ]
+    return {
+        **{kind[:1].upper() + kind[1:]: places for kind, places in findings.notes.items()},
+        "Photographs with copies in more than one split": _examples(findings.duplicates_across_splits),
+        "Pairs of neighbouring video frames in different splits": _examples(findings.frames_across_splits),
+        "Lots in more than one split": _examples(findings.lots_across_splits),
+        "Class names that differ only by case or spaces, and count as different classes": similar,
+        f"Classes too rare to judge, in fewer than {ENOUGH_PHOTOGRAPHS} photographs": rare,
+    }
+
+
+def _examples(groups: list[list["Member"]]) -> list[str]:
+    """For each group of images, one from each of its splits."""
+    by_split = [{member.split or "no split": member.image for member in members} for members in groups]
+    return [", ".join(f"{image} ({split})" for split, image in each.items()) for each in by_split]

@@ -8,40 +8,29 @@ from typing import Annotated
 from rich.console import Console
 from typer import Exit, Option
 
+from partsight.cli import options
 from partsight.cli.display.console import err, for_summary, table
 from partsight.cli.display.following import following
-from partsight.cli.options import (
-    Calibration,
-    DeviceOption,
-    Draw,
-    Json,
-    LabelFormat,
-    Model,
-    Reference,
-    Sources,
-    Tile,
-    Watch,
-)
 
 
 def detect(
-    model: Model,
-    sources: Sources,
-    json_file: Json = None,
-    draw: Draw = None,
+    model: options.Model,
+    sources: options.Sources,
+    json_file: options.Json = None,
+    draw: options.Draw = None,
     min_score: Annotated[
         float | None, Option(metavar="S", help="Report from this score, not from the model's thresholds.")
     ] = None,
-    watch: Watch = False,
-    reference: Reference = None,
-    calibration: Calibration = None,
-    tile: Tile = None,
-    device: DeviceOption = None,
+    watch: options.Watch = False,
+    reference: options.Reference = None,
+    calibration: options.Calibration = None,
+    tile: options.Tile = None,
+    device: options.DeviceOption = None,
     labels_out: Annotated[
         Path | None, Option(metavar="DIR", help="Write the detections as labels, for a labelling tool.")
     ] = None,
     label_format: Annotated[
-        LabelFormat | None, Option("--format", help="The format of those labels.")
+        options.LabelFormat | None, Option("--format", help="The format of those labels.")
     ] = None,
     voc_results: Annotated[
         Path | None, Option(metavar="DIR", help="Write result files for the PASCAL VOC evaluation server.")
@@ -93,28 +82,22 @@ class Tally:
 
     def __init__(self, classes: tuple[str, ...]) -> None:
         self.images_with = {name: Counter[int]() for name in classes}
-        self.images = self.empty = self.objects = 0
+        self.images = self.empty = 0
 
     def add(self, counts: Counter[str]) -> None:
         self.images, self.empty = self.images + 1, self.empty + (not counts)
-        self.objects += counts.total()
         for name, images in self.images_with.items():
             images[counts[name]] += 1
 
     def print(self, console: Console, unread: int) -> None:
+        found = {name: sum(count * n for count, n in each.items()) for name, each in self.images_with.items()}
         if self.images:
             rows = [
-                (
-                    name,
-                    sum(count * n for count, n in images.items()),
-                    self.images - images[0],
-                    min(images),
-                    max(images),
-                )
+                (name, found[name], self.images - images[0], min(images), max(images))
                 for name, images in self.images_with.items()
             ]
             console.print(table(("class", "found", "in images", "fewest", "most"), rows))
         console.print(
-            f"Objects: {self.objects}. Images: {self.images} read, {self.empty} of them with nothing found"
-            + (f"; {unread} NOT READ." if unread else ".")
+            f"Objects: {sum(found.values())}. Images: {self.images} read, "
+            f"{self.empty} of them with nothing found" + (f"; {unread} NOT READ." if unread else ".")
         )
