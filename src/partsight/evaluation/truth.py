@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,8 +38,8 @@ def read_truth(
     unlabelled_good: bool = False,
 ) -> Truth:
     """A Dataset is taken whole. Of a path with several splits and none named, test is taken, or else val."""
-    folders = _paths(good), _paths(bad)
-    if data is None and not any(folders):
+    good, bad = as_paths(good), as_paths(bad)
+    if data is None and not (good or bad):
         raise PartsightError(
             "Give the pieces to measure on: labelled DATA, or folders with --good and --bad."
         )
@@ -50,27 +50,23 @@ def read_truth(
     if isinstance(data, Dataset):
         sets.append(data)
     elif data is not None:
-        source = Path(data)
+        source, folder = Path(data), None if images is None else Path(images)
         whole = read_dataset(
-            source,
-            images=None if images is None else Path(images),
-            split=split,
-            skip_bad=skip_bad,
-            unlabelled_good=unlabelled_good,
+            source, images=folder, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good
         )
         part, notes = (whole, []) if split else _held_out_part(whole)
         sets.append(part)
         notes += _counted_notes("In the labels", whole)
-    if any(folders):
-        sets.append(read_pieces(good=folders[0], bad=folders[1], skip_bad=skip_bad, to_train=False))
+    if good or bad:
+        sets.append(read_pieces(good, bad, skip_bad=skip_bad, to_train=False))
         notes += _counted_notes("Among the pieces", sets[-1])
-    name = ", ".join(str(path) for path in (source, *folders[0], *folders[1]) if path)
-    return Truth(merge(sets) if any(folders) else sets[0], source, tuple(notes), name or Truth.name)
+    name = ", ".join(str(path) for path in (source, *good, *bad) if path)
+    return Truth(merge(sets) if good or bad else sets[0], source, tuple(notes), name or Truth.name)
 
 
 def places_read(data: PathLike | Dataset | None, images: PathLike | None, *pieces: Folders) -> list[Path]:
     """Where `read_truth` would read, and so where no output may go."""
-    folders = [path for given in pieces for path in _paths(given)]
+    folders = [path for given in pieces for path in as_paths(given)]
     if data is None or isinstance(data, Dataset):
         return folders
     return [*places_of(Path(data), None if images is None else Path(images)), *folders]
@@ -85,7 +81,8 @@ def as_anomalies(truth: Truth) -> Truth:
     return replace(truth, dataset=replace(dataset, classes=(ANOMALY,), samples=samples), notes=notes)
 
 
-def _paths(given: Folders) -> list[Path]:
+def as_paths(given: PathLike | Iterable[PathLike] | None) -> list[Path]:
+    """One path, several or none, as a list."""
     return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given or ()))
 
 

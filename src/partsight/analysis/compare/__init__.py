@@ -1,16 +1,14 @@
 """`partsight.compare`: models and detections files side by side."""
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from partsight._utils.guard import NEW_FOLDER, guard_outputs
-from partsight.analysis.compare.comparison import Comparison, open_subjects, score_subjects
-from partsight.data.reading.layout import places_of
+from partsight.analysis.compare.comparison import Comparison, distinct_names, score_subjects
 from partsight.errors import PartsightError
-from partsight.evaluation.evaluating import PathLike, Track
-from partsight.evaluation.truth import read_truth
+from partsight.evaluation.evaluating import PathLike, Track, open_subject
+from partsight.evaluation.truth import as_paths, places_read, read_truth
 from partsight.runtime.model_folder import CARD
 
 
@@ -30,23 +28,19 @@ def compare(
 
     The options are those of `partsight compare`. Each model's images pass through `track(its name)`.
     """
-    paths = [Path(subjects)] if isinstance(subjects, str | os.PathLike) else list(map(Path, subjects))
-    if not paths:
+    if not (paths := as_paths(subjects)):
         raise PartsightError("There is nothing to compare. Give models' folders or detections files.")
     if out:
-        guard_outputs((Path(out), NEW_FOLDER), inputs=places_of(Path(data), Path(images) if images else None))
-    opened = open_subjects(paths)
+        guard_outputs((Path(out), NEW_FOLDER), inputs=places_read(data, images or None))
+    named = dict(zip(distinct_names(paths), paths, strict=True))
+    opened = {name: open_subject(path) for name, path in named.items()}
     if out:  # a table alone need not wait for Matplotlib
         from partsight.analysis.compare.loss_curves import read_curves
         from partsight.analysis.compare.side_by_side import write_comparison
 
-        runs = {
-            name: read_curves(path)
-            for name, path in zip(opened, paths, strict=True)
-            if (path / CARD).is_file()
-        }
+        runs = {name: read_curves(path) for name, path in named.items() if (path / CARD).is_file()}
     truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)
-    comparison = score_subjects(opened, truth, min_score=min_score, track=track)
+    comparison = score_subjects(opened, truth, min_score, track)
     if not out:
         return comparison
     write_comparison(comparison, runs, Path(out))

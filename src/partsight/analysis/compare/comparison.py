@@ -12,7 +12,7 @@ import numpy as np
 from partsight.data.dataset import Dataset
 from partsight.detections import Detections
 from partsight.errors import DatasetError, ModelError, PartsightError
-from partsight.evaluation.evaluating import Evaluation, Track, assess, open_subject, require_score
+from partsight.evaluation.evaluating import Evaluation, Track, assess, require_score
 from partsight.evaluation.metrics.matching import require_shared_class
 from partsight.evaluation.truth import Truth, as_anomalies
 from partsight.runtime.detector import Detector
@@ -41,11 +41,6 @@ class Comparison:
         return {"subjects": subjects, "notes": list(self.truth.notes)}
 
 
-def open_subjects(paths: Sequence[Path]) -> dict[str, Detector | Path]:
-    """Each model or detections file, under a name of its own."""
-    return dict(zip(distinct_names(paths), map(open_subject, paths), strict=True))
-
-
 def distinct_names(paths: Sequence[Path]) -> list[str]:
     """Each path's last part, behind as many folders as tell it from the others."""
     whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100, links keep their names
@@ -62,11 +57,7 @@ def distinct_names(paths: Sequence[Path]) -> list[str]:
 
 
 def score_subjects(
-    subjects: dict[str, Detector | Path],
-    truth: Truth,
-    *,
-    min_score: float | None = None,
-    track: Callable[[str], Track] = lambda name: iter,
+    subjects: dict[str, Detector | Path], truth: Truth, min_score: float | None, track: Callable[[str], Track]
 ) -> Comparison:
     """Give each subject the figures that `evaluate` would. Models run one at a time, to be timed fairly."""
     require_score(min_score)

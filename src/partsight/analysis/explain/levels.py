@@ -28,8 +28,3 @@ def detect_alone(level: LevelArrays, card: ModelCard, rgb: np.ndarray) -> Detect
     suppression = card.suppression.model_copy(update={"iou": LEVEL_IOU})
     card = card.model_copy(update={"suppression": suppression, "references": None})
     return Detector(card, lambda frame: (level.boxes, level.scores)).detect(rgb, min_score=LEVEL_MIN_SCORE)
-
-
-def most_active(maps: np.ndarray, count: int) -> list[int]:
-    """The channels that vary most over the image; in a map of one cell, the highest."""
-    return np.lexsort((-maps.max(axis=(1, 2)), -maps.std(axis=(1, 2))))[:count].tolist()

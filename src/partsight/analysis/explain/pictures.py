@@ -8,13 +8,7 @@ import numpy as np
 
 from partsight._utils.files import atomic_write
 from partsight._utils.text import counted
-from partsight.analysis.explain.levels import (
-    LEVEL_IOU,
-    LEVEL_MIN_SCORE,
-    LevelArrays,
-    detect_alone,
-    most_active,
-)
+from partsight.analysis.explain.levels import LEVEL_IOU, LEVEL_MIN_SCORE, LevelArrays, detect_alone
 from partsight.analysis.explain.weight_scales import draw_weight_scales
 from partsight.detections import Detections
 from partsight.drawing.sheets import Panel, boxed, columns_for, fitted, sheet
@@ -55,22 +49,24 @@ def _require_channels(levels: Sequence[LevelArrays], channels: Sequence[int]) ->
 def draw_features(level: LevelArrays, rgb: np.ndarray, channels: Sequence[int] = ()) -> np.ndarray:
     """A row of channels before fusion and a row after it, each beside the photograph."""
     photograph = fitted(rgb, MAP_SIDE, MAP_SIDE)
-    rows = (
-        {"Not fused": level.source}
-        if level.fused is None
-        else {"Before fusion": level.source, "After fusion": level.fused}
-    )
+    stages = {"Not fused": level.source}
+    if level.fused is not None:
+        stages = {"Before fusion": level.source, "After fusion": level.fused}
     panels = []
-    for stage, maps in rows.items():
+    for stage, maps in stages.items():
         count, height, width = maps.shape
         panels.append(Panel(photograph, stage, f"{counted(count, 'channel')} of {width}x{height} cells"))
-        panels += [
-            _channel(maps, each, photograph) for each in channels or most_active(maps, DEFAULT_CHANNELS)
-        ]
+        shown = channels or most_active(maps, DEFAULT_CHANNELS)
+        panels += [_channel(maps, channel, photograph) for channel in shown]
     remark = "" if channels else "The channels that vary most here. "
     remark += "Black is a channel's least value, yellow its greatest."
     remark += " Fusion mixes channels: rows do not pair up." * (level.fused is not None)
-    return sheet(f"Feature maps at {level.name}", remark, panels, len(panels) // len(rows))
+    return sheet(f"Feature maps at {level.name}", remark, panels, len(panels) // len(stages))
+
+
+def most_active(maps: np.ndarray, count: int) -> list[int]:
+    """The channels that vary most over the image; in a map of one cell, the highest."""
+    return np.lexsort((-maps.max(axis=(1, 2)), -maps.std(axis=(1, 2))))[:count].tolist()
 
 
 def _channel(maps: np.ndarray, channel: int, photograph: np.ndarray) -> Panel:
