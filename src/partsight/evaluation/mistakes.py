@@ -34,7 +34,7 @@ class Mistake:
 def find_mistakes(pairing: Pairing, thresholds: np.ndarray) -> list[Mistake]:
     """Worst first. A missed object with a false alarm of another class on it is one mistake, a mix-up."""
     best = voc.object_scores(pairing)
-    missed = ~(pairing.difficult | pairing.crowd) & ~(best >= thresholds[pairing.object_labels])
+    missed = pairing.demanded & ~(best >= thresholds[pairing.object_labels])
     alarms = (voc.match(pairing) == Outcome.FALSE_ALARM) & (pairing.scores >= thresholds[pairing.labels])
     mistakes = []
     for row in np.flatnonzero(alarms):
@@ -46,19 +46,16 @@ def find_mistakes(pairing: Pairing, thresholds: np.ndarray) -> list[Mistake]:
         if fits.max(initial=0) >= MIN_OVERLAP:
             taken = objects[fits.argmax()]
             missed[taken] = False
-            labelled = int(pairing.object_labels[taken])
-            mistakes.append(
-                Mistake("mix-up", image, labelled, label, score, pairing.object_boxes[taken], box)
-            )
+            labelled, labelled_box = int(pairing.object_labels[taken]), pairing.object_boxes[taken]
+            mistakes.append(Mistake("mix-up", image, labelled, label, score, labelled_box, box))
         else:
             touches = bool(overlaps.max(initial=0) >= LEAST_TOUCH)
             mistakes.append(Mistake("false alarm", image, None, label, score, None, box, touches))
     best = np.nan_to_num(best)
     for row in sorted(np.flatnonzero(missed), key=lambda row: best[row]):
         image, label = int(pairing.object_images[row]), int(pairing.object_labels[row])
-        mistakes.append(
-            Mistake("miss", image, label, None, float(best[row]), pairing.object_boxes[row], None)
-        )
+        box, score = pairing.object_boxes[row], float(best[row])
+        mistakes.append(Mistake("miss", image, label, None, score, box, None))
     return mistakes
 
 

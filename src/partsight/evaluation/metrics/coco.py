@@ -43,10 +43,8 @@ def _match(pairing: Pairing, demanded: np.ndarray) -> np.ndarray:
     In descending score, each detection takes the closest free object, a demanded one before any other.
     Only those that share objects compete, so turn n settles the n-th best of every such cluster at once.
     """
-    unmatched = np.where(_in_size_ranges(areas(pairing.boxes)), Outcome.FALSE_ALARM, Outcome.IGNORED).astype(
-        np.int8
-    )
-    outcomes = unmatched[:, :, None].repeat(len(IOUS), axis=2)
+    outcomes = np.full((len(pairing.scores), len(SIZE_RANGES), len(IOUS)), Outcome.IGNORED, np.int8)
+    outcomes[_in_size_ranges(areas(pairing.boxes))] = Outcome.FALSE_ALARM  # unless it finds an object
     free = np.ones((*demanded.shape, len(IOUS)), bool)
 
     # A detection's pairs lie together, the closest last. Of equally close objects the later one wins.
@@ -79,10 +77,8 @@ def past_the_cap(pairing: Pairing) -> np.ndarray:
 def _clusters(pairing: Pairing) -> np.ndarray:
     """A number for each detection, equal for those that a chain of shared objects joins."""
     count, single = len(pairing.scores), ~pairing.crowd[pairing.pair_objects]
-    ends, nodes = (
-        (pairing.pair_detections[single], count + pairing.pair_objects[single]),
-        count + len(pairing.crowd),
-    )
+    ends = pairing.pair_detections[single], count + pairing.pair_objects[single]
+    nodes = count + len(pairing.crowd)
     links = coo_array((np.ones(single.sum(), bool), ends), shape=(nodes + 1, nodes + 1))
     return connected_components(links, directed=False)[1][:count]
 

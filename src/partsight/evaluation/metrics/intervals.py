@@ -1,5 +1,6 @@
 """How far a rate that was counted on samples can be trusted."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 from scipy.special import betaincinv
@@ -29,13 +30,10 @@ def rate(count: int, of: int) -> Rate:
 
 def samples_needed(errors: int, of: int, target: float) -> int:
     """How many more samples, all without error, would bring the upper bound down to the share `target`."""
-    too_few, enough = of - 1, max(of, 1)
+    enough = max(of, 1)
     while _upper(errors, enough) > target:
-        too_few, enough = enough, 2 * enough
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        too_few, enough = (middle, enough) if _upper(errors, middle) > target else (too_few, middle)
-    return enough - of
+        enough *= 2
+    return bisect_left(range(of, enough), True, key=lambda samples: _upper(errors, samples) <= target)
 
 
 def _upper(count: int, of: int) -> float:

@@ -47,6 +47,11 @@ class Pairing:
     pair_objects: np.ndarray  # (P,) of the detection's image and class
     pair_overlaps: np.ndarray  # (P,) IoU; for a crowd, the share of the detection that is inside it
 
+    @property
+    def demanded(self) -> np.ndarray:
+        """(G,) bool: the objects that have to be found, being neither difficult nor a crowd."""
+        return ~(self.difficult | self.crowd)
+
     def by_class(self, labels: np.ndarray) -> list[np.ndarray]:
         """For each class, the rows of `labels` that have it, in order."""
         ends = np.bincount(labels, minlength=len(self.classes)).cumsum()

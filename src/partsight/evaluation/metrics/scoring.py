@@ -70,26 +70,35 @@ def score(
     AP uses every detection. Precision and recall use those that reach their class's threshold.
     `held` is as for `pair_up`.
     """
-    pairing = pair_up(dataset, found, held)
+    pairing, thresholds = pair_up(dataset, found, held), thresholds or {}
     coco_aps = coco.average_precisions(pairing)
     outcomes = voc.match(pairing)
     counts = voc.object_counts(pairing).tolist()
     labelled = np.array([sample.labelled for sample in dataset.samples], bool)
-    miscounted_images, miscounted_labels = _miscounts(pairing, outcomes, thresholds or {}, labelled)
-    rows = tuple(
-        _score_class(
-            name,
-            objects=counts[label],
-            outcomes=outcomes[own],
-            scores=pairing.scores[own],
-            coco_aps=coco_aps[label, coco.ANY_SIZE],
-            threshold=(thresholds or {}).get(name),
+    miscounted_images, miscounted_labels = _miscounts(pairing, outcomes, thresholds, labelled)
+
+    def score_class(label: int, detections: np.ndarray) -> ClassScores:
+        name, objects, own = pairing.classes[label], counts[label], outcomes[detections]
+        threshold = thresholds.get(name)
+        reported = own if threshold is None else own[pairing.scores[detections] >= threshold]
+        hits = int((reported == Outcome.HIT).sum())
+        false_alarms = int((reported == Outcome.FALSE_ALARM).sum())
+        return ClassScores(
+            name=name,
+            objects=objects,
+            ap=_mean_percent(coco_aps[label, coco.ANY_SIZE]),
+            ap50=_mean_percent(coco_aps[label, coco.ANY_SIZE, [coco.AT_50]]),
+            voc07_ap=100 * sampled_ap(own, objects, voc.ELEVEN_RECALLS) if objects else None,
+            voc_ap=100 * all_point_ap(own, objects) if objects else None,
+            threshold=threshold,
+            hits=hits,
+            false_alarms=false_alarms,
+            precision=_percent(hits, hits + false_alarms),
+            recall=_percent(hits, objects),
             exact_counts=_share_without(miscounted_images[miscounted_labels == label], labelled),
         )
-        for label, (name, own) in enumerate(
-            zip(pairing.classes, pairing.by_class(pairing.labels), strict=True)
-        )
-    )
+
+    rows = tuple(score_class(label, own) for label, own in enumerate(pairing.by_class(pairing.labels)))
     objects = sum(row.objects for row in rows)
     hits = sum(row.hits for row in rows)
     false_alarms = sum(row.false_alarms for row in rows)
@@ -123,44 +132,14 @@ def score(
     )
 
 
-def _score_class(
-    name: str,
-    *,
-    objects: int,
-    outcomes: np.ndarray,
-    scores: np.ndarray,
-    coco_aps: np.ndarray,
-    threshold: float | None,
-    exact_counts: float | None,
-) -> ClassScores:
-    reported = outcomes if threshold is None else outcomes[scores >= threshold]
-    hits = int((reported == Outcome.HIT).sum())
-    false_alarms = int((reported == Outcome.FALSE_ALARM).sum())
-    return ClassScores(
-        name=name,
-        objects=objects,
-        ap=_mean_percent(coco_aps),
-        ap50=_mean_percent(coco_aps[[coco.AT_50]]),
-        voc07_ap=100 * sampled_ap(outcomes, objects, voc.ELEVEN_RECALLS) if objects else None,
-        voc_ap=100 * all_point_ap(outcomes, objects) if objects else None,
-        threshold=threshold,
-        hits=hits,
-        false_alarms=false_alarms,
-        precision=_percent(hits, hits + false_alarms),
-        recall=_percent(hits, objects),
-        exact_counts=exact_counts,
-    )
-
-
 def _miscounts(
     pairing: Pairing, outcomes: np.ndarray, thresholds: Mapping[str, float], labelled: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The image and class of each count that is wrong. Difficult objects and crowds count on neither side."""
     reported = (outcomes != Outcome.IGNORED) & (pairing.scores >= pairing.least(thresholds)[pairing.labels])
-    demanded = ~(pairing.difficult | pairing.crowd)
     classes = max(len(pairing.classes), 1)
     found = (pairing.images * classes + pairing.labels)[reported]
-    wanted = (pairing.object_images * classes + pairing.object_labels)[demanded]
+    wanted = (pairing.object_images * classes + pairing.object_labels)[pairing.demanded]
     cells, rows = np.unique(np.concatenate([found, wanted]), return_inverse=True)
     surplus = np.bincount(rows, np.repeat([1, -1], [len(found), len(wanted)]), len(cells))
     images, labels = np.divmod(cells[surplus != 0], classes)

@@ -10,8 +10,7 @@ ELEVEN_RECALLS = np.arange(11) / 10
 
 def object_counts(pairing: Pairing) -> np.ndarray:
     """For each class, the number of objects that have to be found."""
-    demanded = ~(pairing.difficult | pairing.crowd)
-    return np.bincount(pairing.object_labels[demanded], minlength=len(pairing.classes))
+    return np.bincount(pairing.object_labels[pairing.demanded], minlength=len(pairing.classes))
 
 
 def match(pairing: Pairing) -> np.ndarray:
