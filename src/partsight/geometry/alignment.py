@@ -127,24 +127,16 @@ def _prepare(grey: np.ndarray, level: int) -> Level:
     radius = np.hypot(width, height) / 2
     x, y = (columns + 0.5 - width / 2) / radius, (rows + 0.5 - height / 2) / radius
     dx, dy = across.flat[chosen] * radius, down.flat[chosen] * radius
-    outwards = dx * x + dy * y
-    slopes = [
-        dx,
-        dy,
-        dy * x - dx * y,
-        outwards,
-        dx * x - dy * y,
-        dx * y + dy * x,
-        -x * outwards,
-        -y * outwards,
-    ]
+    # A move displaces the point (x, y, 1). A change in its third coordinate pulls the point inwards.
+    gradients, points = [dx, dy, -(dx * x + dy * y)], [x, y, np.ones_like(x)]
+    slopes = np.einsum("ip,mij,jp->mp", gradients, MOVES, points)
     return Level(
         from_level(level),
         scaling(1 / radius, 1 / radius) @ shifting(-width / 2, -height / 2),
         detail,
         np.stack([columns, rows], axis=1).astype(np.float32)[None],
         detail.flat[chosen],
-        np.array(slopes, np.float32),
+        slopes.astype(np.float32, order="C"),
     )
 
 

@@ -6,16 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PositiveFloat,
-    PositiveInt,
-    PrivateAttr,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from partsight._utils.files import atomic_write
 from partsight._utils.guard import Kind
@@ -30,10 +21,8 @@ CALIBRATION = Kind("a calibration", lambda path: b'"square_mm"' in _start_of(pat
 Row = tuple[float, float, float]
 
 
-class Calibration(BaseModel):
+class Calibration(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Millimetres count from the frame's top left corner, with x along the frame's middle row."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format_version: Literal[1] = 1
     frame_size: tuple[PositiveInt, PositiveInt]
@@ -44,7 +33,7 @@ class Calibration(BaseModel):
     board_share: float = Field(ge=0, le=1)  # of the frame, inside those corners
     error_mm: float = Field(ge=0)  # root mean square distance of the corners from the fit
     worst_mm: float = Field(ge=0)
-    _sha256: str | None = PrivateAttr(None)
+    _sha256: str | None = None
 
     @model_validator(mode="after")
     def _maps_the_whole_frame(self) -> Self:
@@ -81,7 +70,7 @@ class Calibration(BaseModel):
 
     @property
     def sha256(self) -> str:
-        """Of the file that it was read from, or that `save` writes."""
+        """The hash of the file that the calibration was read from, or that `save` writes."""
         return self._sha256 or hashlib.sha256(self._content()).hexdigest()
 
     @property

@@ -117,9 +117,8 @@ def _seeds(grey: np.ndarray, side: int) -> Iterator[np.ndarray]:
     """The pixels of three by three saddle points, evenly spaced, between squares that alternate."""
     zoom = min(side / max(grey.shape), 1)
     size = tuple(max(1, round(each * zoom)) for each in size_of(grey))
-    small = cv2.GaussianBlur(
-        cv2.resize(grey, size, interpolation=cv2.INTER_AREA).astype(np.float32), (0, 0), 2
-    )
+    small = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    small = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 2)
     xx, yy, xy = (cv2.Sobel(small, cv2.CV_32F, *order) for order in ((2, 0), (0, 2), (1, 1)))
     saddle = xy * xy - xx * yy
     peaks = (saddle == cv2.dilate(saddle, np.ones((7, 7), np.uint8))) & (saddle > 0.1 * saddle.max() + 0.01)
@@ -139,9 +138,8 @@ def _seeds(grey: np.ndarray, side: int) -> Iterator[np.ndarray]:
         misses, nearest = tree.query(point + SEED @ [across, down])
         columns, rows = (point + squares @ [across, down]).clip(0, np.subtract(size, 1)).astype(int).T
         one, other = small[rows, columns][alternate], small[rows, columns][~alternate]
-        if misses.max() < 0.25 * np.linalg.norm(across) and (
-            one.min() > other.max() or other.min() > one.max()
-        ):
+        chequered = one.min() > other.max() or other.min() > one.max()
+        if chequered and misses.max() < 0.25 * np.linalg.norm(across):
             yield transform(resizing(size_of(small), size_of(grey)), points[nearest] + 0.5)
 
 
@@ -175,18 +173,12 @@ def _found_near(grey: np.ndarray, mapping: _Mapping, places: np.ndarray) -> tupl
     if not len(places):
         return places, places
     expected = mapping.to_pixels(places)
-    square = min(
-        np.linalg.norm(mapping.to_pixels(places + way) - expected, axis=1).min() for way in np.eye(2)
-    )
+    steps = [mapping.to_pixels(places + way) - expected for way in np.eye(2)]
+    square = np.linalg.norm(steps, axis=2).min()
     window = max(2, int(square / 4))
     stop = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 50, 0.001
-    exact = cv2.cornerSubPix(
-        grey,
-        (expected - 0.5).astype(np.float32, order="C").reshape(-1, 1, 2),
-        (window, window),
-        (-1, -1),
-        stop,
-    )
+    starts = (expected - 0.5).astype(np.float32, order="C").reshape(-1, 1, 2)
+    exact = cv2.cornerSubPix(grey, starts, (window, window), (-1, -1), stop)
     return exact.reshape(-1, 2) + np.float64(0.5), places
 
 

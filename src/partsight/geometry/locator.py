@@ -115,9 +115,8 @@ class _Trials:
         if not ranked:
             return []
         # Between near equals, one that is seen whole sets the standard.
-        standard = next(
-            (each for each in ranked if each.whole and each.merit > 0.95 * ranked[0].merit), ranked[0]
-        )
+        near_equals = [each for each in ranked if each.merit > 0.95 * ranked[0].merit]
+        standard = next((each for each in near_equals if each.whole), ranked[0])
         fits = [each.fit for each in ranked if each.rivals(standard)]
         best = fits[0]
         for fit in fits[1:]:

@@ -103,9 +103,8 @@ def _keypoints_of(template: Template) -> Keypoints:
 
 def _keypoints(grey: np.ndarray, level: int) -> Keypoints:
     sift = cv2.SIFT.create(MOST_KEYPOINTS, contrastThreshold=0.004)
-    points, descriptors = sift.detectAndCompute(
-        cv2.normalize(grey, grey.copy(), 0, 255, cv2.NORM_MINMAX), None
-    )
+    stretched = cv2.normalize(grey, grey.copy(), 0, 255, cv2.NORM_MINMAX)
+    points, descriptors = sift.detectAndCompute(stretched, None)
     if not points:
         return np.zeros((0, 2)), np.zeros((0, 128), np.float32)
     places = np.array([point.pt for point in points]) * 2**level + 0.5
