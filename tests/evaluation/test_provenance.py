@@ -99,7 +99,7 @@ def test_a_file_from_before_textures_still_knows_its_copies(tmp_path):
 
 
 def test_packed_textures_differ_as_the_bits_do_under_the_best_flip(trained):
-    descriptors = describe(trained.samples[:6], [8] * 6)
+    descriptors = [describe(sample, 8) for sample in trained.samples[:6]]
     rows, _, _, apart = FingerprintIndex([fingerprint(each) for each in descriptors]).look_alikes(0)
     first = descriptors[0].texture
     slow = [min((flip.image(first) != descriptors[row].texture).mean() for flip in ALL_FLIPS) for row in rows]

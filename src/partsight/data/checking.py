@@ -11,7 +11,7 @@ import numpy as np
 
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
-from partsight.data.splitting.groups import Groups, find_groups, indices_by
+from partsight.data.splitting.groups import Groups, find_groups, indices_by, sharing
 
 ENOUGH_PHOTOGRAPHS = 10  # with fewer, validation gets one or two, and a class's score is chance
 SIZE_PERCENTILES = (0, 10, 50, 90, 100)
@@ -71,7 +71,6 @@ def check_dataset(dataset: Dataset, *, group: str | None = None) -> Findings:
     samples = dataset.samples
     groups = find_groups(dataset, pattern=group)
     classes = _class_facts(dataset, groups)
-    lots = [images for lot, images in indices_by(groups.lot).items() if lot is not None]
     frames = [
         [frame, other]
         for frame, around in groups.neighbours().items()
@@ -96,7 +95,7 @@ def check_dataset(dataset: Dataset, *, group: str | None = None) -> Findings:
         duplicates=[_members(samples, images) for images in groups.copies()],
         duplicates_across_splits=_across_splits(samples, groups.copies()),
         frames_across_splits=_across_splits(samples, frames),
-        lots_across_splits=_across_splits(samples, lots),
+        lots_across_splits=_across_splits(samples, sharing(groups.lot)),
         similar_class_names=[
             [dataset.classes[label] for label in labels]
             for labels in indices_by(map(_plainly, dataset.classes)).values()

@@ -81,9 +81,8 @@ class Provenance(BaseModel):
             groups.samples, groups.photograph, copies, variants, strict=True
         ):
             # A file that is known itself keeps its role, whatever else it resembles.
-            role = role_of.get(digests[sample]) or max(
-                (role_of[keys[row]] for row in chain(*rows)), default=NEW
-            )
+            resembled = [role_of[keys[row]] for row in chain(*rows)]
+            role = role_of.get(digests[sample]) or max(resembled, default=NEW)
             if not role and _is_variant(sample) and _upload(sample) in self.uploads:
                 role = TRAINED
             roles[photograph] = max(roles[photograph], role)

@@ -1,14 +1,12 @@
 """Small summaries of what each photograph shows, made once and compared many times."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from partsight.data.dataset import Sample
-from partsight.data.side_by_side import side_by_side
 from partsight.images import read_reduced
 
 THUMBNAIL_SIDE = 64
@@ -35,11 +33,7 @@ class Descriptor:
         return cv2.cvtColor(read_reduced(self.sample.path, least_side, self.bit_depth), cv2.COLOR_RGB2GRAY)
 
 
-def describe(samples: Sequence[Sample], bit_depths: Sequence[int]) -> list[Descriptor]:
-    return side_by_side(_describe, samples, bit_depths)
-
-
-def _describe(sample: Sample, bit_depth: int) -> Descriptor:
+def describe(sample: Sample, bit_depth: int) -> Descriptor:
     # From any smaller a picture, fine lines would alias differently in each resized copy.
     rgb = read_reduced(sample.path, 2 * THUMBNAIL_SIDE, bit_depth)
     # In floating point, since the sensor's noise is less than a grey level at this scale.

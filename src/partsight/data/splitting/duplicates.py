@@ -13,17 +13,10 @@ from itertools import pairwise
 import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from scipy.spatial import KDTree
 
 from partsight.boxes import sides
 from partsight.data.splitting.descriptors import Descriptor
-from partsight.data.splitting.fingerprints import (
-    SAME_LABELS,
-    FingerprintIndex,
-    fingerprint,
-    label_signature,
-    picture_signature,
-)
+from partsight.data.splitting.fingerprints import SAME_LABELS, FingerprintIndex, fingerprint, tree_of
 from partsight.images.flips import ALL_FLIPS, Flip
 
 MOST_COPIES = 50  # of one photograph, which is as many as Roboflow makes
@@ -54,9 +47,10 @@ def _crowd_size(count: int) -> int:
 def _near_duplicates(descriptors: Sequence[Descriptor], known: Sequence[int]) -> list[tuple[int, int]]:
     if len(descriptors) < 2:
         return []
+    prints = FingerprintIndex([fingerprint(each) for each in descriptors])
     joined = DisjointSet(range(len(descriptors)))
     grey = lru_cache(maxsize=4)(Descriptor.grey)
-    for index, candidates in enumerate(_candidates(descriptors)):
+    for index, candidates in enumerate(_candidates(prints)):
         failures = 0
         for other in candidates:
             if known[index] == known[other] or joined.connected(index, other):
@@ -69,7 +63,6 @@ def _near_duplicates(descriptors: Sequence[Descriptor], known: Sequence[int]) ->
     # since it is no more like its original than the others are.
     faultless = [not len(descriptor.boxes) for descriptor in descriptors]
     crowd = {kind: _crowd_size(count) for kind, count in Counter(faultless).items()}
-    prints = FingerprintIndex([fingerprint(each) for each in descriptors])
     pairs: list[tuple[int, int]] = []
     for images in joined.subsets():
         few = [index for index in images if 1 < len(images) <= crowd[faultless[index]]]
@@ -77,12 +70,11 @@ def _near_duplicates(descriptors: Sequence[Descriptor], known: Sequence[int]) ->
     return pairs
 
 
-def _candidates(descriptors: Sequence[Descriptor]) -> Iterator[list[int]]:
+def _candidates(prints: FingerprintIndex) -> Iterator[list[int]]:
     """For each image, the others worth comparing it with, likeliest first."""
-    pictures = np.array([picture_signature(descriptor) for descriptor in descriptors])
-    labels = np.array([label_signature(descriptor) for descriptor in descriptors])
+    pictures, labels = prints.pictures, prints.labels
     # Where a defect is too small to show in a thumbnail, its label still finds the copy.
-    labelled = [index for index, descriptor in enumerate(descriptors) if len(descriptor.boxes)]
+    labelled = np.flatnonzero(prints.objects).tolist()
     by_label = dict(zip(labelled, _standing_out(labels[labelled], SAME_LABELS), strict=True))
     for index, by_picture in enumerate(_standing_out(pictures, within=0.25)):
         others = np.union1d(by_picture, [labelled[row] for row in by_label.get(index, ())]).astype(int)
@@ -96,12 +88,8 @@ def _standing_out(points: np.ndarray, within: float) -> list[np.ndarray]:
     """For each point, the others that are near it, and much nearer than the crowd."""
     if not len(points):
         return []
-    # Equal points would make the tree one leaf, and the search quadratic.
-    points = points + np.random.default_rng(0).normal(0, 1e-6, points.shape)
-    reach = within / _STANDING_OUT
-    distances, rows = KDTree(points).query(
-        points, _crowd_size(len(points)) + 1, 0.5, distance_upper_bound=reach
-    )
+    tree, reach = tree_of(points), within / _STANDING_OUT
+    distances, rows = tree.query(tree.data, _crowd_size(len(points)) + 1, 0.5, distance_upper_bound=reach)
     near = distances < _STANDING_OUT * distances[:, -1:].clip(max=reach)
     return [row[keep & (row != index)] for index, (row, keep) in enumerate(zip(rows, near, strict=True))]
 
@@ -132,10 +120,8 @@ def _likely_flips(first: Descriptor, second: Descriptor) -> list[Flip]:
 
 def _thumbnails_agree(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether no spot differs by more than a change of exposure and resampling explain."""
-    darker, brighter = sorted(
-        (cv2.GaussianBlur(thumbnail.astype(np.float32), (3, 3), 0) for thumbnail in (first, second)),
-        key=np.mean,
-    )
+    blurred = [cv2.GaussianBlur(thumbnail.astype(np.float32), (3, 3), 0) for thumbnail in (first, second)]
+    darker, brighter = sorted(blurred, key=np.mean)
     if brighter.mean() + 10 > _MOST_GAIN * (darker.mean() + 10):
         return False
     if max(darker.std(), brighter.std()) + 1 > _MOST_GAIN * (min(darker.std(), brighter.std()) + 1):

@@ -37,18 +37,18 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(descriptor: Descriptor) -> Fingerprint:
-    signature = np.concatenate([picture_signature(descriptor), label_signature(descriptor)])
+    signature = np.concatenate([_picture_signature(descriptor), _label_signature(descriptor)])
     return Fingerprint(signature, np.packbits(descriptor.texture).tobytes())
 
 
-def picture_signature(descriptor: Descriptor) -> np.ndarray:
+def _picture_signature(descriptor: Descriptor) -> np.ndarray:
     """The strength of the lowest frequencies, which neither a turn nor the exposure changes."""
     thumbnail = descriptor.thumbnail.astype(np.float32)
     strengths = np.abs(cv2.dct(thumbnail)[:5, :5]) / (len(thumbnail) * max(thumbnail.std(), 2))
     return (strengths + strengths.T)[np.triu_indices(5)][1:]
 
 
-def label_signature(descriptor: Descriptor) -> np.ndarray:
+def _label_signature(descriptor: Descriptor) -> np.ndarray:
     if not len(descriptor.boxes):
         return np.zeros(4)
     offsets = np.sort(np.abs(centres(descriptor.boxes) - 0.5), axis=1)
@@ -62,7 +62,7 @@ def originals(prints: Sequence[Fingerprint], known: Sequence[Fingerprint]) -> li
     # The other new images belong to the crowd too: they may be the only look-alikes of a rare design.
     index = FingerprintIndex([*known, *prints])
     found = []
-    for row in range(len(known), len(index.signatures)):
+    for row in range(len(known), len(known) + len(prints)):
         rows, picture, labels, texture = index.look_alikes(row)
         # Many files of one photograph are not a crowd.
         distinct = np.unique(picture.round(6), return_index=True)[1]
@@ -70,16 +70,14 @@ def originals(prints: Sequence[Fingerprint], known: Sequence[Fingerprint]) -> li
             _crowd(each[distinct]) for each in (picture, labels, texture)
         )
         likeness = texture / (_USUAL_TEXTURE if np.isinf(texture_crowd) else max(texture_crowd, 1e-9))
-        stands_out = ((picture <= _RETOUCHED) & (likeness <= _FAR_NEARER)) | (
-            (picture <= _RESIZED) & (likeness <= _NEARER)
-        )
+        retouched = (picture <= _RETOUCHED) & (likeness <= _FAR_NEARER)
+        resized = (picture <= _RESIZED) & (likeness <= _NEARER)
         # Where pieces share nearly all of their texture, or none was stored, the signature must do alone.
         rare_labels = (labels <= SAME_LABELS) & (labels_crowd > 2 * SAME_LABELS) & (index.objects[row] > 0)
         by_signature = rare_labels & (picture <= min(_RETOUCHED, 0.5 * picture_crowd))
-        by_signature |= picture <= np.minimum(
-            np.where(np.isnan(texture), 2 * _RESIZED, _SAVED_AGAIN), 0.1 * picture_crowd
-        )
-        copied = stands_out | (by_signature & ~(texture > _ALIKE_TEXTURE))
+        tolerance = np.where(np.isnan(texture), 2 * _RESIZED, _SAVED_AGAIN)
+        by_signature |= picture <= np.minimum(tolerance, 0.1 * picture_crowd)
+        copied = retouched | resized | (by_signature & ~(texture > _ALIKE_TEXTURE))
         found.append([other for other in rows[copied].tolist() if other < len(known)])
     return found
 
@@ -121,24 +119,28 @@ def _crowd(distances: np.ndarray) -> float:
     return float(ranked[min(_CROWD, len(ranked) - 1)]) if len(ranked) > 2 else np.inf
 
 
+def tree_of(points: np.ndarray) -> KDTree:
+    """A tree of the points, slightly jittered: equal ones would make one leaf, and the search quadratic."""
+    return KDTree(points + np.random.default_rng(0).normal(0, 1e-6, points.shape))
+
+
 class FingerprintIndex:
     def __init__(self, prints: Sequence[Fingerprint], most: int = _LOOK_ALIKES) -> None:
-        self.signatures = np.array([each.signature for each in prints])
-        self.objects = self.signatures[:, _LABELS][:, 0]
+        signatures = np.array([each.signature for each in prints])
+        self.pictures, self.labels = signatures[:, _PICTURE], signatures[:, _LABELS]
+        self.objects = self.labels[:, 0]
         self.textured = np.array([each.texture is not None for each in prints])
         packed = b"".join(each.texture or bytes(TEXTURE_BYTES) for each in prints)
         self.textures = np.frombuffer(packed, np.uint64).reshape(len(prints), -1)
-        # Equal points would make the tree one leaf, and the search quadratic.
-        pictures = self.signatures[:, _PICTURE]
-        self.tree = KDTree(pictures + np.random.default_rng(0).normal(0, 1e-6, pictures.shape))
+        self.tree = tree_of(self.pictures)
         self.ranks = range(1, min(most, len(prints)) + 1)
 
     def look_alikes(self, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The nearest others, and how far off their pictures, labels and textures are. No texture is NaN."""
         rows = np.asarray(self.tree.query(self.tree.data[row], self.ranks, eps=0.5)[1])
         rows = rows[rows != row]
-        offsets = self.signatures[rows] - self.signatures[row]
-        picture, labels = (np.linalg.norm(offsets[:, part], axis=1) for part in (_PICTURE, _LABELS))
+        picture = np.linalg.norm(self.pictures[rows] - self.pictures[row], axis=1)
+        labels = np.linalg.norm(self.labels[rows] - self.labels[row], axis=1)
         return rows, picture, labels, self._textures_apart(row, rows)
 
     def blends_in(self, row: int, supposed_copies: Collection[int]) -> bool:

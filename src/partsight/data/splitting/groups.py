@@ -14,6 +14,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from partsight._utils.folders import below_common_folder
 from partsight.boxes import centres
 from partsight.data.dataset import Dataset, Sample
+from partsight.data.side_by_side import side_by_side
 from partsight.data.split_names import split_named
 from partsight.data.splitting.descriptors import Descriptor, describe
 from partsight.data.splitting.duplicates import MOST_COPIES, find_duplicates
@@ -41,12 +42,9 @@ class Groups:
 
     def with_lots_joined(self, keys: Sequence[Hashable | None]) -> "Groups":
         """Images that share a key are of one lot too."""
-        lots = DisjointSet(range(len(self.samples)))
-        for shared in indices_by(self.lot), indices_by(keys):
-            for key, images in shared.items():
-                for image in images if key is not None else ():
-                    lots.merge(images[0], image)
-        return replace(self, lot=[lots[image] for image in range(len(self.samples))])
+        images = range(len(self.samples))
+        lots = joined(images, [*sharing(self.lot), *sharing(keys)])
+        return replace(self, lot=[lots[image] for image in images])
 
     def copies(self) -> list[list[int]]:
         """The images of each photograph that has more than one."""
@@ -64,11 +62,10 @@ class Groups:
 def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
     """Relate the images of the data sets, taken one after another. `pattern` finds lots in their names."""
     samples = tuple(sample for dataset in datasets for sample in dataset.samples)
+    bit_depths = [dataset.bit_depth for dataset in datasets for _ in dataset.samples]
     lots = _lots(samples, pattern)
-    descriptors = describe(samples, [dataset.bit_depth for dataset in datasets for _ in dataset.samples])
-    copies = DisjointSet(range(len(samples)))
-    for pair in (*_roboflow_variants(descriptors), *twins(descriptors)):
-        copies.merge(*pair)
+    descriptors = side_by_side(describe, samples, bit_depths)
+    copies = joined(range(len(samples)), [*_roboflow_variants(descriptors), *twins(descriptors)])
     for pair in find_duplicates(descriptors, known=copies):
         copies.merge(*pair)
     photograph = np.zeros(len(samples), np.int64)
@@ -87,6 +84,20 @@ def indices_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
     for index, key in enumerate(keys):
         found[key].append(index)
     return dict(found)
+
+
+def sharing(keys: Iterable[Hashable | None]) -> list[list[int]]:
+    """The indices that share each key. None is no key."""
+    return [indices for key, indices in indices_by(keys).items() if key is not None]
+
+
+def joined(images: Iterable[int], groups: Iterable[Sequence[int]]) -> DisjointSet:
+    """The images in sets, which are as small as they can be without dividing any of the groups."""
+    sets = DisjointSet(images)
+    for group in groups:
+        for image in group:
+            sets.merge(group[0], image)
+    return sets
 
 
 def _lots(samples: Sequence[Sample], pattern: str | None) -> list[Hashable | None]:
@@ -128,9 +139,8 @@ def _roboflow_variants(descriptors: Sequence[Descriptor]) -> Iterator[tuple[int,
         for within in indices_by(_collection(paths[index]) for index in namesakes).values():
             if len(within) <= MOST_COPIES:
                 for first, second in combinations([namesakes[row] for row in within], 2):
-                    if paths[first].parent == paths[second].parent or _share_a_class(
-                        descriptors[first], descriptors[second]
-                    ):
+                    same_folder = paths[first].parent == paths[second].parent
+                    if same_folder or _share_a_class(descriptors[first], descriptors[second]):
                         yield first, second
         # Two exports may hold the same upload, or two uploads that merely share a name.
         if len(namesakes) <= MOST_COPIES:

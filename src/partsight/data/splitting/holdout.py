@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from partsight.data.dataset import Sample
-from partsight.data.splitting.groups import Groups, indices_by
+from partsight.data.splitting.groups import Groups, indices_by, joined, sharing
 
 SHARE = 0.12
 MOST_IMAGES = 200  # validation runs during training, and takes its time from it
@@ -52,27 +51,22 @@ def units_of(groups: Groups, pool: Sequence[int]) -> tuple[list[list[int]], list
     """The images that stay together, and those of each video that is long enough to be cut into runs."""
     images_of = _images_of(groups, pool)
     kinds = Counter(kind for index in pool for kind in _kinds(groups.samples[index]))
-    lots = indices_by(groups.lot[index] for index in pool)
-    together = [*images_of.values(), *([pool[row] for row in lots[lot]] for lot in lots if lot is not None)]
+    lots = [[pool[row] for row in rows] for rows in sharing(groups.lot[index] for index in pool)]
+    together = [*images_of.values(), *lots]
     long_videos = []
     for video in groups.videos:
         # A view that comes round again would chain all of its runs into one.
         frames = [images_of[photograph] for photograph in dict.fromkeys(video) if photograph in images_of]
         images = [index for frame in frames for index in frame]
         shown = Counter(kind for index in images for kind in _kinds(groups.samples[index]))
-        if len(images) <= max(_target(pool) / 2, 15) and all(
-            3 * shown[kind] <= kinds[kind] for kind in shown
-        ):
+        short = len(images) <= max(_target(pool) / 2, 15)
+        if short and all(3 * shown[kind] <= kinds[kind] for kind in shown):
             together.append(images)
         else:
             # Held out whole, it would be all of validation, or most of what a class has to teach.
             together += _runs(frames)
             long_videos.append(images)
-    units = DisjointSet(pool)
-    for images in together:
-        for index in images:
-            units.merge(images[0], index)
-    return sorted(map(sorted, units.subsets())), long_videos
+    return sorted(map(sorted, joined(pool, together).subsets())), long_videos
 
 
 def _images_of(groups: Groups, pool: Sequence[int]) -> dict[int, list[int]]:
