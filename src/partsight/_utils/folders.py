@@ -35,9 +35,8 @@ def walk(root: Path) -> list[Path]:
                 files.append(folder / entry.name)
             elif entry.is_dir() and entry.name.lower() not in SYSTEM_FOLDERS:
                 # Links wait, so that a folder is known by its own name where it has two.
-                (waiting.append if entry.is_symlink() else waiting.appendleft)(
-                    (folder / entry.name, depth + 1)
-                )
+                enqueue = waiting.append if entry.is_symlink() else waiting.appendleft
+                enqueue((folder / entry.name, depth + 1))
     return sorted(files, key=lambda path: path.parts)
 
 
@@ -61,9 +60,8 @@ def below_common_folder(paths: Sequence[Path]) -> list[str]:
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            return sorted(
-                (each for each in entries if not each.name.startswith(".")), key=lambda each: each.name
-            )
+            visible = [each for each in entries if not each.name.startswith(".")]
+            return sorted(visible, key=lambda each: each.name)
     except OSError as error:
         raise DatasetError(f"{folder} cannot be listed ({error.strerror}). Check its permissions.") from None
 

@@ -83,23 +83,19 @@ def _yolo_set(named: Named, classes: Sequence[str]) -> Files:
             yield f"labels/{split}/{name.stem}.txt", yolo.document(sample)
     training = [f"images/{split}" for split in ("train", NO_SPLIT) if split in splits]
     # Ultralytics insists on both entries, so without a validation split, val repeats train.
-    paths = (
-        dict.fromkeys(("train", "val"), training[0] if len(training) == 1 else training) if training else {}
-    )
+    paths: dict[str, str | list[str]] = {}
+    if training:
+        paths["train"] = paths["val"] = training[0] if len(training) == 1 else training
     paths |= {split: f"images/{split}" for split in ("val", "test") if split in splits}
-    yield (
-        "data.yaml",
-        yaml.safe_dump({**paths, "names": dict(enumerate(classes))}, allow_unicode=True, sort_keys=False),
-    )
+    description = {**paths, "names": dict(enumerate(classes))}
+    yield "data.yaml", yaml.safe_dump(description, allow_unicode=True, sort_keys=False)
 
 
 def _coco_set(named: Named, classes: Sequence[str]) -> Files:
     for split, members in _by_split(named).items():
         yield from ((f"images/{split}/{name}", sample.path) for name, sample in members)
-        yield (
-            f"annotations/instances_{split}.json",
-            coco.document(((name.name, s) for name, s in members), classes),
-        )
+        images = [(name.name, sample) for name, sample in members]
+        yield f"annotations/instances_{split}.json", coco.document(images, classes)
 
 
 def _labelme_set(named: Named, classes: Sequence[str]) -> Files:
@@ -120,10 +116,8 @@ WHOLE_SETS: dict[str, Callable[[Named, Sequence[str]], Files]] = {
 def _labels_alone(dataset: Dataset, out: Path, format: Format) -> Files:
     names = [_inside(sample.name) for sample in dataset.samples]
     if format == "coco":
-        yield (
-            "annotations.json",
-            coco.document(zip(map(str, names), dataset.samples, strict=True), dataset.classes),
-        )
+        images = zip(map(str, names), dataset.samples, strict=True)
+        yield "annotations.json", coco.document(images, dataset.classes)
         return
     stems = Counter(fold(str(name.with_suffix(""))) for name in names)
     for name, sample in zip(names, dataset.samples, strict=True):
@@ -135,10 +129,8 @@ def _labels_alone(dataset: Dataset, out: Path, format: Format) -> Files:
         elif format == "yolo":
             yield f"{stem}.txt", yolo.document(sample)
         else:
-            yield (
-                f"{stem}.json",
-                labelme.document(sample, dataset.classes, _route(out / name.parent, sample.path)),
-            )
+            route = _route(out / name.parent, sample.path)
+            yield f"{stem}.json", labelme.document(sample, dataset.classes, route)
     if format == "yolo":  # LabelImg looks for the classes beside each label file
         for folder in sorted({name.parent for name in names} | {PurePosixPath()}):
             yield str(folder / "classes.txt"), yolo.class_list(dataset.classes)
@@ -151,10 +143,8 @@ def _route(folder: Path, image: Path) -> str:
 
 
 def _by_split(named: Named) -> dict[str, Named]:
-    groups = {
-        split or NO_SPLIT: [each for each in named if each[1].split == split] for split in (*SPLITS, None)
-    }
-    return {split: members for split, members in groups.items() if members}
+    groups = {split: [each for each in named if each[1].split == split] for split in (*SPLITS, None)}
+    return {split or NO_SPLIT: members for split, members in groups.items() if members}
 
 
 def _inside(name: str) -> PurePosixPath:

@@ -30,9 +30,8 @@ def contact_sheet(dataset: Dataset) -> np.ndarray:
     """Whole frames from across the set, then a row for each class from its smallest object to its largest."""
     dataset = dataset.with_samples([sample.with_objects(~sample.ignored) for sample in dataset.samples])
     frames = [_frame(dataset, sample) for sample in _evenly(dataset.samples, MOST_FRAMES)]
-    parts = [
-        sheet("Labels", f"{len(frames)} of {counted(len(dataset), 'image')}", frames, FRAMES_ACROSS, WIDTH)
-    ]
+    remark = f"{len(frames)} of {counted(len(dataset), 'image')}"
+    parts = [sheet("Labels", remark, frames, FRAMES_ACROSS, WIDTH)]
 
     objects = defaultdict(list)
     for sample in dataset.samples:
@@ -41,9 +40,8 @@ def contact_sheet(dataset: Dataset) -> np.ndarray:
     for label in sorted(objects)[:MOST_CLASSES]:
         by_size = sorted(objects[label], key=lambda entry: entry[0])
         remark = f"{counted(len(by_size), 'object')}, smallest to largest"
-        shown = [
-            _close_up(dataset, sample, box, label) for _, sample, box in _evenly(by_size, CLOSE_UPS_ACROSS)
-        ]
+        chosen = _evenly(by_size, CLOSE_UPS_ACROSS)
+        shown = [_close_up(dataset, sample, box, label) for _, sample, box in chosen]
         parts.append(sheet(dataset.classes[label], remark, shown, CLOSE_UPS_ACROSS, WIDTH))
     if len(objects) > MOST_CLASSES:
         parts.append(heading(WIDTH, f"The first {MOST_CLASSES} of {len(objects)} classes are shown.", ""))
@@ -64,9 +62,8 @@ def save_contact_sheet(dataset: Dataset, path: Path) -> None:
 
 
 def _evenly(items: Sequence[Item], most: int) -> list[Item]:
-    return [
-        items[place] for place in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
-    ]
+    places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
+    return [items[place] for place in places]
 
 
 def _frame(dataset: Dataset, sample: Sample) -> Panel:

@@ -25,12 +25,9 @@ def draw_heat(rgb: np.ndarray, heat: np.ndarray) -> np.ndarray:
         return picture
     heat = np.nan_to_num(heat.astype(np.float32)).clip(0, most)
     levels = cv2.convertScaleAbs(cv2.resize(heat, picture.shape[1::-1]), alpha=255 / most)
-    table = np.stack(
-        [np.interp(np.linspace(0, most, 256), STOPS[:, 0], each) for each in STOPS.T[1:]], axis=1
-    )
+    heats = np.linspace(0, most, 256)
+    table = np.stack([np.interp(heats, STOPS[:, 0], each) for each in STOPS.T[1:]], axis=1)
     colour, opacity = table[:, None, :3], table[:, None, 3:]
-    through, tint = (
-        cv2.applyColorMap(levels, lookup.round().astype(np.uint8))
-        for lookup in ((1 - opacity) * np.full(3, 255), opacity * colour)
-    )
+    lookups = (1 - opacity) * np.full(3, 255), opacity * colour
+    through, tint = (cv2.applyColorMap(levels, each.round().astype(np.uint8)) for each in lookups)
     return cv2.add(cv2.multiply(picture, through, scale=1 / 255), tint)

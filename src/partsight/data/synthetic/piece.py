@@ -71,9 +71,8 @@ def _rust(picture: np.ndarray, flat: np.ndarray, rng: np.random.Generator) -> No
     """A ragged, flaky patch somewhere on the flat of the plate."""
     middle = rng.choice(np.argwhere(cv2.erode(flat.astype(np.uint8), np.ones((41, 41), np.uint8))))
     y, x = np.ogrid[:HEIGHT, :WIDTH]
-    reach = np.hypot(y - middle[0], x - middle[1]) / rng.uniform(55, 75) + 0.2 * textures.clouds(
-        rng, 40, 12, 4
-    )
+    reach = np.hypot(y - middle[0], x - middle[1]) / rng.uniform(55, 75)
+    reach += 0.2 * textures.clouds(rng, 40, 12, 4)
     depth = (4 * (1 - reach)).clip(0, 0.92) * flat
     picture += depth * (np.reshape(RUST, (3, 1, 1)) * np.exp(0.5 * textures.clouds(rng, 9, 3)) - picture)
 

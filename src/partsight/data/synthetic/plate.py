@@ -27,9 +27,8 @@ class Plate:
 def draw_plate(rng: np.random.Generator, lamp: int) -> Plate:
     turn = float(rng.normal(0, 0.05))
     x = np.arange(WIDTH, dtype=np.float32) - WIDTH / 2 - float(rng.uniform(-12, 12))
-    y = (
-        np.arange(HEIGHT, dtype=np.float32)[:, None] - HEIGHT / 2 + float(rng.uniform(0, 18))
-    ) / FORESHORTENING
+    y = np.arange(HEIGHT, dtype=np.float32)[:, None] - HEIGHT / 2 + float(rng.uniform(0, 18))
+    y /= FORESHORTENING
     cos, sin = float(np.cos(turn)), float(np.sin(turn))
     along, across = x * cos + y * sin, y * cos - x * sin  # on the plate, from its middle
     half_length, half_width = float(rng.uniform(335, 380)), float(rng.uniform(290, 345))
@@ -134,9 +133,7 @@ def _brushed_face(
 def _belt(body: np.ndarray, lamp: int, rng: np.random.Generator) -> np.ndarray:
     lamp_x, lamp_y, _ = LAMPS[lamp]
     shadow = cv2.warpAffine(body, np.array([[1, 0, -22 * lamp_x], [0, 1, 5 - 16 * lamp_y]]), (WIDTH, HEIGHT))
-    weave = (
-        np.sin(np.arange(WIDTH, dtype=np.float32) * 1.3)
-        * np.sin(np.arange(HEIGHT, dtype=np.float32) * 1.6)[:, None]
-    )
+    y, x = np.indices((HEIGHT, WIDTH), np.float32, sparse=True)
+    weave = np.sin(x * 1.3) * np.sin(y * 1.6)
     rubber = 1.3 + 0.16 * textures.clouds(rng, 200, 50, 12) + 0.14 * textures.grain(rng) + 0.25 * weave
     return rubber * (1 - 0.85 * cv2.blur(shadow, (17, 15)))
