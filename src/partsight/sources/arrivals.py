@@ -93,10 +93,9 @@ class Arrivals:
         with self.change:
             if arrival.final or arrival.done:
                 return False
-            if stamp_of(arrival.path) != arrival.stamp:  # which `note` will soon hear of
-                arrival.due = now + TOUCH_SECONDS
-                return False
-            if content is None and now < arrival.since + PATIENCE_SECONDS:  # Windows locks it for its writer
+            changed = stamp_of(arrival.path) != arrival.stamp  # which `note` will soon hear of
+            locked = content is None and now < arrival.since + PATIENCE_SECONDS  # by its writer, on Windows
+            if changed or locked:
                 arrival.due = now + TOUCH_SECONDS
                 return False
             arrival.due = max(arrival.due, arrival.since + self._wait(content or b""))
@@ -128,12 +127,8 @@ class Arrivals:
     def left_over(self, is_done: Callable[[Origin], bool]) -> list[ReadError]:
         # Without a time of writing, so that the next watch does not take them for judged.
         waiting = [*(each for each in self._old if not is_done(each.origin)), *self._new]
-        return [
-            ReadError(
-                replace(each.origin, arrived=None), f"{each.origin}: was not read before the watch ended."
-            )
-            for each in waiting
-        ]
+        origins = [replace(each.origin, arrived=None) for each in waiting]
+        return [ReadError(origin, f"{origin}: was not read before the watch ended.") for origin in origins]
 
     def _sighted(self, path: Path, stamp: Stamp, now: float, at_start: bool) -> Arrival:
         file = ImageFile(path, path.relative_to(self.folder).as_posix())

@@ -22,9 +22,8 @@ _listeners: list[tuple[int | None, bool]] = []  # for each, the settings from be
 def logged() -> Iterator[Log]:
     """What FFmpeg says in this thread. The last listener restores the settings of the process."""
     with _lock:
-        _listeners.append(
-            _listeners[0] if _listeners else (av.logging.get_level(), av.logging.get_skip_repeated())
-        )
+        settings = av.logging.get_level(), av.logging.get_skip_repeated()
+        _listeners.append(_listeners[0] if _listeners else settings)
         if not (logger := logging.getLogger("libav")).handlers:
             logger.addHandler(logging.NullHandler())  # or Python would print what other threads say meanwhile
         _configure(av.logging.DEBUG, False)

@@ -76,26 +76,23 @@ def list_images(
     """
     files: dict[Path, ImageFile] = {}
     for source in sources:
-        inside = (
-            files_under(source, suffixes, leave_out) if source.is_dir() else [ImageFile(source, source.name)]
-        )
-        if not inside:
+        if not (inside := _files_at(source, suffixes, leave_out)):
             kinds = ", ".join(sorted(IMAGE_SUFFIXES))
             raise PartsightError(f"{source} holds no images. Give a folder with files ending in {kinds}.")
         for file in inside:
             files.setdefault(Path(os.path.abspath(file.path)), file)  # noqa: PTH100, links keep their names
     if max(Counter(file.name.casefold() for file in files.values()).values(), default=1) == 1:
         return list(files.values())
-    return [
-        ImageFile(file.path, name)
-        for file, name in zip(files.values(), below_common_folder(list(files)), strict=True)
-    ]
+    names = below_common_folder(list(files))
+    return [ImageFile(file.path, name) for file, name in zip(files.values(), names, strict=True)]
 
 
-def files_under(folder: Path, suffixes: Collection[str], leave_out: Path | None) -> list[ImageFile]:
-    is_drawn = drawn_into(leave_out, folder)
-    paths = [path for path in walk(folder) if path.suffix.lower() in suffixes and not is_drawn(path)]
-    return [ImageFile(path, path.relative_to(folder).as_posix()) for path in paths]
+def _files_at(source: Path, suffixes: Collection[str], leave_out: Path | None) -> list[ImageFile]:
+    if not source.is_dir():
+        return [ImageFile(source, source.name)]
+    is_drawn = drawn_into(leave_out, source)
+    paths = [path for path in walk(source) if path.suffix.lower() in suffixes and not is_drawn(path)]
+    return [ImageFile(path, path.relative_to(source).as_posix()) for path in paths]
 
 
 def drawn_into(leave_out: Path | None, folder: Path) -> Callable[[Path], bool]:

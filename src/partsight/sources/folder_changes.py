@@ -110,9 +110,8 @@ class FolderChanges:
     def _adopt(self, folder: Path) -> list[Path]:
         """A linked folder is followed, each folder once."""
         real, depth = folder.resolve(), len(folder.parts) - len(self.root.parts)
-        if real in self._reals or folder in self._folders or depth > MAX_FOLDER_DEPTH:
-            return []
-        if folder.name.lower() in SYSTEM_FOLDERS:
+        known = real in self._reals or folder in self._folders
+        if known or depth > MAX_FOLDER_DEPTH or folder.name.lower() in SYSTEM_FOLDERS:
             return []
         self._folders[folder] = _Listing(real)
         self._reals.add(real)

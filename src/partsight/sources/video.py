@@ -44,11 +44,10 @@ def read_video(path: Path, origin: Origin) -> Iterator[Frame | ReadError]:
         # An absolute path, so that no name is taken for a protocol. Nor may a playlist in it name one.
         video = Video(str(path.absolute()), {"protocol_whitelist": "file"})
     except av.FFmpegError:
-        yield ReadError(
-            origin, f"{origin.source}: is missing, damaged or not a video. Copy or save it again."
-        )
-        return
-    yield from every_frame(video, origin)
+        message = f"{origin.source}: is missing, damaged or not a video. Copy or save it again."
+        yield ReadError(origin, message)
+    else:
+        yield from every_frame(video, origin)
 
 
 def every_frame(video: "Video", origin: Origin) -> Iterator[Frame | ReadError]:
@@ -86,11 +85,8 @@ class Video:
         self._reached = 0.0  # seconds, by any track
         self._size, self._read_to = self.container.size or 0, 0  # bytes; a stream has no size
         self._converter = VideoReformatter()
-        if (
-            (name := self.container.format.name) != MP4
-            and self.has_an_end
-            and speaks_of_damage(opening, of=name)
-        ):
+        name = self.container.format.name
+        if name != MP4 and self.has_an_end and speaks_of_damage(opening, of=name):
             # Opening reads ahead. What it complained of is read again, to learn which frames it touched.
             self.ended_early = True
             with logged(), suppress(av.FFmpegError):
