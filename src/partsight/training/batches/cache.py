@@ -74,26 +74,24 @@ class FrameCache:
         elif frame.nbytes <= self._disk_room:
             room, self._disk_room = self._disk_room, 0
             with suppress(OSError):  # a disk that is full or read-only costs time, not the run
-                self._disk_room = self._shelve(
-                    key, frame, room if self._shelves else min(room, _disk_share())
-                )
+                room = room if self._shelves else min(room, _disk_share())
+                self._shelve(key, frame, room)
+                self._disk_room = room
 
-    def _shelve(self, key: int, frame: np.ndarray, room: int) -> int:
+    def _shelve(self, key: int, frame: np.ndarray, room: int) -> None:
         shelves = self._shelves
         while sum(shelf.size for shelf in shelves) + frame.nbytes > room:
             if not (self.rolling and shelves):
-                return room
+                return
             shelves.popleft()
         if not shelves or shelves[-1].size >= room / SHELVES:
             shelves.append(_Shelf())
         shelves[-1].add(key, frame)
-        return room
 
 
 def _disk_share() -> int:
-    return int(
-        DISK_SHARE * shutil.disk_usage(cache_folder()).free / int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    )
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return int(DISK_SHARE * shutil.disk_usage(cache_folder()).free / processes)
 
 
 def cache_folder() -> Path:

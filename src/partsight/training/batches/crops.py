@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from partsight.boxes import sides
+from partsight.boxes import areas
 from partsight.images.flips import Flip
 from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import region
@@ -89,9 +89,8 @@ class CropSampler:
         """The crops that find no room stay `waiting`, and go first into the next."""
         wanted = math.ceil(SPARE * (self.side / self._small_tile) ** 2 / 2)
         waiting += self._draw(max(1, wanted - len(waiting)), pool, rng, on_objects=True)
-        places = list(
-            pack([crop.snug_size(self.margin, self.side) for crop in waiting], self.side, self._small_tile)
-        )
+        sizes = [crop.snug_size(self.margin, self.side) for crop in waiting]
+        places = list(pack(sizes, self.side, self._small_tile))
         layout = [
             (self._draw(1, pool, rng, on_objects=False)[0] if index is None else waiting[index], place)
             for index, place in places
@@ -102,7 +101,7 @@ class CropSampler:
 
     @cached_property
     def _small_tile(self) -> int:
-        sizes = np.sqrt(sides(np.concatenate(self.frames.boxes)).prod(axis=1))
+        sizes = np.sqrt(areas(np.concatenate(self.frames.boxes)))
         return int(self.margin + (1 + MARGIN_SHARE) * np.percentile(sizes, 30))
 
     def _draw(self, count: int, pool: Pool, rng: np.random.Generator, *, on_objects: bool) -> list[Crop]:

@@ -29,6 +29,8 @@ START = 0.05  # of the budget; until then every crop is hard
 FADING = 0.9
 MOST_HIDDEN = 0.1  # of an object, by a crop that is laid over it
 
+Block = tuple[int, int, int]  # a square of the batch, and a row and a column in it
+
 
 class HardNegativeMining(Objective):
     """Lays up to `count` kept crops over each batch. They are buffers, so a checkpoint has them.
@@ -46,9 +48,8 @@ class HardNegativeMining(Objective):
     def __init__(self, network: AnchorFreeDetector, *, side: int, count: int, flips: Sequence[Flip]) -> None:
         super().__init__(network)
         self.side, self.count, self.flips = side, count, flips
-        self.register_buffer(
-            "pixels", torch.zeros(KEPT, side * side * network.input_channels, dtype=torch.uint8)
-        )
+        channels = network.input_channels
+        self.register_buffer("pixels", torch.zeros(KEPT, side * side * channels, dtype=torch.uint8))
         self.register_buffer("boxes", torch.zeros(KEPT, MOST_OBJECTS, 4))
         self.register_buffer("labels", torch.full((KEPT, MOST_OBJECTS), PADDING))
         self.register_buffer("hardness", torch.zeros(KEPT))
@@ -66,32 +67,25 @@ class HardNegativeMining(Objective):
             self._mine(prediction, targets, squares, repeated)
         return losses
 
-    def _lay_over(self, squares: list[Example]) -> dict[tuple[int, int, int], float]:
-        """Gives the weight of each kept crop, by its square and the row and column of its block."""
+    def _lay_over(self, squares: list[Example]) -> dict[Block, float]:
+        """Lay kept crops over the squares, and give the weight of each by the block that it covers."""
         across = range(len(squares[0].pixels) // self.side)
         count = min(self.count, int(self.hardness.count_nonzero()) // 4)
         blocks = list(islice(product(range(len(squares)), across, across), count))
         rows = torch.multinomial(self.hardness.square(), len(blocks)).tolist() if blocks else []
         for (square, down, along), row in zip(blocks, rows, strict=True):
-            kept = _example(
-                self.pixels[row].view(self.side, self.side, -1), self.boxes[row], self.labels[row]
-            )
+            pixels = self.pixels[row].view(self.side, self.side, -1)
+            kept = _example(pixels, self.boxes[row], self.labels[row])
             kept = kept.flipped(self.flips[int(torch.randint(len(self.flips), ()))])
             squares[square] = _covered(squares[square], kept, along * self.side, down * self.side)
         self.hardness[rows] = 0
         return dict(zip(blocks, (FADING * self.weight[rows]).tolist(), strict=True))
 
     def _mine(
-        self,
-        prediction: Prediction,
-        targets: Targets,
-        squares: list[Example],
-        repeated: dict[tuple[int, int, int], float],
+        self, prediction: Prediction, targets: Targets, squares: list[Example], repeated: dict[Block, float]
     ) -> None:
-        scores, centres = (
-            false_alarms(prediction, targets).cpu().numpy(),
-            prediction.cells[:, :2].cpu().numpy(),
-        )
+        scores = false_alarms(prediction, targets).cpu().numpy()
+        centres = prediction.cells[:, :2].cpu().numpy()
         loud, seen = np.argwhere(scores >= LEAST_SCORE), set()
         for square, cell in loud[np.argsort(-scores[*loud.T], kind="stable")].tolist():
             along, down = (centres[cell] // self.side).astype(int).tolist()

@@ -33,14 +33,12 @@ class ImageStore:
         self.boxes = [
             sample.boxes * preprocessing.stretch(sample.width, sample.height) for sample in self.samples
         ]
-        rows = np.array(
-            [
-                (image, row, sample.labels[row])
-                for image, sample in enumerate(self.samples)
-                for row in np.flatnonzero(~sample.crowd)
-            ],
-            np.int64,
-        ).reshape(-1, 3)
+        objects = [
+            (image, row, sample.labels[row])
+            for image, sample in enumerate(self.samples)
+            for row in np.flatnonzero(~sample.crowd)
+        ]
+        rows = np.array(objects, np.int64).reshape(-1, 3)
         # For each class, the image and the row of each of its objects.
         self.objects_by_class = [rows[rows[:, 2] == label, :2] for label in range(len(dataset.classes))]
         self.pixels = np.array([sample.width * sample.height for sample in self.samples])  # of the originals

@@ -35,9 +35,8 @@ class WorkingSet:
         later = [frames.samples[image] for image in self.order[self.first :]]
         self.pace = PACE * len(later) / max(1, ends[-1] - ends[self.first - 1])  # images for a pixel
         framed = sum(np.prod(frames.preprocessing.frame_size(s.width, s.height), dtype=float) for s in later)
-        self.recent = min(
-            len(later), int(RECENT_FRAME_PIXELS * len(later) / max(1, frames.pictures * framed))
-        )
+        fitting = int(RECENT_FRAME_PIXELS * len(later) / max(1, frames.pictures * framed))
+        self.recent = min(len(later), fitting)
         frames.cache.rolling = self.recent < len(later)
 
     def after(self, pixels: int) -> Pool:
@@ -48,6 +47,5 @@ class WorkingSet:
         inside = np.zeros(len(self.order), bool)
         inside[self.order[: self.first]] = True
         inside[self.order[self.first + np.arange(max(0, admitted - self.recent), admitted) % later]] = True
-        return Pool(
-            np.flatnonzero(inside), [rows[inside[rows[:, 0]]] for rows in self.whole.objects_by_class]
-        )
+        objects_by_class = [rows[inside[rows[:, 0]]] for rows in self.whole.objects_by_class]
+        return Pool(np.flatnonzero(inside), objects_by_class)

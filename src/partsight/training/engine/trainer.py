@@ -63,10 +63,9 @@ class Trainer:
         statistics = [(buffer, buffer.clone()) for layer in norms for buffer in layer.buffers()]
         self.optimiser.zero_grad()
         for images, targets, _ in batches:
+            targets = Targets(*(part.to(device) for part in targets))
             with self.convolutions:
-                parts = self.objective(
-                    images.to(device), Targets(*(part.to(device) for part in targets)), progress
-                )
+                parts = self.objective(images.to(device), targets, progress)
             self.accelerator.backward(sum(parts.values()) / len(batches))
             for name, part in parts.items():
                 losses[name] += part.item() / len(batches)
@@ -106,9 +105,7 @@ class Trainer:
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         def under(prefix: str) -> dict[str, Tensor]:
-            return {
-                key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)
-            }
+            return {key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)}
 
         self.steps = int(tensors["steps"])
         try:

@@ -89,11 +89,8 @@ class FasterRcnnPlan(Plan):
         objects, scales = Objects(train, self.preprocessing), self.architecture["anchor_scales"]
         overlaps = anchors.coverage(objects.sides, scales)
         listed = ", ".join(f"{scale:g}" for scale in scales)
-        how = (
-            "in four alternating stages"
-            if self.alternating
-            else f"jointly, {counted(self.batch, 'image')} a step"
-        )
+        jointly = f"jointly, {counted(self.batch, 'image')} a step"
+        how = "in four alternating stages" if self.alternating else jointly
         tile = self.preprocessing.tile
         return [
             f"{f'Tiles of {tile} px' if tile else 'Images'} are resized to a short side of "
@@ -127,11 +124,9 @@ class FasterRcnnPlan(Plan):
             return tenths(progress, [JOINT_DROP / self.paper_steps])
 
         recipe = papers_recipe(self.architecture["backbone"], passes, schedule, remarks)
-        return (
-            replace(recipe, objective=AlternatingObjective, in_stages=True, usable_from=LAST_STAGE)
-            if self.alternating
-            else recipe
-        )
+        if self.alternating:
+            return replace(recipe, objective=AlternatingObjective, in_stages=True, usable_from=LAST_STAGE)
+        return recipe
 
 
 def _require_one_cell(train: Dataset, resizing: Preprocessing) -> None:
@@ -153,10 +148,9 @@ def _architecture(inputs: PlanInputs, resizing: Preprocessing, *, workpiece: boo
     if options.size:
         least_side = min(least_side, np.percentile(sides.min(axis=1), 1) / 2)
     backbone = papers_backbone(options.backbone)
+    papers_scales = anchors.SMALL_PART_SCALES if workpiece else anchors.BASELINE_SCALES
     return {
         "backbone": backbone,
-        "anchor_scales": list(
-            scales or (anchors.SMALL_PART_SCALES if workpiece else anchors.BASELINE_SCALES)
-        ),
+        "anchor_scales": list(scales or papers_scales),
         "least_side": round(float(least_side), 1),
     } | ({} if is_vgg(backbone) else LIGHT_TRUNK)

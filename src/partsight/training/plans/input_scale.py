@@ -26,20 +26,18 @@ class Objects:
 
     def __init__(self, dataset: Dataset, preprocessing: Preprocessing) -> None:
         samples = dataset.samples
-        boxes = np.concatenate(
-            [s.boxes[~s.crowd] * preprocessing.stretch(s.width, s.height) for s in samples]
-        )
+        in_frames = [s.boxes[~s.crowd] * preprocessing.stretch(s.width, s.height) for s in samples]
+        boxes = np.concatenate(in_frames)
         self.sides, self.sizes = sides(boxes), np.sqrt(areas(boxes))
         labels = np.concatenate([sample.labels[~sample.crowd] for sample in samples])
         present, self._class_of = np.unique(labels, return_inverse=True)
         self.class_medians = np.array([np.median(self.sizes[labels == label]) for label in present])
         lengths = self.sides.max(axis=1)
         self.frame_side = int(np.median([max(preprocessing.frame_size(s.width, s.height)) for s in samples]))
-        self.longest = max(float(np.percentile(lengths[labels == label], 99)) for label in present)
+        by_class = [lengths[labels == label] for label in present]
+        self.longest = max(float(np.percentile(own, 99)) for own in by_class)
         # A crop of this side holds nine objects in ten, and the typical object of even a rare class.
-        self.extent = max(
-            np.percentile(lengths, 90), *(np.median(lengths[labels == label]) for label in present)
-        )
+        self.extent = max(np.percentile(lengths, 90), *map(np.median, by_class))
 
     @property
     def median(self) -> float:

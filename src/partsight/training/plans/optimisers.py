@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 WARM_UP_STEPS = 30
 FLAT_SHARE = 0.4
@@ -27,15 +27,10 @@ def papers_sgd(module: nn.Module) -> torch.optim.Optimizer:
     return torch.optim.SGD(groups, momentum=0.9)
 
 
-def _partition(
-    module: nn.Module, first: Callable[[str], bool]
-) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
-    chosen: list[nn.Parameter] = []
-    others: list[nn.Parameter] = []
-    for name, weights in module.named_parameters():
-        if weights.requires_grad:
-            (chosen if first(name) else others).append(weights)
-    return chosen, others
+def _partition(module: nn.Module, first: Callable[[str], bool]) -> tuple[list[Tensor], list[Tensor]]:
+    """The trainable parameters whose names pass a test, and the others."""
+    named = [(name, each) for name, each in module.named_parameters() if each.requires_grad]
+    return [each for name, each in named if first(name)], [each for name, each in named if not first(name)]
 
 
 def warm_up(step: int) -> float:

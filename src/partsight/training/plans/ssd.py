@@ -31,10 +31,9 @@ class SsdPlan(Plan):
     def make(cls, inputs: PlanInputs) -> Self:
         options, fused = inputs.options, inputs.model == "fpef-ssd300"
         inputs.refuse("size", *FOR_FASTER_RCNN, *(() if fused else ["upsample"]))
+        resizing = Preprocessing(square=INPUT_SIDE, tile=inputs.tile, smooth=False)
         return cls(
-            preprocessing=inputs.preprocessing(
-                Preprocessing(square=INPUT_SIDE, tile=inputs.tile, smooth=False)
-            ),
+            preprocessing=inputs.preprocessing(resizing),
             architecture=inputs.architecture(
                 backbone=papers_backbone(options.backbone),
                 upsample=(options.upsample or "nearest") if fused else None,

@@ -19,14 +19,12 @@ class Nodes(list[onnx.NodeProto]):
         self.prefix = prefix
 
     def add(self, kind: str, *inputs: str | int | list[int] | np.ndarray, **settings: object) -> str:
-        names = [
-            each
-            if isinstance(each, str)
-            else self.add("Constant", value=numpy_helper.from_array(np.array(each)))
-            for each in inputs
-        ]
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         self.append(helper.make_node(kind, names, [f"{self.prefix}/{len(self)}"], **settings))  # type: ignore[arg-type]
         return self[-1].output[0]
+
+    def _constant(self, value: int | list[int] | np.ndarray) -> str:
+        return self.add("Constant", value=numpy_helper.from_array(np.array(value)))
 
 
 def keep_channels_last(graph: onnx.GraphProto) -> None:

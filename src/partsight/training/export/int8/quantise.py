@@ -42,8 +42,7 @@ def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes:
         def get_next(self) -> dict[str, np.ndarray] | None:
             return {PIXELS: planes.pop()} if planes else None
 
-    with tempfile.TemporaryDirectory() as folder, _quiet():
-        path = Path(folder) / "int8.onnx"
+    with _quantiser_output() as path:
         quantization.quantize_static(
             model,
             path,
@@ -70,8 +69,7 @@ def quantise_products(graph: bytes, but: str) -> bytes:
     import_onnxruntime()
     from onnxruntime import quantization
 
-    with tempfile.TemporaryDirectory() as folder, _quiet():
-        path = Path(folder) / "int8.onnx"
+    with _quantiser_output() as path:
         model = onnx.load_from_string(graph)
         kept = [node.name for node in model.graph.node if node.name.startswith(but)]
         quantization.quantize_dynamic(
@@ -116,9 +114,8 @@ def _fold_normalising(graph: onnx.GraphProto) -> int:
     for name in names:
         if not any(name in node.input for node in graph.node):
             graph.initializer.remove(stored[name])
-    graph.input[0].CopyFrom(
-        helper.make_tensor_value_info(PIXELS, TensorProto.FLOAT, [1, weights.shape[1], "height", "width"])
-    )
+    shape = [1, weights.shape[1], "height", "width"]
+    graph.input[0].CopyFrom(helper.make_tensor_value_info(PIXELS, TensorProto.FLOAT, shape))
     return grey
 
 
@@ -143,17 +140,17 @@ def _features(graph: onnx.GraphProto) -> list[str]:
 def _take_pixels_as_they_are(graph: onnx.GraphProto, channels: int) -> None:
     (node,) = (node for node in graph.node if PIXELS in node.input)
     node.CopyFrom(helper.make_node("Transpose", ["image"], list(node.output), perm=TO_FIRST))
-    graph.input[0].CopyFrom(
-        helper.make_tensor_value_info("image", TensorProto.UINT8, [1, "height", "width", channels])
-    )
+    shape: list[str | int] = [1, "height", "width", channels]
+    graph.input[0].CopyFrom(helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """The quantiser logs advice to the root logger, and would give that a handler."""
+def _quantiser_output() -> Iterator[Path]:
+    """A temporary file. Meanwhile the root logger has a handler, or the quantiser's advice would add one."""
     root, handler = logging.getLogger(), logging.NullHandler()
     root.addHandler(handler)
     try:
-        yield
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder) / "int8.onnx"
     finally:
         root.removeHandler(handler)

@@ -3,6 +3,7 @@
 After a ReLU no input is negative, so a filter's rounding errors add up to a steady offset.
 """
 
+import copy
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -33,8 +34,7 @@ def rounded(weights: np.ndarray, bias: np.ndarray, means: np.ndarray) -> tuple[n
 
 
 def _channel_means(model: onnx.ModelProto, maps: list[str], inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-    probe = onnx.ModelProto()
-    probe.CopyFrom(model)
+    probe = copy.deepcopy(model)
     names = [f"mean/{place}" for place in range(len(maps))]
     for source, name in zip(maps, names, strict=True):
         probe.graph.node.append(helper.make_node("GlobalAveragePool", [source], [name]))
