@@ -16,12 +16,12 @@ if TYPE_CHECKING:  # "as" marks each name as public for type checkers
     from partsight.inspection.inspector import Inspector as Inspector
     from partsight.inspection.inspector import load_inspector as load_inspector
     from partsight.inspection.verdict import Inspection as Inspection
+    from partsight.pipelines.annotating import draw as draw
     from partsight.pipelines.detecting import DetectionResult as DetectionResult
     from partsight.pipelines.detecting import detect as detect
     from partsight.pipelines.enhancing import enhance as enhance
     from partsight.pipelines.inspecting import InspectionResult as InspectionResult
     from partsight.pipelines.inspecting import inspect as inspect
-    from partsight.pipelines.pictures import draw as draw
     from partsight.pipelines.results import Results as Results
     from partsight.qualification import qualify as qualify
     from partsight.runtime.detector import Detector as Detector
@@ -41,7 +41,7 @@ _HOMES = {
     "calibrate": "geometry.chessboard",
     "compare": "analysis.compare",
     "detect": "pipelines.detecting",
-    "draw": "pipelines.pictures",
+    "draw": "pipelines.annotating",
     "enhance": "pipelines.enhancing",
     "evaluate": "evaluation.evaluating",
     "inspect": "pipelines.inspecting",

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from partsight.analysis.explain.feature_maps import draw_features, most_active, write_explanation
 from partsight.analysis.explain.levels import LevelArrays, detect_alone
-from partsight.analysis.explain.pictures import draw_features, most_active, write_explanation
 from partsight.analysis.explain.weight_scales import envelope
 from partsight.errors import PartsightError
 from partsight.runtime.card import Suppression

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import partsight
-from partsight.analysis.compare.side_by_side import chosen_images, side_by_side, write_comparison
+from partsight.analysis.compare.panels import chosen_images, side_by_side, write_comparison
 from partsight.drawing.boxes import class_colour
 from partsight.evaluation import evaluating, truth
 from partsight.evaluation.provenance import Provenance, digest

@@ -11,7 +11,7 @@ import pytest
 
 from partsight.errors import PartsightError
 from partsight.images import save_image
-from partsight.sources import arrivals, files, watch_folder
+from partsight.sources import arrivals, image_files, watch_folder
 from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.sources.freeze import FreezeCheck
 from partsight.sources.watch_folder import Watcher, watch
@@ -170,7 +170,7 @@ def test_an_image_that_exhausts_memory_ends_nothing(line, content, monkeypatch):
     monkeypatch.setattr(watch_folder, "read_content", lambda *_: np.empty(2**60, np.uint8))
     line.wait(11)
     (error,) = line.boards()
-    assert files.OUT_OF_MEMORY in error
+    assert image_files.OUT_OF_MEMORY in error
 
 
 @pytest.mark.parametrize("names", [["a.jpg"] * 3, ["a.jpg", "b.jpg", "c.jpg"]])
@@ -262,8 +262,8 @@ def test_tidying_makes_no_new_piece_of_a_file_from_before_the_start(folder, cont
         (folder / name).write_bytes(content(".png", number))
     line = Line(folder, is_done=lambda _: True)
     assert line.boards() == []
-    before = files.stamp_of(folder / "a.png")
-    while files.stamp_of(folder / "a.png") == before:  # until the clock has ticked
+    before = image_files.stamp_of(folder / "a.png")
+    while image_files.stamp_of(folder / "a.png") == before:  # until the clock has ticked
         tidy(folder / "a.png")
     line.wait(0.6)
     assert line.boards() == []

@@ -18,7 +18,7 @@ from partsight.errors import PartsightError
 from partsight.outputs.summary import summary_kind, write_summary
 
 if TYPE_CHECKING:
-    from partsight.analysis.compare.comparison import Comparison
+    from partsight.analysis.compare.comparison import ModelComparison
 
 
 class Metric(StrEnum):
@@ -92,7 +92,7 @@ def compare(
     write_summary(json_file, comparison.to_json())  # last, so that it may lie in the new folder
 
 
-def _print(comparison: "Comparison", metric: Metric, console: Console) -> None:
+def _print(comparison: "ModelComparison", metric: Metric, console: Console) -> None:
     description, of_class, mean = METRICS[metric]
     results = [candidate.scores for candidate in comparison.candidates]
     by_name = [{row.name: getattr(row, of_class) for row in result.classes} for result in results]

@@ -34,7 +34,7 @@ def explain(
     rgb = read_rgb(image, card.preprocessing.bit_depth)
     require_training("Looking inside a model")
 
-    from partsight.analysis.explain.pictures import write_explanation
+    from partsight.analysis.explain.feature_maps import write_explanation
     from partsight.models.probing import probe_levels
 
     levels = probe_levels(model, card, rgb, reference)

@@ -18,7 +18,7 @@ DECISIVE = 0.6
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PoseCandidate:
     fit: Fit
     in_view: float  # share of the piece
     detail_in_view: float  # the same by contrast, to which a plain background adds nothing
@@ -38,14 +38,14 @@ class Candidate:
         """Other light weakens the agreement everywhere. Another design agrees only here and there."""
         return self.merit >= 0.5 or (self.merit >= 0.3 and self.breadth >= 0.75)
 
-    def rivals(self, best: "Candidate") -> bool:
+    def rivals(self, best: "PoseCandidate") -> bool:
         """A repeating layout also fits with a part hanging out of the frame. That is no second answer."""
         if self.merit < 0.85 * best.merit or self.detail_in_view < best.detail_in_view - 0.03:
             return False
         return self.fit.reference is best.fit.reference or self.whole or not best.whole
 
 
-def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> Candidate:
+def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> PoseCandidate:
     """The similarity is a mean of correlations in small cells, so that a defect costs only its own."""
     level = template[template.working]
     grey, in_view = photo.view(homography @ level.to_reference, level.size)
@@ -63,7 +63,7 @@ def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> Candid
         for weights in detailed[:, seen], (np.sqrt(energies[:, seen]) - NOISE).clip(0):
             shares = (weights @ correlations / (weights.sum(axis=1) + 1e-6)).clip(0, 1)
             similarity = max(similarity, float(np.sqrt(shares.prod())))
-    return Candidate(
+    return PoseCandidate(
         replace(fit, similarity=similarity),
         in_view=fit.share_in_view(),
         detail_in_view=detail_in_view,

@@ -39,7 +39,7 @@ PIXELS_PER_SAMPLE = 30  # neighbouring residuals are not independent
 
 
 @dataclass(frozen=True)
-class Level:
+class TemplateLevel:
     """A reference at one level of its pyramid. P: the points that are aligned."""
 
     to_reference: np.ndarray
@@ -68,9 +68,9 @@ class Template:
         self.finest = max(min(self.working, 2), self.working - 2)
         pyramid = Pyramid(reference.rgb)
         self.greys = {level: pyramid[level] for level in range(self.finest, self.coarse + 1)}
-        self._levels: dict[int, Level] = {}
+        self._levels: dict[int, TemplateLevel] = {}
 
-    def __getitem__(self, level: int) -> Level:
+    def __getitem__(self, level: int) -> TemplateLevel:
         if level not in self._levels:
             self._levels[level] = _prepare(self.greys[level], level)
         return self._levels[level]
@@ -112,7 +112,7 @@ def is_plausible(homography: np.ndarray, size: Size) -> bool:
     )
 
 
-def _prepare(grey: np.ndarray, level: int) -> Level:
+def _prepare(grey: np.ndarray, level: int) -> TemplateLevel:
     detail = detail_of(grey)
     across, down = (cv2.Sobel(detail, cv2.CV_32F, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
     strength = cv2.magnitude(across, down)
@@ -130,7 +130,7 @@ def _prepare(grey: np.ndarray, level: int) -> Level:
     # A move displaces the point (x, y, 1). A change in its third coordinate pulls the point inwards.
     gradients, points = [dx, dy, -(dx * x + dy * y)], [x, y, np.ones_like(x)]
     slopes = np.einsum("ip,mij,jp->mp", gradients, MOVES, points)
-    return Level(
+    return TemplateLevel(
         from_level(level),
         scaling(1 / radius, 1 / radius) @ shifting(-width / 2, -height / 2),
         detail,
@@ -141,7 +141,7 @@ def _prepare(grey: np.ndarray, level: int) -> Level:
 
 
 def _descend(
-    level: Level, detail: np.ndarray, in_view: np.ndarray, moved: np.ndarray
+    level: TemplateLevel, detail: np.ndarray, in_view: np.ndarray, moved: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The warp from the level's pixels into `detail`, the moves made so far, and the points' correlation."""
     warp = np.eye(3)

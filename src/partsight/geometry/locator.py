@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from partsight.errors import ImageError
-from partsight.geometry.agreement import Candidate, assess, beats
+from partsight.geometry.agreement import PoseCandidate, assess, beats
 from partsight.geometry.alignment import Template, align, template_of
 from partsight.geometry.fit import Fit
 from partsight.geometry.homography import resizing, scale_at, size_of, transform
 from partsight.geometry.pyramid import Pyramid
 from partsight.geometry.references import LEAST_SIDE, Reference, References
-from partsight.geometry.search import Search
+from partsight.geometry.search import PoseSearch
 from partsight.geometry.shortlist import Shortlist
 
 FEW = 6  # references, which are all searched for; of more, a shortlist is
@@ -59,7 +59,7 @@ class Locator:
             ranked = self._shortlist.in_any_pose(photo)
             likely = _leading(ranked, 0.85)
             possible = list(dict.fromkeys([*_leading(ranked, 0), *_leading(in_place, 0.85)]))
-        search = Search(photo)
+        search = PoseSearch(photo)
         trials.correlate(search, likely, [1])
         if trials.merit < PLAIN:
             trials.correlate(search, [each for each in possible if each not in likely], [1])
@@ -80,13 +80,13 @@ class _Trials:
 
     def __init__(self, photo: Pyramid) -> None:
         self.photo = photo
-        self.candidates: list[Candidate] = []
+        self.candidates: list[PoseCandidate] = []
 
     @property
     def merit(self) -> float:
         return max((each.merit for each in self.candidates), default=0)
 
-    def correlate(self, search: Search, references: list[Reference], scales: Sequence[float]) -> None:
+    def correlate(self, search: PoseSearch, references: list[Reference], scales: Sequence[float]) -> None:
         for template in map(template_of, references):
             places = [place for scale in scales for place in search.by_correlation(template, scale)]
             places.sort(key=lambda place: -place[0])

@@ -16,7 +16,7 @@ MOST_PIXELS = 100_000  # of the coarse frame: a piece that is smaller still in i
 Keypoints = tuple[np.ndarray, np.ndarray]  # places (N, 2) in the picture's pixels, descriptors (N, 128)
 
 
-class Search:
+class PoseSearch:
     """Of one photograph. What it works out serves every reference that is tried."""
 
     def __init__(self, photo: Pyramid) -> None:

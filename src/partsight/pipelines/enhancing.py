@@ -15,10 +15,10 @@ from partsight.errors import ImageError
 from partsight.images import read_rgb
 from partsight.images.ace import ace, check_settings
 from partsight.outputs.annotated import PICTURE, picture_path, save_picture
+from partsight.pipelines.annotating import read_at_own_depth
 from partsight.pipelines.loop import PathLike
-from partsight.pipelines.pictures import read_at_own_depth
 from partsight.pipelines.results import Result, Results
-from partsight.sources.files import ImageFile, list_images
+from partsight.sources.image_files import ImageFile, list_images
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -16,9 +16,9 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from partsight.images import VIDEO_SUFFIXES
-from partsight.sources.files import ImageFile, Stamp, stamp_of
 from partsight.sources.folder_changes import Changes
 from partsight.sources.frame import Origin, ReadError
+from partsight.sources.image_files import ImageFile, Stamp, stamp_of
 
 MOST_BYTES = 500_000_000  # in memory. Further files wait on the disk.
 SETTLING_SECONDS = 0.25  # without a change, for a file that may still be filled in

@@ -14,8 +14,8 @@ from PIL import Image
 from partsight._utils.ahead import one_ahead
 from partsight.errors import PartsightError
 from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES, ImageSource
-from partsight.sources.files import ImageFile, list_images, read_image
 from partsight.sources.frame import Frame, Origin, ReadError
+from partsight.sources.image_files import ImageFile, list_images, read_image
 from partsight.sources.live import read_live
 from partsight.sources.video import read_video
 from partsight.sources.watch_folder import watch

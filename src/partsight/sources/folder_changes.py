@@ -12,7 +12,7 @@ from pathlib import Path
 
 from partsight._utils.folders import MAX_FOLDER_DEPTH, SYSTEM_FOLDERS
 from partsight.errors import PartsightError
-from partsight.sources.files import Stamp, stamp_of
+from partsight.sources.image_files import Stamp, stamp_of
 
 # A folder's own time shows a new name, but not a file that is written again in place. So each call also
 # looks at the files that changed last, and at a few of the others in turn.

@@ -16,7 +16,7 @@ import numpy as np
 from partsight.runtime.card import ModelCard
 from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.sources.freeze import LIVE_SECONDS, FreezeCheck, frozen
-from partsight.sources.video import USUAL_RATE, Picture, Video, every_frame
+from partsight.sources.video import USUAL_RATE, DecodedFrame, Video, every_frame
 
 PATIENCE_SECONDS = 10.0  # for a stream to open, and for each frame
 # TCP loses no packets. Frames pile up while a stream is analysed, so that is kept to a second.
@@ -77,7 +77,7 @@ def _from_stream(video: Video) -> Generator[Received, None, None]:
     """A codec refines a frozen picture anew after each key frame, so there only the key frames are equal."""
     keys, after_key, is_frozen = FreezeCheck(LIVE_SECONDS), False, False
 
-    def checked(picture: Picture, is_frozen: bool, origin: Origin) -> Frame | ReadError:
+    def checked(picture: DecodedFrame, is_frozen: bool, origin: Origin) -> Frame | ReadError:
         frame = video.frame(picture, origin)
         return frozen(frame, LIVE_SECONDS) if is_frozen and isinstance(frame, Frame) else frame
 

@@ -9,8 +9,8 @@ import numpy as np
 from partsight.errors import ImageError
 from partsight.images import read_rgb
 from partsight.sources.feed import Feed
-from partsight.sources.files import stamp_of
 from partsight.sources.frame import Frame, Origin, ReadError
+from partsight.sources.image_files import stamp_of
 from partsight.sources.video import read_video
 
 

@@ -34,7 +34,7 @@ HOLE = re.compile(rb"\0{64}[^\0\1]")  # zeros that are no padding before a start
 Packets = Iterator[tuple[av.Packet | None, bool]]
 
 
-class Picture(NamedTuple):
+class DecodedFrame(NamedTuple):
     frame: av.VideoFrame | None  # None for one that is damaged
     time: float | None  # seconds from the start
 
@@ -103,7 +103,7 @@ class Video:
     def has_an_end(self) -> bool:
         return bool(self.container.duration)
 
-    def pictures(self) -> Iterator[Picture]:
+    def pictures(self) -> Iterator[DecodedFrame]:
         tainted = unreported = key_since = False
         packets = _blaming_the_last(self._packets()) if self.has_an_end else self._packets()
         states_length = self.container.format.name in (*STATING_LENGTH, "avi")
@@ -122,10 +122,10 @@ class Video:
             for frame in frames:
                 tainted = not frame or frame.is_corrupt or (tainted and not (frame.key_frame and key_since))
                 unreported = unreported and not tainted
-                yield Picture(None if tainted else frame, self._time(frame))
+                yield DecodedFrame(None if tainted else frame, self._time(frame))
         self.ended_early = self.ended_early or unreported or self._is_short()
 
-    def frame(self, picture: Picture, origin: Origin) -> Frame | ReadError:
+    def frame(self, picture: DecodedFrame, origin: Origin) -> Frame | ReadError:
         if (frame := picture.frame) is None:
             return ReadError(origin, f"{origin}: is damaged, or builds on a frame that is. Check its source.")
         with logged():

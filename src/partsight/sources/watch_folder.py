@@ -9,10 +9,10 @@ from pathlib import Path
 
 from partsight.images import PICTURE_SUFFIXES, VIDEO_SUFFIXES, read_content
 from partsight.sources.arrivals import Arrival, Arrivals, copy_of
-from partsight.sources.files import drawn_into, read_image, reading
 from partsight.sources.folder_changes import FolderChanges
 from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.sources.freeze import FreezeCheck, frozen
+from partsight.sources.image_files import drawn_into, read_image, reading
 
 POLL_SECONDS = 0.002
 IDLE_SECONDS = 0.02  # after which a waiting file may have become due, or the watch been stopped

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from partsight._utils.guard import NEW_FOLDER, guard_outputs
-from partsight.analysis.compare.comparison import Comparison, distinct_names, score_subjects
+from partsight.analysis.compare.comparison import ModelComparison, distinct_names, score_subjects
 from partsight.errors import PartsightError
 from partsight.evaluation.evaluating import PathLike, Track, open_subject
 from partsight.evaluation.truth import as_paths, places_read, read_truth
@@ -23,7 +23,7 @@ def compare(
     skip_bad: bool = False,
     unlabelled_good: bool = False,
     track: Callable[[str], Track] = lambda name: iter,
-) -> Comparison:
+) -> ModelComparison:
     """Score models' folders and detections files on the same labelled images, and draw them into `out`.
 
     The options are those of `partsight compare`. Each model's images pass through `track(its name)`.
@@ -36,7 +36,7 @@ def compare(
     opened = {name: open_subject(path) for name, path in named.items()}
     if out:  # a table alone need not wait for Matplotlib
         from partsight.analysis.compare.loss_curves import read_curves
-        from partsight.analysis.compare.side_by_side import write_comparison
+        from partsight.analysis.compare.panels import write_comparison
 
         runs = {name: read_curves(path) for name, path in named.items() if (path / CARD).is_file()}
     truth = read_truth(data, images=images, split=split, skip_bad=skip_bad, unlabelled_good=unlabelled_good)

@@ -22,7 +22,7 @@ FILE_MIN_SCORE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class ScoredSubject:
     name: str
     scores: Evaluation
     dataset: Dataset  # as it was scored: to a model without classes, every object is an anomaly
@@ -31,9 +31,9 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class ModelComparison:
     truth: Truth
-    candidates: tuple[Candidate, ...]
+    candidates: tuple[ScoredSubject, ...]
     without_curves: tuple[str, ...] = ()  # models with no training history, if pictures were asked for
 
     def to_json(self) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def distinct_names(paths: Sequence[Path]) -> list[str]:
 
 def score_subjects(
     subjects: dict[str, Detector | Path], truth: Truth, min_score: float | None, track: Callable[[str], Track]
-) -> Comparison:
+) -> ModelComparison:
     """Give each subject the figures that `evaluate` would. Models run one at a time, to be timed fairly."""
     require_score(min_score)
     files = {name: subject for name, subject in subjects.items() if isinstance(subject, Path)}
@@ -77,8 +77,8 @@ def score_subjects(
             scores, found = assess(subject, truth, min_score, track(name))
         least = FILE_MIN_SCORE if min_score is None and name in files else min_score
         shown = [_shown(each, subject, least) for each in found]
-        candidates[name] = Candidate(name, scores, truths.get(name, truth).dataset, shown, least)
-    return Comparison(truth, tuple(candidates[name] for name in subjects))
+        candidates[name] = ScoredSubject(name, scores, truths.get(name, truth).dataset, shown, least)
+    return ModelComparison(truth, tuple(candidates[name] for name in subjects))
 
 
 @contextmanager

@@ -36,7 +36,7 @@ _SHARED_DETAIL = 0.5  # the correlation that two unrelated surfaces do not reach
 _NAMED_FRAME = re.compile(r"(.*[._](?:mp4|mov|avi|mkv|webm))[-_]\d+", re.IGNORECASE)
 
 
-class _Frame:
+class _FrameFeatures:
     def __init__(self, descriptor: Descriptor) -> None:
         self.name, self.layout = descriptor.sample.path.name, descriptor.layout
         self.classes = frozenset(descriptor.sample.labels.tolist())
@@ -58,7 +58,7 @@ def find_videos(
     """Each video as its photographs, first to last. `in_order` holds the images' indices sorted by name."""
     runs = [(int(number), list(images)) for number, images in groupby(in_order, photograph.__getitem__)]
     # Copies may be turned or mirrored, and any of them may be the one that shows the likeness.
-    copies = [[_Frame(descriptors[index]) for index in images[:3]] for _, images in runs]
+    copies = [[_FrameFeatures(descriptors[index]) for index in images[:3]] for _, images in runs]
     frames = [first for first, *_ in copies]
     peers = defaultdict(list)
     for frame in frames:
@@ -75,7 +75,7 @@ def find_videos(
     return [[number for number, _ in runs[span]] for span in spans if _moves_on(frames[span])]
 
 
-def _moves_on(frames: list[_Frame]) -> bool:
+def _moves_on(frames: list[_FrameFeatures]) -> bool:
     """Whether the next frame is often the likest of the next few, unlike stills that go round some views."""
     starts = range(0, len(frames) - _AHEAD, 1 + len(frames) // 50)
     if len(starts) < _AHEAD or _same_named_video(*frames[:2]):
@@ -91,16 +91,18 @@ def _spelled(steps: Sequence[float]) -> str:
     return "".join(">" if step else "." for step in steps)
 
 
-def _same_named_video(first: _Frame, second: _Frame) -> bool:
+def _same_named_video(first: _FrameFeatures, second: _FrameFeatures) -> bool:
     one, other = _NAMED_FRAME.match(first.name), _NAMED_FRAME.match(second.name)
     return bool(one and other and one[1] == other[1])
 
 
-def _same_scene(first: _Frame, second: _Frame) -> bool:
+def _same_scene(first: _FrameFeatures, second: _FrameFeatures) -> bool:
     return _scene_change(first, second) < _NEAR and first.classes == second.classes
 
 
-def _evidence(first: list[_Frame], second: list[_Frame], peers: list[_Frame]) -> float:
+def _evidence(
+    first: list[_FrameFeatures], second: list[_FrameFeatures], peers: list[_FrameFeatures]
+) -> float:
     """The logarithm of how many times shorter than usual a step is, or 0 if it is no step of a video."""
     alike = [_distances(*pair) for pair in product(first, second) if _scene_change(*pair) < _NEAR]
     scene, movement = min(alike, key=sum, default=(_NEAR, _LOST))
@@ -123,7 +125,7 @@ def _evidence(first: list[_Frame], second: list[_Frame], peers: list[_Frame]) ->
     return sum(max(0, math.log((usual + _STILL / 2) / (step + _STILL / 2))) for usual, step in pairs)
 
 
-def _share_detail(first: _Frame, second: _Frame) -> bool:
+def _share_detail(first: _FrameFeatures, second: _FrameFeatures) -> bool:
     """Whether the middle of one picture is found anywhere in the other."""
     greys = (frame.thumbnail.astype(np.float32) for frame in (first, second))
     one, other = (cv2.blur(grey, (2, 2)) - cv2.blur(grey, (7, 7)) for grey in greys)
@@ -132,15 +134,15 @@ def _share_detail(first: _Frame, second: _Frame) -> bool:
     return bool(cv2.matchTemplate(other, middle, cv2.TM_CCOEFF_NORMED).max() >= _SHARED_DETAIL)
 
 
-def _distances(first: _Frame, second: _Frame) -> tuple[float, float]:
+def _distances(first: _FrameFeatures, second: _FrameFeatures) -> tuple[float, float]:
     return _scene_change(first, second), _movement(first, second)
 
 
-def _scene_change(first: _Frame, second: _Frame) -> float:
+def _scene_change(first: _FrameFeatures, second: _FrameFeatures) -> float:
     return float(np.abs(first.layout - second.layout).mean()) / 100
 
 
-def _movement(first: _Frame, second: _Frame) -> float:
+def _movement(first: _FrameFeatures, second: _FrameFeatures) -> float:
     """How far objects are, on average, from the nearest of their class in the other image."""
     if first.classes.isdisjoint(second.classes):
         return _LOST if first.classes or second.classes else 0

@@ -9,12 +9,12 @@ import numpy as np
 from partsight._utils.files import atomic_write
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset, Sample
-from partsight.data.synthetic.piece import CLASSES, Piece, draw_piece
+from partsight.data.synthetic.workpiece import CLASSES, Workpiece, draw_piece
 from partsight.data.writing import write_dataset
 from partsight.errors import DatasetError
 from partsight.images import save_image
 
-__all__ = ["CLASSES", "Piece", "draw_piece", "draw_workpiece_set"]
+__all__ = ["CLASSES", "Workpiece", "draw_piece", "draw_workpiece_set"]
 
 BARE_EVERY = 20
 OWN_FILES = ("README.txt", "*/synthetic_*", "ImageSets/Main/*.txt", ".DS_Store", "Thumbs.db")
@@ -60,7 +60,7 @@ def draw_workpiece_set(out: Path, *, count: int = 160, seed: int = 0) -> None:
         (draft / "README.txt").write_text(README.format(count=count, seed=seed), encoding="utf-8")
 
 
-def _saved(piece: Piece, path: Path, split: str) -> Sample:
+def _saved(piece: Workpiece, path: Path, split: str) -> Sample:
     save_image(path, piece.rgb)
     height, width = piece.rgb.shape[:2]
     neither = np.zeros(len(piece.labels), bool)

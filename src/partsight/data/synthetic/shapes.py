@@ -51,18 +51,18 @@ def rivet(points: np.ndarray, variant: float) -> np.ndarray:
     return _chamfered(dome, -mandrel_hole, 0.05)
 
 
-class Kind(NamedTuple):
+class PartKind(NamedTuple):
     shape: Shape
     long_side: tuple[int, int]  # the range, in pixels
     is_opening: bool = False
 
 
 KINDS = {
-    "hole": Kind(tapped_hole, (40, 48), is_opening=True),
-    "bighole": Kind(plain_bore, (62, 76), is_opening=True),
-    "nut": Kind(nut, (50, 62)),
-    "bolt": Kind(bolt, (60, 80)),
-    "rivet": Kind(rivet, (40, 50)),
+    "hole": PartKind(tapped_hole, (40, 48), is_opening=True),
+    "bighole": PartKind(plain_bore, (62, 76), is_opening=True),
+    "nut": PartKind(nut, (50, 62)),
+    "bolt": PartKind(bolt, (60, 80)),
+    "rivet": PartKind(rivet, (40, 50)),
 }
 
 

@@ -27,7 +27,7 @@ Distance = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class TracedPart:
     """What the camera sees of a part, cropped tight. N is the number of samples on the part."""
 
     mask: np.ndarray  # (H, W) bool
@@ -38,7 +38,7 @@ class View:
 
 
 @cache
-def view(kind: str, variant: int) -> View:
+def view(kind: str, variant: int) -> TracedPart:
     distance, is_opening = _solid(kind, variant), KINDS[kind].is_opening
     step = 1 / SAMPLES_PER_RADIUS
     top = -1 if is_opening else -2.6
@@ -67,7 +67,7 @@ def view(kind: str, variant: int) -> View:
     rows, columns = np.nonzero(mask)
     mask = mask[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
     foot = (1 / step - columns.min()) / mask.shape[1], (-top / step - rows.min()) / mask.shape[0]
-    return View(mask, foot, points, normals, openness)
+    return TracedPart(mask, foot, points, normals, openness)
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 
 from partsight._utils.files import atomic_write
 from partsight._utils.text import counted
-from partsight.analysis.compare.comparison import Candidate, Comparison
+from partsight.analysis.compare.comparison import ModelComparison, ScoredSubject
 from partsight.analysis.compare.loss_curves import Curves, draw_curves
 from partsight.detections import Detections
 from partsight.drawing.sheets import Panel, boxed, columns_for, sheet
@@ -18,7 +18,7 @@ SHOWN_IMAGES = 8
 CURVES = "training.png"
 
 
-def write_comparison(comparison: Comparison, runs: Mapping[str, Curves], out: Path) -> None:
+def write_comparison(comparison: ModelComparison, runs: Mapping[str, Curves], out: Path) -> None:
     with atomic_write(out) as draft:
         draft.mkdir()
         if trained := {name: curves for name, curves in runs.items() if curves}:
@@ -28,7 +28,7 @@ def write_comparison(comparison: Comparison, runs: Mapping[str, Curves], out: Pa
             save_image(draft / f"{number}-{stem}.png", side_by_side(comparison, index))
 
 
-def chosen_images(comparison: Comparison) -> list[int]:
+def chosen_images(comparison: ModelComparison) -> list[int]:
     """Evenly spaced, so as to favour no subject, among the images that have a box to show."""
     samples = comparison.truth.dataset.samples
     worthwhile = [
@@ -40,7 +40,7 @@ def chosen_images(comparison: Comparison) -> list[int]:
     return [worthwhile[place * len(worthwhile) // count] for place in range(count)]
 
 
-def side_by_side(comparison: Comparison, index: int) -> np.ndarray:
+def side_by_side(comparison: ModelComparison, index: int) -> np.ndarray:
     dataset = comparison.truth.dataset
     sample = dataset.samples[index]
     rgb = read_rgb(sample.path, dataset.bit_depth)
@@ -61,7 +61,7 @@ def side_by_side(comparison: Comparison, index: int) -> np.ndarray:
     return sheet(sample.name, remark, panels, columns_for(len(panels)))
 
 
-def _tally(candidate: Candidate, index: int, found: Detections) -> str:
+def _tally(candidate: ScoredSubject, index: int, found: Detections) -> str:
     scores = score(candidate.dataset.with_samples([candidate.dataset.samples[index]]), [found])
     cut = "its own thresholds" if candidate.shown_from is None else f"scores from {candidate.shown_from:g}"
     return f"{scores.hits} of {scores.objects} found, {counted(scores.false_alarms, 'false alarm')}, at {cut}"

@@ -17,7 +17,7 @@ RUST = 0.2, 0.045, 0.012  # in linear light
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Workpiece:
     rgb: np.ndarray  # (600, 800, 3) uint8
     boxes: np.ndarray  # (N, 4) float64 corners, on whole pixels
     labels: np.ndarray  # (N,) int64 indices into CLASSES
@@ -25,7 +25,7 @@ class Piece:
 
 def draw_piece(
     seed: int | tuple[int, ...] = 0, *, bare: bool = False, without: Collection[str] = (), rusty: bool = False
-) -> Piece:
+) -> Workpiece:
     """Draw a plate with parts of every class but those it is `without`, or with none if `bare`.
 
     A `rusty` one has a stain, which no class names. A seed always gives the same plate.
@@ -42,7 +42,7 @@ def draw_piece(
         parts.cast_shadow(plate.picture, part, lamp)
     for part in fitted:
         parts.paint(plate.picture, part, lamp, plate.colour, parts_rng)
-    return Piece(
+    return Workpiece(
         _photograph(plate.picture, camera_rng),
         np.array([part.box for part in fitted], np.float64).reshape(-1, 4),
         np.array([CLASSES.index(part.kind) for part in fitted], np.int64),
