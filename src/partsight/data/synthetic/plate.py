@@ -1,6 +1,7 @@
 """A bare metal plate on a conveyor belt, in linear light of shape (3, H, W)."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -24,20 +25,30 @@ class Plate:
     flat: np.ndarray  # (H, W) bool: where a part can sit
 
 
+class _Sheet(NamedTuple):
+    """The flat sheet that a plate is cut from, as the camera sees it."""
+
+    along: np.ndarray  # (H, W): where each pixel lies on the sheet, from its middle
+    across: np.ndarray
+    half_length: float
+    half_width: float
+    turn: float  # radians
+
+
 def draw_plate(rng: np.random.Generator, lamp: int) -> Plate:
     turn = float(rng.normal(0, 0.05))
     x = np.arange(WIDTH, dtype=np.float32) - WIDTH / 2 - float(rng.uniform(-12, 12))
     y = np.arange(HEIGHT, dtype=np.float32)[:, None] - HEIGHT / 2 + float(rng.uniform(0, 18))
     y /= FORESHORTENING
     cos, sin = float(np.cos(turn)), float(np.sin(turn))
-    along, across = x * cos + y * sin, y * cos - x * sin  # on the plate, from its middle
     half_length, half_width = float(rng.uniform(335, 380)), float(rng.uniform(290, 345))
+    sheet = _Sheet(x * cos + y * sin, y * cos - x * sin, half_length, half_width, turn)
 
-    inside = -_outline(along, across, half_length, half_width, rng)
-    relief, occupied = _pressings(along, across, half_length, half_width, turn, rng)
+    inside = -_outline(sheet, rng)
+    relief, occupied = _pressings(sheet, rng)
     marks = textures.scratches(rng, int(rng.integers(25, 90)))
     height = 0.8 * inside.clip(max=BEVEL) + relief - 0.35 * marks
-    face = _brushed_face(along, across, height, turn, lamp, rng) * (1 + 1.5 * marks)
+    face = _brushed_face(sheet, height, lamp, rng) * (1 + 1.5 * marks)
     face *= 1 + 0.55 * relief.clip(-1, 0)  # dirt gathers in the stamp
 
     colour = np.array(rng.choice(FINISHES), np.float32)
@@ -51,10 +62,9 @@ def draw_plate(rng: np.random.Generator, lamp: int) -> Plate:
     return Plate(picture, colour, (inside > 3 * BEVEL) & ~occupied)
 
 
-def _outline(
-    along: np.ndarray, across: np.ndarray, half_length: float, half_width: float, rng: np.random.Generator
-) -> np.ndarray:
+def _outline(sheet: _Sheet, rng: np.random.Generator) -> np.ndarray:
     """The distance outside a rounded rectangle, which may have a corner cut off or a notch."""
+    along, across, half_length, half_width, _ = sheet
     distance = _rounded_box(along, across, half_length, half_width, float(rng.uniform(14, 50)))
     right, near = rng.choice([-1, 1], 2).tolist()
     if rng.random() < 0.5:
@@ -71,15 +81,9 @@ def _rounded_box(x: np.ndarray, y: np.ndarray, half_x: float, half_y: float, rad
     return np.sqrt(x.clip(min=0) ** 2 + y.clip(min=0) ** 2) + np.maximum(x, y).clip(max=0) - radius
 
 
-def _pressings(
-    along: np.ndarray,
-    across: np.ndarray,
-    half_length: float,
-    half_width: float,
-    turn: float,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
+def _pressings(sheet: _Sheet, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The heights of a stamped serial number and perhaps a stiffening rib, and the room they take."""
+    along, across, half_length, half_width, _ = sheet
     stamp = Image.new("L", (230, 30))
     serial = f"SYNTHETIC  {rng.integers(10_000):04d}"
     ImageDraw.Draw(stamp).text((4, 2), serial, 255, ImageFont.load_default(24))
@@ -96,20 +100,13 @@ def _pressings(
     return relief, occupied
 
 
-def _brushed_face(
-    along: np.ndarray,
-    across: np.ndarray,
-    height: np.ndarray,
-    turn: float,
-    lamp: int,
-    rng: np.random.Generator,
-) -> np.ndarray:
+def _brushed_face(sheet: _Sheet, height: np.ndarray, lamp: int, rng: np.random.Generator) -> np.ndarray:
     """Grooves scatter light across themselves, so each lamp shows as a band at right angles to them."""
     slope_x = cv2.Sobel(height, cv2.CV_32F, 1, 0, scale=1 / 8)
     slope_y = cv2.Sobel(height, cv2.CV_32F, 0, 1, scale=1 / 8)
-    angle = turn * FORESHORTENING
+    along, across, angle = sheet.along, sheet.across, sheet.turn * FORESHORTENING
     if rng.random() < 0.25:
-        along, across, angle = across, along, turn / FORESHORTENING + np.pi / 2
+        along, across, angle = across, along, sheet.turn / FORESHORTENING + np.pi / 2
     grooves = textures.brushing(rng, angle)
 
     # The sheet is never quite flat, which bends the bands, and each groove shifts them a little.
