@@ -61,5 +61,5 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    """For completion in a notebook."""
+    """The module's names with the lazy ones, for completion in a notebook."""
     return sorted({*globals(), *_HOMES})

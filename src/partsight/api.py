@@ -41,7 +41,7 @@ def train(
 
 
 def _with_every_option(signature: inspect.Signature) -> inspect.Signature:
-    """For `help` and a notebook's completion."""
+    """The signature with `**options` spelt out, for `help` and a notebook's completion."""
     *named, _ = signature.parameters.values()
     options = [
         option.replace(annotation=KINDS[name])

@@ -4,5 +4,5 @@ import os
 
 
 def usable_cores() -> int:
-    """Fewer than the machine's under `taskset`, a cluster's scheduler or a container's cpuset."""
+    """The cores that this process may use, which `taskset`, a scheduler or a container may limit."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -72,7 +72,7 @@ def _rename(path: Path, target: Path) -> None:
 
 
 def _swap_folders(draft: Path, target: Path, aside: Path, replacing: Collection[str]) -> None:
-    """The old folder is never deleted as a whole, and waits under a name that its owner would see."""
+    """Put `draft` in `target`'s place. The old folder waits at `aside`, and is never deleted whole."""
     _rename(target, aside)
     try:
         for entry in aside.iterdir():

@@ -86,6 +86,6 @@ def _require_writable(path: Path, kind: Kind) -> None:
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    """Links, and file systems that ignore case, give one file many paths."""
+    """A file's device and inode, since links and case-blind file systems give one file many paths."""
     status = path.stat()
     return status.st_dev, status.st_ino

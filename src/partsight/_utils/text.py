@@ -8,7 +8,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str], conjunction: str = "and", most: int = 8) -> str:
-    """Quoted, so that spaces at their ends show: 'nut', 'bolt ' and 3 more."""
+    """The names in quotes, so that spaces at their ends show: 'nut', 'bolt ' and 3 more."""
     shown = [repr(name) for name in names[:most]]
     if len(names) > most:
         shown.append(f"{len(names) - most} more")

@@ -10,7 +10,7 @@ from typer.core import TyperCommand, TyperOption
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Click would keep the last value of a repeated option, and drop the others without a word."""
+        """Refuse a repeated option, of which Click would silently keep only the last value."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, count in Counter(given).items():
             harmless = not isinstance(option, TyperOption) or (option.is_flag and not option.secondary_opts)
@@ -27,7 +27,7 @@ class Command(TyperCommand):
 
 
 def expanded(arguments: list[str]) -> list[str]:
-    """Wildcards and `~`, which Windows' shells leave to the program.
+    """The arguments with wildcards and `~` expanded, which Windows' shells leave to the program.
 
     Click would expand `$NAME` and `%NAME%` too, in a token or a camera's password as much as in a path.
     """

@@ -49,7 +49,7 @@ def merge(datasets: Sequence[Dataset]) -> Dataset:
 
 
 def _as_one(first: Sample, second: Sample) -> Sample:
-    """An image that is in two sets: one may give its boxes, and the other its truth."""
+    """One sample for an image that is in two sets: one may give its boxes, and the other its truth."""
     if first.truth and second.truth and first.truth != second.truth:
         raise DatasetError(f"{first.path} is given as both a good and a faulty piece. Keep it as one.")
     same = np.array_equal(first.labels, second.labels) and np.allclose(first.boxes, second.boxes, atol=1)

@@ -11,6 +11,6 @@ Made = TypeVar("Made")
 
 
 def side_by_side(job: Callable[..., Made], samples: Sequence[Sample], *more: Sequence[object]) -> list[Made]:
-    """For jobs that decode their image, which releases the interpreter's lock. The arguments are `map`'s."""
+    """Like `map`, in threads, for jobs that decode their image and so release the interpreter's lock."""
     with ThreadPoolExecutor(decoding_threads(max((s.width * s.height for s in samples), default=1))) as pool:
         return list(pool.map(job, samples, *more))

@@ -60,12 +60,12 @@ def panel_width(sheet_width: int, columns: int) -> int:
 
 
 def columns_for(count: int) -> int:
-    """Up to three abreast, and four as a square."""
+    """The columns for so many panels: up to three abreast, and four as a square."""
     return 2 if count == 4 else min(count, 3)
 
 
 def fitted(rgb: np.ndarray, least: int, most: int) -> np.ndarray:
-    """Resized, if need be, so that its longer side is from `least` to `most` pixels."""
+    """The picture, resized if need be so that its longer side is from `least` to `most` pixels."""
     height, width = rgb.shape[:2]
     scale = np.clip(max(height, width), least, most) / max(height, width)
     size = max(1, round(width * scale)), max(1, round(height * scale))

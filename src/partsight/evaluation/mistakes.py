@@ -25,14 +25,14 @@ class Mistake:
 
     @property
     def box(self) -> np.ndarray:
-        """Where it is."""
+        """Where the mistake is: its labelled box, or else the reported one."""
         box = self.found_box if self.labelled_box is None else self.labelled_box
         assert box is not None
         return box
 
 
 def find_mistakes(pairing: Pairing, thresholds: np.ndarray) -> list[Mistake]:
-    """Worst first. A missed object with a false alarm of another class on it is one mistake, a mix-up."""
+    """The mistakes, worst first. A miss under a false alarm of another class is one mistake, a mix-up."""
     best = voc.object_scores(pairing)
     missed = pairing.demanded & ~(best >= thresholds[pairing.object_labels])
     alarms = (voc.match(pairing) == Outcome.FALSE_ALARM) & (pairing.scores >= thresholds[pairing.labels])

@@ -37,7 +37,7 @@ def read_truth(
     skip_bad: bool = False,
     unlabelled_good: bool = False,
 ) -> Truth:
-    """A Dataset is taken whole. Of a path with several splits and none named, test is taken, or else val."""
+    """Read the images to score: a Dataset whole, or of a path the named split, or else test, or else val."""
     good, bad = as_paths(good), as_paths(bad)
     if data is None and not (good or bad):
         raise PartsightError(
@@ -73,7 +73,7 @@ def places_read(data: PathLike | Dataset | None, images: PathLike | None, *piece
 
 
 def as_anomalies(truth: Truth) -> Truth:
-    """For a model without classes, to which every labelled object is a defect of its one kind."""
+    """The truth with every labelled object as an anomaly, for a model without classes."""
     dataset, notes = truth.dataset, truth.notes
     if any(len(sample.labels) and sample.truth is None for sample in dataset.samples):
         notes += ("The model has no classes, so every labelled object is taken for a defect.",)

@@ -26,7 +26,7 @@ class PoseCandidate:
 
     @property
     def merit(self) -> float:
-        """Of two references that agree equally, the one that is seen whole is the better answer."""
+        """The similarity, weighted so that of two references that agree equally the one seen whole wins."""
         return self.fit.similarity * self.in_view**0.3
 
     @property
@@ -35,18 +35,18 @@ class PoseCandidate:
 
     @property
     def matches(self) -> bool:
-        """Other light weakens the agreement everywhere. Another design agrees only here and there."""
+        """Whether the design is this one. In other light it agrees weakly all over; others do in spots."""
         return self.merit >= 0.5 or (self.merit >= 0.3 and self.breadth >= 0.75)
 
     def rivals(self, best: "PoseCandidate") -> bool:
-        """A repeating layout also fits with a part hanging out of the frame. That is no second answer."""
+        """Whether this pose is as good as `best`. A repeating layout that hangs out of the frame is not."""
         if self.merit < 0.85 * best.merit or self.detail_in_view < best.detail_in_view - 0.03:
             return False
         return self.fit.reference is best.fit.reference or self.whole or not best.whole
 
 
 def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> PoseCandidate:
-    """The similarity is a mean of correlations in small cells, so that a defect costs only its own."""
+    """Judge a pose. Its similarity is a mean over small cells, so that a defect costs only its own."""
     level = template[template.working]
     grey, in_view = photo.view(homography @ level.to_reference, level.size)
     seen = _cells(in_view.astype(np.float32)) > 0.9

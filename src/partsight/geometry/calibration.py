@@ -21,8 +21,10 @@ CALIBRATION = Kind("a calibration", lambda path: b'"square_mm"' in _start_of(pat
 Row = tuple[float, float, float]
 
 
-class Calibration(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """Millimetres count from the frame's top left corner, with x along the frame's middle row."""
+class Calibration(BaseModel):
+    """Pixels to millimetres, which count from the frame's top left, with x along its middle row."""
+
+    model_config = {"frozen": True, "extra": "forbid", "allow_inf_nan": False}
 
     format_version: Literal[1] = 1
     frame_size: tuple[PositiveInt, PositiveInt]
@@ -75,7 +77,7 @@ class Calibration(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     @property
     def mm_per_pixel(self) -> float:
-        """In the middle of the frame."""
+        """The size of a pixel in the middle of the frame."""
         pixel = np.tile(self.frame_size, 2) / 2 + [-0.5, -0.5, 0.5, 0.5]
         return float(self.measure(pixel[None])[0].mean())
 
@@ -86,7 +88,7 @@ class Calibration(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return "the frame is {}x{} pixels, but the calibration is for {}x{}".format(*size, *self.frame_size)
 
     def to_mm(self, points: np.ndarray) -> np.ndarray:
-        """Points of shape (..., 2)."""
+        """Points of shape (..., 2), from pixels to millimetres."""
         return transform(np.array(self.homography), undistorted(points, self.frame_size, self.distortion))
 
     def measure(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -144,7 +144,7 @@ def _seeds(grey: np.ndarray, side: int) -> Iterator[np.ndarray]:
 
 
 def _grown(grey: np.ndarray, seed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """More corners are sought where the fit so far expects them, until no more turn up."""
+    """A board's corners, grown from a seed by seeking more wherever the fit so far expects them."""
     pixels, places = seed, SEED
     for _ in range(MOST_ROUNDS):
         count, mapping = len(pixels), _fit(pixels, places, size_of(grey))

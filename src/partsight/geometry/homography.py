@@ -14,7 +14,7 @@ def size_of(image: np.ndarray) -> Size:
 
 
 def corners_of(size: Size) -> np.ndarray:
-    """Clockwise from the top left, shape (4, 2)."""
+    """A frame's corners, clockwise from the top left, shape (4, 2)."""
     return np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float) * size
 
 
@@ -31,13 +31,13 @@ def resizing(old: Size, new: Size) -> np.ndarray:
 
 
 def turning(degrees: float) -> np.ndarray:
-    """About the origin, clockwise on the screen."""
+    """A rotation about the origin, clockwise on the screen."""
     cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
 
 
 def transform(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Points of shape (..., 2)."""
+    """Map points of shape (..., 2)."""
     mapped = np.asarray(points, float) @ homography[:, :2].T + homography[:, 2]
     return mapped[..., :2] / mapped[..., 2:]
 
@@ -89,7 +89,7 @@ def coverage(image_size: Size, to_image: np.ndarray, size: Size) -> np.ndarray:
 
 
 def halved(image: np.ndarray, times: int) -> np.ndarray:
-    """Coordinates shrink by exactly 2 ** times: an odd last row or column is left out."""
+    """The image shrunk by exactly 2 ** times: an odd last row or column is left out."""
     for _ in range(times):
         height, width = (max(side // 2, 1) for side in image.shape[:2])
         image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)

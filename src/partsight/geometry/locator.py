@@ -39,7 +39,7 @@ class Locator:
         return self._fits(rgb, settle_for=np.inf)
 
     def best(self, rgb: np.ndarray) -> Fit | None:
-        """One fit. Among many references this is quicker, as a plain match ends the search for twins."""
+        """The best fit alone. Among many references this is quicker, as a plain match ends the search."""
         fits = self._fits(rgb, settle_for=PLAIN if len(self.references) > FEW else np.inf)
         return fits[0] if fits else None
 

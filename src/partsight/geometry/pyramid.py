@@ -9,7 +9,7 @@ NOISE = 1.5  # grey levels: fainter detail is not amplified to full contrast
 
 
 class Pyramid:
-    """Level k has a pixel for every 2 ** k of the picture's. Levels are made when first asked for."""
+    """A picture in grey. Level k has a pixel for every 2 ** k of its own, and is made on first use."""
 
     def __init__(self, rgb: np.ndarray) -> None:
         self.size = size_of(rgb)
@@ -38,7 +38,7 @@ def level_near(size: Size, side: float) -> int:
 
 
 def band_of(grey: np.ndarray) -> np.ndarray:
-    """Without the finest noise, and without shading."""
+    """The picture without its finest noise and without its shading."""
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (3, 3), 0)
     return smooth - cv2.blur(smooth, (7, 7))
 

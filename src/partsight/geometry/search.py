@@ -17,7 +17,7 @@ Keypoints = tuple[np.ndarray, np.ndarray]  # places (N, 2) in the picture's pixe
 
 
 class PoseSearch:
-    """Of one photograph. What it works out serves every reference that is tried."""
+    """The search of one photograph. What it works out serves every reference that is tried."""
 
     def __init__(self, photo: Pyramid) -> None:
         self.photo = photo
@@ -53,7 +53,7 @@ class PoseSearch:
         return sorted(found, key=lambda each: -each[0])
 
     def by_keypoints(self, template: Template) -> np.ndarray | None:
-        """Slower, but it bears any scale, a cluttered frame, and light that changes all but the grain."""
+        """A homography from keypoints: slower, but it bears any scale, clutter and much change of light."""
         (ours, our_descriptors), (theirs, their_descriptors) = _keypoints_of(template), self._keypoints
         if min(len(ours), len(theirs)) < 6:
             return None
@@ -90,7 +90,7 @@ def _piece_of(template: Template) -> tuple[np.ndarray, np.ndarray]:
 
 @lru_cache(maxsize=8)
 def _spectra(template: Template, canvas: tuple[int, int]) -> list[np.ndarray]:
-    """Of the reference's coarse detail, in the middle of the canvas, at each angle."""
+    """The spectrum of the reference's coarse detail, in the middle of the canvas, at each angle."""
     detail = cv2.copyMakeBorder(_piece_of(template)[0], 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     to_middle, from_middle = shifting(*np.divide(size_of(detail), 2)), shifting(*np.divide(canvas, -2))
     return [cv2.dft(sample(detail, to_middle @ turning(-angle) @ from_middle, canvas)) for angle in ANGLES]

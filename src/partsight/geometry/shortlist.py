@@ -30,14 +30,14 @@ class Shortlist:
             self._alike_in_size[tuple(steps)].append(index)
 
     def in_place(self, photo: Pyramid) -> list[tuple[float, Reference]]:
-        """The few that are most like the photograph as it lies, with their correlations."""
+        """The few references that are most like the photograph as it lies, with their correlations."""
         thumbnail = thumbnail_of(photo[level_near(photo.size, 5 * THUMBNAIL)])
         scores = np.einsum("nd,d->n", self._upright, _unit(_flattened(thumbnail, 9).ravel()))
         stretch = self._sizes[:, 0] / self._sizes[:, 1] * photo.size[1] / photo.size[0]
         return self._best(np.where(abs(stretch - 1) < 0.02, scores, 0))
 
     def in_any_pose(self, photo: Pyramid) -> list[tuple[float, Reference]]:
-        """The same at any angle, and up to a quarter of their size from the photograph's centre."""
+        """The likeliest references at any angle, and up to a quarter of their size off centre."""
         scores = np.zeros(len(self._references))
         for members in self._alike_in_size.values():
             poses = _poses(photo, self._references[members[0]].size)
@@ -65,7 +65,7 @@ def _poses(photo: Pyramid, size: Size) -> np.ndarray:
 
 
 def _flattened(grey: np.ndarray, window: int) -> np.ndarray:
-    """Without shading, and blurred so that half a cell's shift matters little."""
+    """The picture without shading, and blurred so that half a cell's shift matters little."""
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (3, 3), 0.6)
     return smooth - cv2.blur(smooth, (window, window), borderType=cv2.BORDER_REPLICATE)
 

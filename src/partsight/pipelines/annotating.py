@@ -28,7 +28,7 @@ def draw(image: ImageSource, result: Detections | Inspection) -> Image.Image:
 
 
 def read_at_own_depth(image: ImageSource) -> np.ndarray:
-    """With no model to say how many bits are in use, the fewest that hold the image's values."""
+    """Read an image at the fewest bits that hold its values, as no model says how many are in use."""
     if isinstance(image, str | os.PathLike):
         return read_rgb(image, probe(Path(image)).bit_depth)
     return read_rgb(image, depth_of(np.asarray(image)))

@@ -23,7 +23,7 @@ from partsight.sources.image_files import ImageFile, list_images
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class EnhancedImage(Result):
-    """`rgb` is the enhanced picture."""
+    """The result of enhancing one image. `rgb` is the enhanced picture."""
 
     path: Path | None = None  # where it was written
 

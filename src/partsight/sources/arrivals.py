@@ -55,7 +55,7 @@ class Arrival:
 
 
 class Arrivals:
-    """One thread calls `note`, and another `take`, `load`, and then `defer` or `finish`."""
+    """The queue of files. One thread calls `note`; another `take`, `load`, then `defer` or `finish`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -105,14 +105,14 @@ class Arrivals:
             return arrival.due <= now
 
     def defer(self, arrival: Arrival) -> bool:
-        """Whether one that did not decode gets more time."""
+        """Give a file that did not decode more time if it may still grow, and say whether it may."""
         with self.change:
             if deferred := arrival.may_grow:
                 arrival.due = arrival.since + PATIENCE_SECONDS
             return deferred
 
     def finish(self, arrival: Arrival, *, decoded: bool = False) -> bool:
-        """False if it has meanwhile turned out to be only the beginning of a file."""
+        """Take a file off the queue. False if it has meanwhile proved to be only a file's beginning."""
         with self.change:
             if arrival.done:
                 return False
@@ -144,7 +144,7 @@ class Arrivals:
         return arrival
 
     def _wait(self, content: bytes) -> float:
-        """Some writers give a file its size first. It may then decode before it is filled."""
+        """The seconds to wait, since a file that was given its size first may decode before it is full."""
         if content.startswith(b"\xff\xd8") and content.endswith(b"\0"):
             return 0 if content.rstrip(b"\0").endswith(b"\xff\xd9") else PATIENCE_SECONDS
         if _zeros_at_end(content) > self._black_ends[len(content)]:  # more than a black ground has explained
@@ -214,12 +214,12 @@ def copy_of(path: Path) -> bytes | None:
 
 
 def _zeros_at_end(content: bytes) -> int:
-    """Less than a block counts as none."""
+    """The number of zero bytes at the end. Less than a block counts as none."""
     return len(content) - len(content.rstrip(b"\0")) if content.endswith(bytes(BLOCK)) else 0
 
 
 def _shows_nothing_new(before: Arrival, after: Arrival) -> bool:
-    """Its time was set, or its last few bytes came. The same picture written later is a frozen camera's."""
+    """Whether only the file's time or last bytes came. A later equal picture is a frozen camera's."""
     if before.checksums is None or after.content is None:
         return False
     if before.checksums == after.checksums:
@@ -237,7 +237,7 @@ def _continues(before: Arrival, after: Arrival) -> bool:
 
 
 def _may_be_half_rewritten(before: Arrival, after: Arrival) -> bool:
-    """Written over without being emptied first, a file is the new picture's start and the old one's end."""
+    """Whether the file may be the new picture's start and the old one's end, being overwritten in place."""
     if not before.checksums or not after.checksums or before.stamp.size != after.stamp.size:
         return False
     return before.checksums != after.checksums and before.checksums[1] == after.checksums[1]

@@ -66,7 +66,7 @@ class Feed:
         return len(self.files) + len(self.in_memory)
 
     def kept_in_memory(self) -> dict[str, InMemory]:
-        """From now on, also a copy of each image that a generator gives."""
+        """The images in memory by name, which from now on include a copy of each from a generator."""
         self._keeping = True
         return self.in_memory
 
@@ -79,7 +79,7 @@ class Feed:
         is_done: Callable[[Origin], bool] = lambda _: False,
         objection: Callable[[Origin], str | None] = lambda _: None,
     ) -> Generator[Frame | ReadError, None, None]:
-        """`stop` ends a source that has no end of its own. The rest are for `read_live` and `watch`."""
+        """Each frame or read error. `stop` ends an endless source; the rest go to `read_live` or `watch`."""
         if folder := self.watched:
             yield from watch(
                 folder, bit_depth, stop, leave_out=self.leave_out, is_done=is_done, objection=objection
@@ -142,7 +142,7 @@ def is_live(source: Source) -> bool:
 
 
 def shown(address: str) -> str:
-    """A camera's login is in its address, before the host or in the query. It must not reach a log."""
+    """An address fit for a log: without the login, which may be before the host or in the query."""
     if "://" not in address:
         return address
     scheme, _, rest = address.partition("://")

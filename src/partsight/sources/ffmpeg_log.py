@@ -38,7 +38,7 @@ def logged() -> Iterator[Log]:
 
 
 def speaks_of_damage(log: Log, of: str | None = None) -> bool:
-    """`of` names the one part of FFmpeg to listen to."""
+    """Whether the log reports damage. `of` names the one part of FFmpeg to listen to."""
     return any(
         (level <= av.logging.ERROR or QUIET_LOSS.match(text)) and not HARMLESS.search(text)
         for level, name, text in log

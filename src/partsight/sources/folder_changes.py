@@ -44,7 +44,7 @@ class FolderChanges:
         self._relisted = 0.0
 
     def since_last_call(self, now: float) -> Changes:
-        """The first call gives every file."""
+        """The files that have changed, oldest first. The first call gives every file."""
         suspects = set(self._renamed(now))
         if self._folders[self.root].failing_since is None:  # or else a share's hiccup would be files going
             suspects.update(self._recent, self._next_in_turn())
@@ -108,7 +108,7 @@ class FolderChanges:
         return []
 
     def _adopt(self, folder: Path) -> list[Path]:
-        """A linked folder is followed, each folder once."""
+        """Start to follow a folder, and give it if it is new. Links are followed, each folder once."""
         real, depth = folder.resolve(), len(folder.parts) - len(self.root.parts)
         known = real in self._reals or folder in self._folders
         if known or depth > MAX_FOLDER_DEPTH or folder.name.lower() in SYSTEM_FOLDERS:

@@ -23,7 +23,7 @@ class Origin:
 
     @property
     def written_at(self) -> str | None:
-        """Of a watched file. It tells one picture from the next under the same name."""
+        """When a watched file was written, which tells one picture from the next under the same name."""
         if self.arrived is None or self.frame is not None:
             return None
         return datetime.fromtimestamp(self.arrived, UTC).isoformat(timespec="microseconds")
@@ -48,7 +48,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class ReadError:
-    """Has no detections at all, so that nothing can take it for a piece without defects."""
+    """A frame that was not read. It has no detections, so nothing can take it for a good piece."""
 
     origin: Origin
     error: str

@@ -13,7 +13,7 @@ MOST_CAMERAS = 8  # whose last pictures are kept
 
 
 class FreezeCheck:
-    """One for each source. A recording repeats frames by design, and needs none."""
+    """Notices when one live source repeats a picture. A recording does so by design, and needs none."""
 
     def __init__(self, seconds: float = 0.0) -> None:
         """`seconds` is how long a picture may stay the same: 0 where each frame is a piece."""
@@ -22,7 +22,7 @@ class FreezeCheck:
         self._since = 0.0
 
     def check(self, frame: Frame | ReadError, camera: Hashable = None) -> Frame | ReadError:
-        """Where several cameras share a source, one that has frozen must not hide between the others."""
+        """The frame, or an error if it is frozen. Each `camera` is kept apart, so none hides among others."""
         if isinstance(frame, ReadError):
             return frame
         now = time.monotonic() if frame.origin.seen is None else frame.origin.seen

@@ -34,7 +34,7 @@ def read_live(
     size: tuple[int, int] | None = None,
     patience: float = PATIENCE_SECONDS,
 ) -> Iterator[Frame | ReadError]:
-    """Until `stop` is set; or until the source dies or is silent for `patience` seconds, which is an error.
+    """The newest frames until `stop` is set. A source that dies or exceeds `patience` gives an error.
 
     A USB camera is asked for frames of `size`, a width and a height.
     """
@@ -74,7 +74,7 @@ def usual_size(card: ModelCard) -> tuple[int, int] | None:
 
 
 def _from_stream(video: Video) -> Generator[Received, None, None]:
-    """A codec refines a frozen picture anew after each key frame, so there only the key frames are equal."""
+    """A stream's frames. A codec refines a frozen picture anew, so only key frames are compared."""
     keys, after_key, is_frozen = FreezeCheck(LIVE_SECONDS), False, False
 
     def checked(picture: DecodedFrame, is_frozen: bool, origin: Origin) -> Frame | ReadError:

@@ -15,7 +15,7 @@ from partsight.sources.video import read_video
 
 
 class Replay:
-    """Is made before the feed is read. Going through a video in order decodes it only once more."""
+    """Reads a feed's frames again, and is made before the feed is read. In order, a video decodes once."""
 
     _lock = threading.Lock()
     _video: Iterator[Frame | ReadError] = iter(())
@@ -26,7 +26,7 @@ class Replay:
         self.files = {file.name: (file.path.absolute(), stamp_of(file.path)) for file in feed.files}
 
     def __getstate__(self) -> dict[str, object]:
-        """Without the open video, so that results can come back from another process."""
+        """The state without the open video, so that results can come back from another process."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def rgb(self, origin: Origin) -> np.ndarray:

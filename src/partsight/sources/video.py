@@ -153,7 +153,7 @@ class Video:
                 whole = True
 
     def _checking_the_last(self, packets: Packets) -> Packets:
-        """A last frame that is cut off may decode without complaint. But then it depends on what follows."""
+        """The packets, with the last marked as damaged if it decodes differently with bytes appended."""
         group = deque[bytes](maxlen=LONGEST_GROUP)
         for (packet, whole), (following, _) in pairwise(packets):
             if packet and packet.is_keyframe:
@@ -177,7 +177,7 @@ class Video:
         return []
 
     def _has_a_hole(self, packet: av.Packet) -> bool:
-        """A lost block of a disk or a download reads as zeros, which these two codecs would decode."""
+        """Whether a packet has a lost block, which reads as zeros that the lenient codecs would decode."""
         if self.stream.codec_context.name not in LENIENT or bytes(64) not in (data := bytes(packet)):
             return False
         return bool(HOLE.search(data))
@@ -202,7 +202,7 @@ class Video:
 
 
 def _blaming_the_last(packets: Packets) -> Packets:
-    """A loss inside one packet shows only when the next is not where it should be."""
+    """The packets, each blamed for a loss that shows only when the next is not where it should be."""
     for (packet, whole), (following, next_whole) in pairwise(packets):
         yield packet, whole and (next_whole or bool(following and following.is_corrupt))
     yield None, True

@@ -89,7 +89,7 @@ class Watcher:
             self._last_before_start = copy_of(next(reversed(changes)))
 
     def next_frame(self, now: float) -> Frame | ReadError | None:
-        """None if there is nothing for the moment."""
+        """The next frame or error, or None if there is nothing for the moment."""
         if not (arrival := self.arrivals.take(now)):
             return None
         if arrival.old and self.is_done(arrival.origin):

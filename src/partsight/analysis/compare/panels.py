@@ -29,7 +29,7 @@ def write_comparison(comparison: ModelComparison, runs: Mapping[str, Curves], ou
 
 
 def chosen_images(comparison: ModelComparison) -> list[int]:
-    """Evenly spaced, so as to favour no subject, among the images that have a box to show."""
+    """The images to draw: evenly spaced, so as to favour no subject, among those with a box to show."""
     samples = comparison.truth.dataset.samples
     worthwhile = [
         index

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def following(results: "Results[R]", description: str, stop: threading.Event) -> Iterator["R"]:
-    """`stop` is the one that the results were asked for with."""
+    """The results under a progress bar or, if they are endless, until Ctrl-C sets their `stop`."""
     if not results.endless:
         yield from tracked(iter(results), description, results.total)
         return

@@ -18,7 +18,7 @@ _FLAT = 0.05  # grey levels; rounding alone must not decide a bit where nothing 
 
 @dataclass(frozen=True, eq=False)
 class Descriptor:
-    """Pictures here are squeezed to a square and boxes run from 0 to 1, so that resizing changes nothing."""
+    """A photograph's summary. Its pictures are square and its boxes run from 0 to 1, at any size."""
 
     sample: Sample
     bit_depth: int
@@ -29,7 +29,7 @@ class Descriptor:
     boxes: np.ndarray  # (N, 4)
 
     def grey(self, least_side: int) -> np.ndarray:
-        """Decoded again, at a finer scale."""
+        """The photograph in grey, decoded again at a finer scale than the thumbnail's."""
         return cv2.cvtColor(read_reduced(self.sample.path, least_side, self.bit_depth), cv2.COLOR_RGB2GRAY)
 
 

@@ -40,7 +40,7 @@ def find_duplicates(descriptors: Sequence[Descriptor], known: DisjointSet) -> li
 
 
 def _crowd_size(count: int) -> int:
-    """More look-alikes than this among `count` images are pieces in a fixture, not copies."""
+    """The most look-alikes among `count` images that may be copies. More are pieces in a fixture."""
     return min(MOST_COPIES, max(8, count // 4))
 
 
@@ -156,5 +156,5 @@ def _patch(grey: np.ndarray, box: np.ndarray) -> np.ndarray:
 
 
 def _some(boxes: np.ndarray) -> np.ndarray:
-    """The smallest, since a thumbnail shows the others."""
+    """The smallest boxes, to compare close up. A thumbnail shows the others."""
     return boxes[np.argsort(sides(boxes).sum(axis=1))[:_MOST_PATCHES]]

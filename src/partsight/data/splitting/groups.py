@@ -41,7 +41,7 @@ class Groups:
         return {sample.path: each for sample, each in zip(self.samples, self.fingerprints, strict=True)}
 
     def with_lots_joined(self, keys: Sequence[Hashable | None]) -> "Groups":
-        """Images that share a key are of one lot too."""
+        """These groups, with the images that share a key joined into one lot too."""
         images = range(len(self.samples))
         lots = joined(images, [*sharing(self.lot), *sharing(keys)])
         return replace(self, lot=[lots[image] for image in images])
@@ -126,7 +126,7 @@ def _lots(samples: Sequence[Sample], pattern: str | None) -> list[Hashable | Non
 
 
 def upload_of(path: Path) -> str:
-    """Roboflow exports the altered copies of "a.jpg" as "a_jpg.rf.<hash>.jpg". All of them give "a_jpg"."""
+    """The name that Roboflow's altered copies share: "a_jpg" for each "a_jpg.rf.<hash>.jpg"."""
     return re.sub(r"[\W_]+", "_", path.name.partition(".rf.")[0])
 
 
@@ -155,7 +155,7 @@ def _share_a_class(first: Descriptor, second: Descriptor) -> bool:
 
 
 def _same_content(first: Descriptor, second: Descriptor) -> bool:
-    """The same objects as far from the middle, and much the same colour there: what any turn keeps."""
+    """Whether two images share what any turn keeps: objects' radii, and the colour in the middle."""
     if sorted(first.sample.labels) != sorted(second.sample.labels):
         return False
     radii = [np.sort(np.linalg.norm(centres(each.boxes) - 0.5, axis=1)) for each in (first, second)]
@@ -170,5 +170,5 @@ def _collection(path: Path) -> tuple[str, ...]:
 
 
 def _natural(name: str) -> list[str | int]:
-    """Sorts frame9 before frame10."""
+    """A sort key that puts frame9 before frame10."""
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))]

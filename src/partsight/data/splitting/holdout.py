@@ -24,7 +24,7 @@ _RUN_LENGTHS = (5, 25)  # least and most frames held out at a stretch
 
 @dataclass(frozen=True)
 class HoldOut:
-    """Indices of images. If nothing can be spared, all are in `train`."""
+    """The indices of the images on each side. If nothing can be spared, all are in `train`."""
 
     train: list[int]
     val: list[int]

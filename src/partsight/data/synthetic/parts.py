@@ -63,7 +63,7 @@ def paint(
 
 
 def _shine(part: Part, lamp: int, plate_light: float, rng: np.random.Generator) -> np.ndarray:
-    """Metal has little colour of its own: it shows the room, the lamp and the plate around it."""
+    """The brightness of each sample of a part. Metal mirrors the room, the lamp and the plate."""
     seen = tracing.view(part.kind, part.variant)
     x, y, z = seen.points
     to_lamp = np.array(tracing.LAMPS[lamp], np.float32)

@@ -101,7 +101,7 @@ def _pressings(sheet: _Sheet, rng: np.random.Generator) -> tuple[np.ndarray, np.
 
 
 def _brushed_face(sheet: _Sheet, height: np.ndarray, lamp: int, rng: np.random.Generator) -> np.ndarray:
-    """Grooves scatter light across themselves, so each lamp shows as a band at right angles to them."""
+    """The plate's brightness. Grooves scatter light, so each lamp shows as a band across them."""
     slope_x = cv2.Sobel(height, cv2.CV_32F, 1, 0, scale=1 / 8)
     slope_y = cv2.Sobel(height, cv2.CV_32F, 0, 1, scale=1 / 8)
     along, across, angle = sheet.along, sheet.across, sheet.turn * FORESHORTENING

@@ -19,7 +19,7 @@ def clouds(rng: np.random.Generator, *sizes: int) -> np.ndarray:
 
 
 def grain(rng: np.random.Generator) -> np.ndarray:
-    """A different value at every pixel."""
+    """Noise with a different value at every pixel."""
     top, left = rng.integers(0, (SHEET - HEIGHT, SHEET - WIDTH))
     return _noise_sheet()[top : top + HEIGHT, left : left + WIDTH]
 

@@ -50,7 +50,7 @@ def draw_piece(
 
 
 def _lay_out(flat: np.ndarray, rng: np.random.Generator, without: Collection[str]) -> list[parts.Part]:
-    """Parts at random, so that where one lies says nothing of what it is."""
+    """Place parts at random, so that where one lies says nothing of what it is."""
     free = flat.copy()
     fitted = []
     for kind in (*CLASSES, *rng.choice(CLASSES, rng.integers(3, 9)).tolist()):

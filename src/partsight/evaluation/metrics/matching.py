@@ -30,7 +30,7 @@ class Outcome(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """Detections run from the highest score down. Equal scores keep the order they were given in."""
+    """A set's objects, detections and close pairs. Detections run best first, with ties as given."""
 
     classes: tuple[str, ...]  # the data set's, then those that only the detector has
     object_labels: np.ndarray  # (G,)
@@ -136,7 +136,7 @@ def pair_up(dataset: Dataset, found: Sequence[Detections], held: Collection[str]
 
 
 def _checkable(sample: Sample, found: Detections, held: Collection[str]) -> Detections:
-    """On a piece without labels, all that is known to be wrong is a defect on a good one."""
+    """The detections that can be judged. Without labels, only a defect on a good piece is surely wrong."""
     if sample.labelled:
         return found
     wrong = np.array([sample.truth == "good" and name not in held for name in found.classes], bool)

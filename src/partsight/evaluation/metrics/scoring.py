@@ -32,7 +32,7 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class Scores:
-    """Each AP is a mean over the classes that have objects. Precision and recall pool all classes."""
+    """A detector's figures. Each AP is a mean over classes with objects; precision and recall pool all."""
 
     ap: float | None
     ap50: float | None

@@ -47,7 +47,7 @@ def galleries(
     entry: Callable[[Item, np.ndarray | None], Entry],
     bit_depth: int,
 ) -> list[Gallery]:
-    """One for each kind that has items. `entry` gets the photograph for the first `shown` of each."""
+    """A gallery for each kind that has items. `entry` gets the photograph for the first `shown` of each."""
     # The worst of every kind first, in case not all can be pictured.
     ranks = zip_longest(*(items[:shown] for items in kinds.values()))
     wanted = [item for rank in ranks for item in rank if item is not None]

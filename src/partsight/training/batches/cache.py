@@ -39,7 +39,7 @@ class _Shelf:
 
 
 class FrameCache:
-    """Frames that find no room are made again each time. Several threads may use it at once."""
+    """Frames by number, for several threads at once. One that finds no room is made again each time."""
 
     def __init__(self, make: Callable[[int], np.ndarray], at_once: int) -> None:
         self.make = make
@@ -95,7 +95,7 @@ def _disk_share() -> int:
 
 
 def cache_folder() -> Path:
-    """Not the temporary folder, which on many systems is memory."""
+    """The user's cache folder. It is not the temporary one, which on many systems is memory."""
     base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache"
     folder = Path(os.path.expanduser(base)) / "partsight"  # noqa: PTH111 (Path's raises without a home)
     folder.mkdir(parents=True, exist_ok=True)

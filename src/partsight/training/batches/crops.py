@@ -30,7 +30,7 @@ SPARE = 1.5  # times as many objects are drawn as would fill a mosaic, so that g
 
 
 class Crop(NamedTuple):
-    """One that is yet to be cut."""
+    """A crop that is planned, and yet to be cut."""
 
     image: int
     focus: np.ndarray | None  # the box in the image that it should hold
@@ -47,7 +47,7 @@ class Crop(NamedTuple):
 
 @dataclass
 class CropSampler:
-    """By default it only cuts squares."""
+    """Draws a step's augmented squares. By default it only cuts them."""
 
     frames: ImageStore
     side: int
@@ -86,7 +86,7 @@ class CropSampler:
         return crop._replace(zoom=crop.zoom.clip(min=min(1, filling))), Place(0, 0, self.side, self.side)
 
     def _mosaic(self, waiting: list[Crop], pool: Pool, rng: np.random.Generator) -> list[tuple[Crop, Place]]:
-        """The crops that find no room stay `waiting`, and go first into the next."""
+        """Lay out one mosaic. The crops that find no room stay `waiting`, and go first into the next."""
         wanted = math.ceil(SPARE * (self.side / self._small_tile) ** 2 / 2)
         waiting += self._draw(max(1, wanted - len(waiting)), pool, rng, on_objects=True)
         sizes = [crop.snug_size(self.margin, self.side) for crop in waiting]

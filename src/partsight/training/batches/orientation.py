@@ -33,7 +33,7 @@ ALIKE = 0.7  # the correlation from which two objects may be copies of one part
 
 
 class Facing(NamedTuple):
-    """Of one class."""
+    """How the objects of one class face."""
 
     changed_by: tuple[Flip, ...]  # the flips after which its objects no longer face their one way
     distinct: bool  # its objects are copies of one part, which no flip makes like another class
@@ -45,7 +45,7 @@ class Orientation(NamedTuple):
 
 
 class _Patches(NamedTuple):
-    """Of some objects of one class."""
+    """Pictures of some objects of one class."""
 
     squares: list[np.ndarray]  # with their surroundings, so that the shape counts
     padded: np.ndarray  # (N, S, S, 3) the boxes and a margin, warped to squares
@@ -64,7 +64,7 @@ def find_orientation(
     loose: Collection[int] = (),
     copies: Collection[Path] = (),
 ) -> Orientation:
-    """The `loose` classes have no right way round, however their examples happen to lie.
+    """The safe flips. The `loose` classes have no right way round, however their examples lie.
 
     `copies` are the images that repeat another.
     """
@@ -82,7 +82,7 @@ def find_orientation(
 
 
 def largest_group(flips: Sequence[Flip]) -> tuple[Flip, ...]:
-    """The most of these of which no two compose to another flip: mining flips a crop a second time."""
+    """The largest set of these flips that is closed under composition: mining flips a crop twice."""
     probe = np.arange(4).reshape(2, 2)
     for size in 8, 4, 2:
         for group in combinations(flips, size):
@@ -164,7 +164,7 @@ def _patches(frames: ImageStore, copies: Collection[Path]) -> dict[int, _Patches
     is_first = np.array([sample.path not in copies for sample in frames.samples])
 
     def independent(objects: np.ndarray) -> np.ndarray:
-        """An object is most like its own copy, which makes classes that look alike seem distinct."""
+        """The objects outside copies, if enough. Copies would make classes that look alike seem distinct."""
         firsts = objects[is_first[objects[:, 0]]]
         return firsts if len(np.unique(firsts[:, 0])) >= LEAST_EXAMPLES else objects
 

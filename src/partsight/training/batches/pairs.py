@@ -25,7 +25,7 @@ PLAIN_DIFFERENCE = 20  # grey levels
 
 
 def vary_pair(crop: Example, parts: Collection[int], rng: np.random.Generator) -> Example:
-    """`parts` are the classes that a reference holds too."""
+    """Vary a crop's reference apart from its piece. `parts` are the classes that both hold."""
     piece, reference = halves(crop.pixels)
     if rng.random() < SELF_SHARE:
         # What the reference has too is design. That teaches a designed pad from a spur, on any design.

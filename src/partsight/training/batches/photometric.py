@@ -43,7 +43,7 @@ def expose(pixels: np.ndarray, gains: np.ndarray, gamma: float = 1.0) -> np.ndar
 
 @lru_cache(maxsize=4)
 def _noise(size: int) -> np.ndarray:
-    """Twice as much, to take any stretch of. Drawing it anew would cost as much as cutting the crops."""
+    """Noise of twice this size, to take any stretch of. Drawing it anew would cost as much as the crops."""
     return np.random.default_rng(0).standard_normal(2 * size, np.float32)
 
 
@@ -52,13 +52,13 @@ def _gamma(rng: np.random.Generator) -> float:
 
 
 def _tint(strength: float, rng: np.random.Generator) -> np.ndarray:
-    """Lamps differ from warm to cool, and little from green to magenta, so hues stay apart."""
+    """A gain for each channel. Lamps vary from warm to cool, and little in green, so hues stay apart."""
     warmth = strength * rng.choice([-1, 1])
     return np.exp(warmth * np.array([1, 0, -1]) + rng.uniform(-MILD_TINT, MILD_TINT, 3))
 
 
 def _shade(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Darker to one side of a straight, soft edge. A shadow with an outline would look like a stain."""
+    """Darken one side of a straight, soft edge. A shadow with an outline would look like a stain."""
     height, width = pixels.shape[:2]
     angle, softness = rng.uniform(0, 2 * np.pi), rng.uniform(0.25, 1) * width
     across, down = np.arange(width) - rng.uniform(0, width), np.arange(height) - rng.uniform(0, height)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 
 class Budget:
-    """Runs from `spent` to 1, over `seconds` or `steps` for the whole, whichever ends first."""
+    """Progress from `spent` to 1, over `seconds` or `steps` for the whole, whichever ends first."""
 
     def __init__(
         self,

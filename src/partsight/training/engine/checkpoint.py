@@ -38,7 +38,7 @@ class Checkpoint(NamedTuple):
 
 
 def checkpoint_path(out: Path) -> Path:
-    """Beside the model folder, which does not exist until it is whole."""
+    """A run's checkpoint, beside the model folder, which does not exist until it is whole."""
     out = out.resolve()
     return out.with_name(f"{out.name}.checkpoint")
 
@@ -93,7 +93,7 @@ def remove_checkpoint(path: Path) -> None:
 
 
 def fingerprint(dataset: Dataset) -> str:
-    """Changes when the images' names or their labels do, but not when the folder moves."""
+    """A hash that changes when the images' names or their labels do, but not when the folder moves."""
     labels = [(s.name, s.boxes.tolist(), s.labels.tolist()) for s in dataset.samples]
     return hashlib.sha256(json.dumps([dataset.classes, labels]).encode()).hexdigest()
 

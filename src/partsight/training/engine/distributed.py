@@ -21,7 +21,7 @@ PATIENCE = timedelta(hours=6)  # the others wait while the main process validate
 
 
 class DistributedContext:
-    """On one kind of device, in bfloat16 where the hardware computes it."""
+    """The processes of a run, on one kind of device, in bfloat16 where the hardware computes it."""
 
     def __init__(self, device: torch.device) -> None:
         on_cpu, launched = device.type == "cpu", int(os.environ.get("WORLD_SIZE", 1))
@@ -60,7 +60,7 @@ class DistributedContext:
         return f"{device}, {precision}" + (f", in each of {self.size} processes" if self.size > 1 else "")
 
     def on_main(self, job: Callable[[], Value]) -> Value:
-        """Every process gets the job's result, or its error."""
+        """Run a job on the main process. Every process gets its result, or its error."""
         if self.size == 1:
             return job()
         outcome: list[Any] = [None, None]

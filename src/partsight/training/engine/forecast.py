@@ -15,7 +15,7 @@ class Forecast:
         self.timed = 2 * self.untimed
 
     def after(self, step: int) -> str | None:
-        """To be called after every step. Gives a sentence once at most."""
+        """Call this after every step. Once at most, it gives a sentence on how long the run will take."""
         self.seen += 1
         if self.seen == self.untimed:
             self.began = self.budget.clock()

@@ -30,7 +30,7 @@ def choose_device(asked: str | None) -> tuple[torch.device, str | None]:
 
 
 def _fault_of(device: torch.device) -> str | None:
-    """torch calls a GPU available even if it was built with no kernels for one so old."""
+    """Why a device cannot compute, if so. torch calls a GPU available even without kernels for it."""
     try:
         with warnings.catch_warnings(action="ignore"):
             ones = torch.ones(1, 1, 3, 3, device=device)

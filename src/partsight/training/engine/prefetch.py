@@ -19,7 +19,7 @@ def spare_cores(distributed: DistributedContext) -> int:
 
 
 class Loader:
-    """A step's batches depend on the seed, the step and the process alone, so workers change no result."""
+    """Loads each step's batches. They depend on seed, step and process alone, never on the workers."""
 
     def __init__(self, recipe: Recipe, seed: int, distributed: DistributedContext) -> None:
         self.recipe, self.seed, self.distributed = recipe, seed, distributed

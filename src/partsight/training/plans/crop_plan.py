@@ -25,7 +25,7 @@ NEGATIVES, NEGATIVES_WITH_GOOD = 0.04, 0.15
 
 
 class CropPlan(NamedTuple):
-    """The fields of `DefaultPlan` that have these names."""
+    """How crops are cut. `DefaultPlan` has fields of these names, and explains them."""
 
     crop: int
     batch: int

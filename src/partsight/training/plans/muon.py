@@ -16,7 +16,7 @@ POLYNOMIAL, ITERATIONS = (3.4445, -4.775, 2.0315), 4  # of the Newton-Schulz ite
 
 
 class Muon(torch.optim.AdamW):
-    """AdamW for all else. The momentum is kept where AdamW keeps it, so that AdamW's state can be loaded."""
+    """Muon for wide layers and AdamW for the rest. Momentum lies where AdamW's does, so its state loads."""
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -70,5 +70,5 @@ def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
 
 
 def _rows(weights: Tensor) -> Tensor:
-    """One for each filter. Training keeps the channels last, so this copies nothing."""
+    """A matrix with a row for each filter. Training keeps the channels last, so this copies nothing."""
     return weights.movedim(1, -1).flatten(1)

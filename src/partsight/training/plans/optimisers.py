@@ -21,7 +21,7 @@ def adamw(
 
 
 def papers_sgd(module: nn.Module) -> torch.optim.Optimizer:
-    """As in both reference programs, biases have double the rate and no decay."""
+    """SGD as in both reference programs, where biases have double the rate and no decay."""
     biases, weights = _partition(module, lambda name: name.endswith(".bias"))
     groups = [{"params": weights, "lr": 0.001, "weight_decay": 0.0005}, {"params": biases, "lr": 0.002}]
     return torch.optim.SGD(groups, momentum=0.9)
@@ -42,5 +42,5 @@ def flat_then_linear(progress: float) -> float:
 
 
 def tenths(progress: float, drops: Sequence[float]) -> float:
-    """Divided by ten at each of `drops`."""
+    """A factor for the rate, which is divided by ten at each of `drops`."""
     return 0.1 ** sum(progress >= drop for drop in drops)

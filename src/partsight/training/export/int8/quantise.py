@@ -23,7 +23,7 @@ class NotQuantisableError(ValueError):
 
 
 def quantise(graph: bytes, crops: Sequence[np.ndarray]) -> bytes:
-    """Calibrated on (H, W, C) uint8 crops.
+    """The graph in integers, calibrated on (H, W, C) uint8 crops.
 
     Weights keep 7 bits: without VNNI, x86 adds two products in 16 bits, which 8 would overflow.
     """
@@ -79,7 +79,7 @@ def quantise_products(graph: bytes, but: str) -> bytes:
 
 
 def _unshare_weights(graph: onnx.GraphProto) -> None:
-    """The exporter stores equal tensors once, and the quantiser needs each layer's own."""
+    """Give each layer its own tensors, as the quantiser needs. The exporter stores equal ones once."""
     stored = {tensor.name: tensor for tensor in graph.initializer}
     for node in list(graph.node):
         if node.op_type == "Identity" and node.input[0] in stored:
