@@ -11,7 +11,7 @@ import pytest
 
 from partsight.errors import PartsightError
 from partsight.images import save_image
-from partsight.sources import arrivals, watch_folder
+from partsight.sources import arrivals, image_files, watch_folder
 from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.sources.freeze import FreezeCheck
 from partsight.sources.watch_folder import Watcher, watch
