@@ -18,7 +18,7 @@ DECISIVE = 0.6
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PoseCandidate:
     fit: Fit
     in_view: float  # share of the piece
     detail_in_view: float  # the same by contrast, to which a plain background adds nothing
@@ -26,7 +26,7 @@ class Candidate:
 
     @property
     def merit(self) -> float:
-        """Of two references that agree equally, the one that is seen whole is the better answer."""
+        """The similarity, weighted so that of two references that agree equally the one seen whole wins."""
         return self.fit.similarity * self.in_view**0.3
 
     @property
@@ -35,18 +35,18 @@ class Candidate:
 
     @property
     def matches(self) -> bool:
-        """Other light weakens the agreement everywhere. Another design agrees only here and there."""
+        """Whether the design is this one. In other light it agrees weakly all over; others do in spots."""
         return self.merit >= 0.5 or (self.merit >= 0.3 and self.breadth >= 0.75)
 
-    def rivals(self, best: "Candidate") -> bool:
-        """A repeating layout also fits with a part hanging out of the frame. That is no second answer."""
+    def rivals(self, best: "PoseCandidate") -> bool:
+        """Whether this pose is as good as `best`. A repeating layout that hangs out of the frame is not."""
         if self.merit < 0.85 * best.merit or self.detail_in_view < best.detail_in_view - 0.03:
             return False
         return self.fit.reference is best.fit.reference or self.whole or not best.whole
 
 
-def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> Candidate:
-    """The similarity is a mean of correlations in small cells, so that a defect costs only its own."""
+def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> PoseCandidate:
+    """Judge a pose. Its similarity is a mean over small cells, so that a defect costs only its own."""
     level = template[template.working]
     grey, in_view = photo.view(homography @ level.to_reference, level.size)
     seen = _cells(in_view.astype(np.float32)) > 0.9
@@ -63,7 +63,7 @@ def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> Candid
         for weights in detailed[:, seen], (np.sqrt(energies[:, seen]) - NOISE).clip(0):
             shares = (weights @ correlations / (weights.sum(axis=1) + 1e-6)).clip(0, 1)
             similarity = max(similarity, float(np.sqrt(shares.prod())))
-    return Candidate(
+    return PoseCandidate(
         replace(fit, similarity=similarity),
         in_view=fit.share_in_view(),
         detail_in_view=detail_in_view,

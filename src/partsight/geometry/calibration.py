@@ -6,16 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PositiveFloat,
-    PositiveInt,
-    PrivateAttr,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from partsight._utils.files import atomic_write
 from partsight._utils.guard import Kind
@@ -31,9 +22,9 @@ Row = tuple[float, float, float]
 
 
 class Calibration(BaseModel):
-    """Millimetres count from the frame's top left corner, with x along the frame's middle row."""
+    """Pixels to millimetres, which count from the frame's top left, with x along its middle row."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = {"frozen": True, "extra": "forbid", "allow_inf_nan": False}
 
     format_version: Literal[1] = 1
     frame_size: tuple[PositiveInt, PositiveInt]
@@ -44,7 +35,7 @@ class Calibration(BaseModel):
     board_share: float = Field(ge=0, le=1)  # of the frame, inside those corners
     error_mm: float = Field(ge=0)  # root mean square distance of the corners from the fit
     worst_mm: float = Field(ge=0)
-    _sha256: str | None = PrivateAttr(None)
+    _sha256: str | None = None
 
     @model_validator(mode="after")
     def _maps_the_whole_frame(self) -> Self:
@@ -81,12 +72,12 @@ class Calibration(BaseModel):
 
     @property
     def sha256(self) -> str:
-        """Of the file that it was read from, or that `save` writes."""
+        """The hash of the file that the calibration was read from, or that `save` writes."""
         return self._sha256 or hashlib.sha256(self._content()).hexdigest()
 
     @property
     def mm_per_pixel(self) -> float:
-        """In the middle of the frame."""
+        """The size of a pixel in the middle of the frame."""
         pixel = np.tile(self.frame_size, 2) / 2 + [-0.5, -0.5, 0.5, 0.5]
         return float(self.measure(pixel[None])[0].mean())
 
@@ -97,7 +88,7 @@ class Calibration(BaseModel):
         return "the frame is {}x{} pixels, but the calibration is for {}x{}".format(*size, *self.frame_size)
 
     def to_mm(self, points: np.ndarray) -> np.ndarray:
-        """Points of shape (..., 2)."""
+        """Points of shape (..., 2), from pixels to millimetres."""
         return transform(np.array(self.homography), undistorted(points, self.frame_size, self.distortion))
 
     def measure(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

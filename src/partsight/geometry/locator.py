@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from partsight.errors import ImageError
-from partsight.geometry.agreement import Candidate, assess, beats
+from partsight.geometry.agreement import PoseCandidate, assess, beats
 from partsight.geometry.alignment import Template, align, template_of
 from partsight.geometry.fit import Fit
 from partsight.geometry.homography import resizing, scale_at, size_of, transform
 from partsight.geometry.pyramid import Pyramid
 from partsight.geometry.references import LEAST_SIDE, Reference, References
-from partsight.geometry.search import Search
+from partsight.geometry.search import PoseSearch
 from partsight.geometry.shortlist import Shortlist
 
 FEW = 6  # references, which are all searched for; of more, a shortlist is
@@ -39,7 +39,7 @@ class Locator:
         return self._fits(rgb, settle_for=np.inf)
 
     def best(self, rgb: np.ndarray) -> Fit | None:
-        """One fit. Among many references this is quicker, as a plain match ends the search for twins."""
+        """The best fit alone. Among many references this is quicker, as a plain match ends the search."""
         fits = self._fits(rgb, settle_for=PLAIN if len(self.references) > FEW else np.inf)
         return fits[0] if fits else None
 
@@ -59,7 +59,7 @@ class Locator:
             ranked = self._shortlist.in_any_pose(photo)
             likely = _leading(ranked, 0.85)
             possible = list(dict.fromkeys([*_leading(ranked, 0), *_leading(in_place, 0.85)]))
-        search = Search(photo)
+        search = PoseSearch(photo)
         trials.correlate(search, likely, [1])
         if trials.merit < PLAIN:
             trials.correlate(search, [each for each in possible if each not in likely], [1])
@@ -80,13 +80,13 @@ class _Trials:
 
     def __init__(self, photo: Pyramid) -> None:
         self.photo = photo
-        self.candidates: list[Candidate] = []
+        self.candidates: list[PoseCandidate] = []
 
     @property
     def merit(self) -> float:
         return max((each.merit for each in self.candidates), default=0)
 
-    def correlate(self, search: Search, references: list[Reference], scales: Sequence[float]) -> None:
+    def correlate(self, search: PoseSearch, references: list[Reference], scales: Sequence[float]) -> None:
         for template in map(template_of, references):
             places = [place for scale in scales for place in search.by_correlation(template, scale)]
             places.sort(key=lambda place: -place[0])
@@ -115,9 +115,8 @@ class _Trials:
         if not ranked:
             return []
         # Between near equals, one that is seen whole sets the standard.
-        standard = next(
-            (each for each in ranked if each.whole and each.merit > 0.95 * ranked[0].merit), ranked[0]
-        )
+        near_equals = [each for each in ranked if each.merit > 0.95 * ranked[0].merit]
+        standard = next((each for each in near_equals if each.whole), ranked[0])
         fits = [each.fit for each in ranked if each.rivals(standard)]
         best = fits[0]
         for fit in fits[1:]:

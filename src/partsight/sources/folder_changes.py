@@ -12,7 +12,7 @@ from pathlib import Path
 
 from partsight._utils.folders import MAX_FOLDER_DEPTH, SYSTEM_FOLDERS
 from partsight.errors import PartsightError
-from partsight.sources.files import Stamp, stamp_of
+from partsight.sources.image_files import Stamp, stamp_of
 
 # A folder's own time shows a new name, but not a file that is written again in place. So each call also
 # looks at the files that changed last, and at a few of the others in turn.
@@ -44,7 +44,7 @@ class FolderChanges:
         self._relisted = 0.0
 
     def since_last_call(self, now: float) -> Changes:
-        """The first call gives every file."""
+        """The files that have changed, oldest first. The first call gives every file."""
         suspects = set(self._renamed(now))
         if self._folders[self.root].failing_since is None:  # or else a share's hiccup would be files going
             suspects.update(self._recent, self._next_in_turn())
@@ -108,11 +108,10 @@ class FolderChanges:
         return []
 
     def _adopt(self, folder: Path) -> list[Path]:
-        """A linked folder is followed, each folder once."""
+        """Start to follow a folder, and give it if it is new. Links are followed, each folder once."""
         real, depth = folder.resolve(), len(folder.parts) - len(self.root.parts)
-        if real in self._reals or folder in self._folders or depth > MAX_FOLDER_DEPTH:
-            return []
-        if folder.name.lower() in SYSTEM_FOLDERS:
+        known = real in self._reals or folder in self._folders
+        if known or depth > MAX_FOLDER_DEPTH or folder.name.lower() in SYSTEM_FOLDERS:
             return []
         self._folders[folder] = _Listing(real)
         self._reals.add(real)

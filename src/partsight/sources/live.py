@@ -16,7 +16,7 @@ import numpy as np
 from partsight.runtime.card import ModelCard
 from partsight.sources.frame import Frame, Origin, ReadError
 from partsight.sources.freeze import LIVE_SECONDS, FreezeCheck, frozen
-from partsight.sources.video import USUAL_RATE, Picture, Video, every_frame
+from partsight.sources.video import USUAL_RATE, DecodedFrame, Video, every_frame
 
 PATIENCE_SECONDS = 10.0  # for a stream to open, and for each frame
 # TCP loses no packets. Frames pile up while a stream is analysed, so that is kept to a second.
@@ -34,7 +34,7 @@ def read_live(
     size: tuple[int, int] | None = None,
     patience: float = PATIENCE_SECONDS,
 ) -> Iterator[Frame | ReadError]:
-    """Until `stop` is set; or until the source dies or is silent for `patience` seconds, which is an error.
+    """The newest frames until `stop` is set. A source that dies or exceeds `patience` gives an error.
 
     A USB camera is asked for frames of `size`, a width and a height.
     """
@@ -71,10 +71,10 @@ def usual_size(card: ModelCard) -> tuple[int, int] | None:
 
 
 def _from_stream(video: Video) -> Generator[Received, None, None]:
-    """A codec refines a frozen picture anew after each key frame, so there only the key frames are equal."""
+    """A stream's frames. A codec refines a frozen picture anew, so only key frames are compared."""
     keys, after_key, is_frozen = FreezeCheck(LIVE_SECONDS), False, False
 
-    def checked(picture: Picture, is_frozen: bool, origin: Origin) -> Frame | ReadError:
+    def checked(picture: DecodedFrame, is_frozen: bool, origin: Origin) -> Frame | ReadError:
         frame = video.frame(picture, origin)
         return frozen(frame, LIVE_SECONDS) if is_frozen and isinstance(frame, Frame) else frame
 

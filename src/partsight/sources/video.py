@@ -34,7 +34,7 @@ HOLE = re.compile(rb"\0{64}[^\0\1]")  # zeros that are no padding before a start
 Packets = Iterator[tuple[av.Packet | None, bool]]
 
 
-class Picture(NamedTuple):
+class DecodedFrame(NamedTuple):
     frame: av.VideoFrame | None  # None for one that is damaged
     time: float | None  # seconds from the start
 
@@ -44,11 +44,10 @@ def read_video(path: Path, origin: Origin) -> Iterator[Frame | ReadError]:
         # An absolute path, so that no name is taken for a protocol. Nor may a playlist in it name one.
         video = Video(str(path.absolute()), {"protocol_whitelist": "file"})
     except av.FFmpegError:
-        yield ReadError(
-            origin, f"{origin.source}: is missing, damaged or not a video. Copy or save it again."
-        )
-        return
-    yield from every_frame(video, origin)
+        message = f"{origin.source}: is missing, damaged or not a video. Copy or save it again."
+        yield ReadError(origin, message)
+    else:
+        yield from every_frame(video, origin)
 
 
 def every_frame(video: "Video", origin: Origin) -> Iterator[Frame | ReadError]:
@@ -86,11 +85,8 @@ class Video:
         self._reached = 0.0  # seconds, by any track
         self._size, self._read_to = self.container.size or 0, 0  # bytes; a stream has no size
         self._converter = VideoReformatter()
-        if (
-            (name := self.container.format.name) != MP4
-            and self.has_an_end
-            and speaks_of_damage(opening, of=name)
-        ):
+        name = self.container.format.name
+        if name != MP4 and self.has_an_end and speaks_of_damage(opening, of=name):
             # Opening reads ahead. What it complained of is read again, to learn which frames it touched.
             self.ended_early = True
             with logged(), suppress(av.FFmpegError):
@@ -107,7 +103,7 @@ class Video:
     def has_an_end(self) -> bool:
         return bool(self.container.duration)
 
-    def pictures(self) -> Iterator[Picture]:
+    def pictures(self) -> Iterator[DecodedFrame]:
         tainted = unreported = key_since = False
         packets = _blaming_the_last(self._packets()) if self.has_an_end else self._packets()
         states_length = self.container.format.name in (*STATING_LENGTH, "avi")
@@ -126,10 +122,10 @@ class Video:
             for frame in frames:
                 tainted = not frame or frame.is_corrupt or (tainted and not (frame.key_frame and key_since))
                 unreported = unreported and not tainted
-                yield Picture(None if tainted else frame, self._time(frame))
+                yield DecodedFrame(None if tainted else frame, self._time(frame))
         self.ended_early = self.ended_early or unreported or self._is_short()
 
-    def frame(self, picture: Picture, origin: Origin) -> Frame | ReadError:
+    def frame(self, picture: DecodedFrame, origin: Origin) -> Frame | ReadError:
         if (frame := picture.frame) is None:
             return ReadError(origin, f"{origin}: is damaged, or builds on a frame that is. Check its source.")
         with logged():
@@ -157,7 +153,7 @@ class Video:
                 whole = True
 
     def _checking_the_last(self, packets: Packets) -> Packets:
-        """A last frame that is cut off may decode without complaint. But then it depends on what follows."""
+        """The packets, with the last marked as damaged if it decodes differently with bytes appended."""
         group = deque[bytes](maxlen=LONGEST_GROUP)
         for (packet, whole), (following, _) in pairwise(packets):
             if packet and packet.is_keyframe:
@@ -181,7 +177,7 @@ class Video:
         return []
 
     def _has_a_hole(self, packet: av.Packet) -> bool:
-        """A lost block of a disk or a download reads as zeros, which these two codecs would decode."""
+        """Whether a packet has a lost block, which reads as zeros that the lenient codecs would decode."""
         if self.stream.codec_context.name not in LENIENT or bytes(64) not in (data := bytes(packet)):
             return False
         return bool(HOLE.search(data))
@@ -206,7 +202,7 @@ class Video:
 
 
 def _blaming_the_last(packets: Packets) -> Packets:
-    """A loss inside one packet shows only when the next is not where it should be."""
+    """The packets, each blamed for a loss that shows only when the next is not where it should be."""
     for (packet, whole), (following, next_whole) in pairwise(packets):
         yield packet, whole and (next_whole or bool(following and following.is_corrupt))
     yield None, True

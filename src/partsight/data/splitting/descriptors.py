@@ -1,14 +1,12 @@
 """Small summaries of what each photograph shows, made once and compared many times."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from partsight.data.dataset import Sample
-from partsight.data.side_by_side import side_by_side
 from partsight.images import read_reduced
 
 THUMBNAIL_SIDE = 64
@@ -20,7 +18,7 @@ _FLAT = 0.05  # grey levels; rounding alone must not decide a bit where nothing 
 
 @dataclass(frozen=True, eq=False)
 class Descriptor:
-    """Pictures here are squeezed to a square and boxes run from 0 to 1, so that resizing changes nothing."""
+    """A photograph's summary. Its pictures are square and its boxes run from 0 to 1, at any size."""
 
     sample: Sample
     bit_depth: int
@@ -31,15 +29,11 @@ class Descriptor:
     boxes: np.ndarray  # (N, 4)
 
     def grey(self, least_side: int) -> np.ndarray:
-        """Decoded again, at a finer scale."""
+        """The photograph in grey, decoded again at a finer scale than the thumbnail's."""
         return cv2.cvtColor(read_reduced(self.sample.path, least_side, self.bit_depth), cv2.COLOR_RGB2GRAY)
 
 
-def describe(samples: Sequence[Sample], bit_depths: Sequence[int]) -> list[Descriptor]:
-    return side_by_side(_describe, samples, bit_depths)
-
-
-def _describe(sample: Sample, bit_depth: int) -> Descriptor:
+def describe(sample: Sample, bit_depth: int) -> Descriptor:
     # From any smaller a picture, fine lines would alias differently in each resized copy.
     rgb = read_reduced(sample.path, 2 * THUMBNAIL_SIDE, bit_depth)
     # In floating point, since the sensor's noise is less than a grey level at this scale.

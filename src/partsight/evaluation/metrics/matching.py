@@ -30,7 +30,7 @@ class Outcome(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """Detections run from the highest score down. Equal scores keep the order they were given in."""
+    """A set's objects, detections and close pairs. Detections run best first, with ties as given."""
 
     classes: tuple[str, ...]  # the data set's, then those that only the detector has
     object_labels: np.ndarray  # (G,)
@@ -46,6 +46,11 @@ class Pairing:
     pair_detections: np.ndarray  # (P,)
     pair_objects: np.ndarray  # (P,) of the detection's image and class
     pair_overlaps: np.ndarray  # (P,) IoU; for a crowd, the share of the detection that is inside it
+
+    @property
+    def demanded(self) -> np.ndarray:
+        """(G,) bool: the objects that have to be found, being neither difficult nor a crowd."""
+        return ~(self.difficult | self.crowd)
 
     def by_class(self, labels: np.ndarray) -> list[np.ndarray]:
         """For each class, the rows of `labels` that have it, in order."""
@@ -131,7 +136,7 @@ def pair_up(dataset: Dataset, found: Sequence[Detections], held: Collection[str]
 
 
 def _checkable(sample: Sample, found: Detections, held: Collection[str]) -> Detections:
-    """On a piece without labels, all that is known to be wrong is a defect on a good one."""
+    """The detections that can be judged. Without labels, only a defect on a good piece is surely wrong."""
     if sample.labelled:
         return found
     wrong = np.array([sample.truth == "good" and name not in held for name in found.classes], bool)

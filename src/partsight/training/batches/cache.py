@@ -39,7 +39,7 @@ class _Shelf:
 
 
 class FrameCache:
-    """Frames that find no room are made again each time. Several threads may use it at once."""
+    """Frames by number, for several threads at once. One that finds no room is made again each time."""
 
     def __init__(self, make: Callable[[int], np.ndarray], at_once: int) -> None:
         self.make = make
@@ -74,30 +74,28 @@ class FrameCache:
         elif frame.nbytes <= self._disk_room:
             room, self._disk_room = self._disk_room, 0
             with suppress(OSError):  # a disk that is full or read-only costs time, not the run
-                self._disk_room = self._shelve(
-                    key, frame, room if self._shelves else min(room, _disk_share())
-                )
+                room = room if self._shelves else min(room, _disk_share())
+                self._shelve(key, frame, room)
+                self._disk_room = room
 
-    def _shelve(self, key: int, frame: np.ndarray, room: int) -> int:
+    def _shelve(self, key: int, frame: np.ndarray, room: int) -> None:
         shelves = self._shelves
         while sum(shelf.size for shelf in shelves) + frame.nbytes > room:
             if not (self.rolling and shelves):
-                return room
+                return
             shelves.popleft()
         if not shelves or shelves[-1].size >= room / SHELVES:
             shelves.append(_Shelf())
         shelves[-1].add(key, frame)
-        return room
 
 
 def _disk_share() -> int:
-    return int(
-        DISK_SHARE * shutil.disk_usage(cache_folder()).free / int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    )
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return int(DISK_SHARE * shutil.disk_usage(cache_folder()).free / processes)
 
 
 def cache_folder() -> Path:
-    """Not the temporary folder, which on many systems is memory."""
+    """The user's cache folder. It is not the temporary one, which on many systems is memory."""
     base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache"
     folder = Path(os.path.expanduser(base)) / "partsight"  # noqa: PTH111 (Path's raises without a home)
     folder.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from partsight.boxes import sides
+from partsight.boxes import areas
 from partsight.images.flips import Flip
 from partsight.models.network import IGNORED
 from partsight.runtime.preprocessing import region
@@ -30,7 +30,7 @@ SPARE = 1.5  # times as many objects are drawn as would fill a mosaic, so that g
 
 
 class Crop(NamedTuple):
-    """One that is yet to be cut."""
+    """A crop that is planned, and yet to be cut."""
 
     image: int
     focus: np.ndarray | None  # the box in the image that it should hold
@@ -47,7 +47,7 @@ class Crop(NamedTuple):
 
 @dataclass
 class CropSampler:
-    """By default it only cuts squares."""
+    """Draws a step's augmented squares. By default it only cuts them."""
 
     frames: ImageStore
     side: int
@@ -86,12 +86,11 @@ class CropSampler:
         return crop._replace(zoom=crop.zoom.clip(min=min(1, filling))), Place(0, 0, self.side, self.side)
 
     def _mosaic(self, waiting: list[Crop], pool: Pool, rng: np.random.Generator) -> list[tuple[Crop, Place]]:
-        """The crops that find no room stay `waiting`, and go first into the next."""
+        """Lay out one mosaic. The crops that find no room stay `waiting`, and go first into the next."""
         wanted = math.ceil(SPARE * (self.side / self._small_tile) ** 2 / 2)
         waiting += self._draw(max(1, wanted - len(waiting)), pool, rng, on_objects=True)
-        places = list(
-            pack([crop.snug_size(self.margin, self.side) for crop in waiting], self.side, self._small_tile)
-        )
+        sizes = [crop.snug_size(self.margin, self.side) for crop in waiting]
+        places = list(pack(sizes, self.side, self._small_tile))
         layout = [
             (self._draw(1, pool, rng, on_objects=False)[0] if index is None else waiting[index], place)
             for index, place in places
@@ -102,7 +101,7 @@ class CropSampler:
 
     @cached_property
     def _small_tile(self) -> int:
-        sizes = np.sqrt(sides(np.concatenate(self.frames.boxes)).prod(axis=1))
+        sizes = np.sqrt(areas(np.concatenate(self.frames.boxes)))
         return int(self.margin + (1 + MARGIN_SHARE) * np.percentile(sizes, 30))
 
     def _draw(self, count: int, pool: Pool, rng: np.random.Generator, *, on_objects: bool) -> list[Crop]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 WARM_UP_STEPS = 30
 FLAT_SHARE = 0.4
@@ -21,21 +21,16 @@ def adamw(
 
 
 def papers_sgd(module: nn.Module) -> torch.optim.Optimizer:
-    """As in both reference programs, biases have double the rate and no decay."""
+    """SGD as in both reference programs, where biases have double the rate and no decay."""
     biases, weights = _partition(module, lambda name: name.endswith(".bias"))
     groups = [{"params": weights, "lr": 0.001, "weight_decay": 0.0005}, {"params": biases, "lr": 0.002}]
     return torch.optim.SGD(groups, momentum=0.9)
 
 
-def _partition(
-    module: nn.Module, first: Callable[[str], bool]
-) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
-    chosen: list[nn.Parameter] = []
-    others: list[nn.Parameter] = []
-    for name, weights in module.named_parameters():
-        if weights.requires_grad:
-            (chosen if first(name) else others).append(weights)
-    return chosen, others
+def _partition(module: nn.Module, first: Callable[[str], bool]) -> tuple[list[Tensor], list[Tensor]]:
+    """The trainable parameters whose names pass a test, and the others."""
+    named = [(name, each) for name, each in module.named_parameters() if each.requires_grad]
+    return [each for name, each in named if first(name)], [each for name, each in named if not first(name)]
 
 
 def warm_up(step: int) -> float:
@@ -47,5 +42,5 @@ def flat_then_linear(progress: float) -> float:
 
 
 def tenths(progress: float, drops: Sequence[float]) -> float:
-    """Divided by ten at each of `drops`."""
+    """A factor for the rate, which is divided by ten at each of `drops`."""
     return 0.1 ** sum(progress >= drop for drop in drops)

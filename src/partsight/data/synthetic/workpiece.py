@@ -17,7 +17,7 @@ RUST = 0.2, 0.045, 0.012  # in linear light
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Workpiece:
     rgb: np.ndarray  # (600, 800, 3) uint8
     boxes: np.ndarray  # (N, 4) float64 corners, on whole pixels
     labels: np.ndarray  # (N,) int64 indices into CLASSES
@@ -25,7 +25,7 @@ class Piece:
 
 def draw_piece(
     seed: int | tuple[int, ...] = 0, *, bare: bool = False, without: Collection[str] = (), rusty: bool = False
-) -> Piece:
+) -> Workpiece:
     """Draw a plate with parts of every class but those it is `without`, or with none if `bare`.
 
     A `rusty` one has a stain, which no class names. A seed always gives the same plate.
@@ -42,7 +42,7 @@ def draw_piece(
         parts.cast_shadow(plate.picture, part, lamp)
     for part in fitted:
         parts.paint(plate.picture, part, lamp, plate.colour, parts_rng)
-    return Piece(
+    return Workpiece(
         _photograph(plate.picture, camera_rng),
         np.array([part.box for part in fitted], np.float64).reshape(-1, 4),
         np.array([CLASSES.index(part.kind) for part in fitted], np.int64),
@@ -50,7 +50,7 @@ def draw_piece(
 
 
 def _lay_out(flat: np.ndarray, rng: np.random.Generator, without: Collection[str]) -> list[parts.Part]:
-    """Parts at random, so that where one lies says nothing of what it is."""
+    """Place parts at random, so that where one lies says nothing of what it is."""
     free = flat.copy()
     fitted = []
     for kind in (*CLASSES, *rng.choice(CLASSES, rng.integers(3, 9)).tolist()):
@@ -71,9 +71,8 @@ def _rust(picture: np.ndarray, flat: np.ndarray, rng: np.random.Generator) -> No
     """A ragged, flaky patch somewhere on the flat of the plate."""
     middle = rng.choice(np.argwhere(cv2.erode(flat.astype(np.uint8), np.ones((41, 41), np.uint8))))
     y, x = np.ogrid[:HEIGHT, :WIDTH]
-    reach = np.hypot(y - middle[0], x - middle[1]) / rng.uniform(55, 75) + 0.2 * textures.clouds(
-        rng, 40, 12, 4
-    )
+    reach = np.hypot(y - middle[0], x - middle[1]) / rng.uniform(55, 75)
+    reach += 0.2 * textures.clouds(rng, 40, 12, 4)
     depth = (4 * (1 - reach)).clip(0, 0.92) * flat
     picture += depth * (np.reshape(RUST, (3, 1, 1)) * np.exp(0.5 * textures.clouds(rng, 9, 3)) - picture)
 
