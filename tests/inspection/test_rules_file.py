@@ -49,6 +49,14 @@ def model(tmp_path_factory):
         ('label = "nut"\nmax = 0\nanomalies = false', "at the top of the file"),
         ('label = "nut"\nmax = 0\n[[ignore]]\nlabel = "nut"', "ignore 1: region is missing"),
         ("label = nut", "not TOML.*line 5"),
+        ('label = "nut"\nmax_size_px = 20,5', "line 6.*decimal point"),
+        ('label = "nut"\nmax_size_px = "20,5"', "'20,5'.*decimal point"),
+        ('label = "nut"\nmax = 0\nregion = [0, 0, 20,5, 30]', "decimal point"),
+        ('label = "nut"\nmax = 0\nregion = [[0, 0], [20,5, 0], [9, 9]]', "decimal point"),
+        ('label = "good\\nut"\nmax = 0', "line 5 has a backslash"),
+        ('label = "nut"\nmax = 0\nreference = ["designs\\top.png"]', "line 7 has a backslash"),
+        ('label = "nut"\nmax = 0\n[[ignore]]\nregion = [0, 0, 9, 9]\nlimit = 2', "limit belongs at the top"),
+        ("max_distance_px = 9", "between is missing"),
     ],
 )
 def test_a_rule_that_is_in_doubt_is_refused_by_name(model, tmp_path, rule, message):
@@ -75,6 +83,33 @@ def test_a_file_without_usable_rules_is_refused(model, tmp_path, content):
     (tmp_path / "r.toml").write_bytes(content)
     with pytest.raises(RulesError, match=r"r\.toml"):
         partsight.load_inspector(model, tmp_path / "r.toml")
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"), [("limit = 0.005", 0.005), ("limit = 200", 200), ("anomalies = true", 1)]
+)
+def test_a_file_may_hold_only_a_limit_or_the_check_for_anomalies(tmp_path, text, limit):
+    (tmp_path / "r.toml").write_text(text)
+    rule_set = read_rules(tmp_path / "r.toml")
+    assert (rule_set.rules, rule_set.anomalies, rule_set.limit) == ((), True, limit)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        *((f"limit = {limit}", "limit is") for limit in ("0", "0.004", "201", "nan", "true", "'1'")),
+        ("limit = 0,9", "decimal point"),
+        ("limit = '0,9'", "decimal point"),
+        ("limit = '0.9'", "'0.9'. A number takes no quotes"),
+        ("limits = 1", "Use 'limit'"),
+        ("anomalies = 1", "anomalies is 1"),
+        ("anomalies = false", "no rules"),
+    ],
+)
+def test_a_fault_at_the_top_is_named(tmp_path, text, message):
+    (tmp_path / "r.toml").write_text(text)
+    with pytest.raises(RulesError, match=message):
+        read_rules(tmp_path / "r.toml")
 
 
 def test_a_file_from_notepad_is_read(tmp_path):

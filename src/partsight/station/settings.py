@@ -1,8 +1,8 @@
 """station.toml: a station's source, jobs, history and links."""
 
-import difflib
 import ipaddress
 import os
+import re
 from collections import Counter
 from datetime import time
 from pathlib import Path
@@ -21,12 +21,16 @@ from pydantic import (
     model_validator,
 )
 
-from partsight._utils.text import listed
 from partsight._utils.toml import read_toml
+from partsight._utils.validation import explain
 from partsight.errors import PartsightError
 
 LOOPBACK = "127.0.0.1"
 GENICAM = "genicam:"
+SHIFTS_FORM = (
+    'Give each start once, in order, as HH:MM on a 24-hour clock: shifts = ["06:00", "14:00", "22:00"]'
+)
+CLOCK = re.compile(r"([01]?\d|2[0-3])(?::([0-5]\d)(?::([0-5]\d))?)?")
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -136,7 +140,7 @@ class Settings(Section):
     history_gb: float = Field(10, gt=0)
     keep_one_pass_in: int = Field(50, ge=0)
     log: Place | None = None
-    shifts: list[Annotated[time, Field(strict=False)]] = Field([time(6), time(14), time(22)], min_length=1)
+    shifts: list[time] = [time(6), time(14), time(22)]
     job: list[JobFiles] = Field(min_length=1)
     http: Http = Http()
     modbus: Modbus | None = None
@@ -165,7 +169,7 @@ class Settings(Section):
 
     @property
     def file(self) -> Path | None:
-        """That these were read from."""
+        """The station.toml that these settings were read from."""
         return self._file
 
     @property
@@ -176,6 +180,23 @@ class Settings(Section):
     @classmethod
     def _camera_number(cls, source: Any) -> Any:
         return str(source) if type(source) is int else source
+
+    @field_validator("shifts", mode="before")
+    @classmethod
+    def _starts_of_shifts(cls, given: Any) -> list[time]:
+        """Pydantic's own reading would take 6 for six seconds past midnight."""
+        starts = []
+        for each in given if isinstance(given, list) and given else [given]:
+            if not (clock := CLOCK.fullmatch(str(each).strip())):
+                raise ValueError(f"shifts is {each!r}. {SHIFTS_FORM}")
+            hour, minute, second = map(int, clock.groups("0"))
+            starts.append(time(hour, minute, second))
+        # Shifts go round the clock once. [6, 2, 10] is a 12-hour clock's, and [6,5, 14] has a decimal comma.
+        if sum(start >= after for start, after in zip(starts, [*starts[1:], starts[0]], strict=True)) > 1:
+            raise ValueError(
+                f"shifts reads as {', '.join(f'{start:%H:%M}' for start in starts)}. {SHIFTS_FORM}"
+            )
+        return starts
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -200,8 +221,9 @@ def login_for(link: Literal["mqtt", "opcua"]) -> tuple[str, str] | None:
 
 def read_settings(path: str | os.PathLike[str]) -> Settings:
     path = Path(path)
+    document, _ = read_toml(path, "a station.toml", forms={"shifts": SHIFTS_FORM})
     try:
-        settings = Settings.model_validate(read_toml(path, "a station.toml")[0], context=path.parent)
+        settings = Settings.model_validate(document, context=path.parent)
     except ValidationError as error:
         raise PartsightError("\n".join(f"{path}: {_explain(fault)}." for fault in error.errors())) from error
     settings._file = path.absolute()
@@ -215,21 +237,9 @@ def _explain(fault: Any) -> str:
         numbered = place[0] == "job"
         where = f"[[job]] {place[1] + 1}: " if numbered else f"[{place[0]}]: "
         section, place = inner, place[1 + numbered :]
-    if fault["type"] == "value_error":
-        return f"{where}{fault['ctx']['error']}"
-    if fault["type"] == "extra_forbidden":
-        if section is not Settings and place[0] in Settings.model_fields:
-            return f"{where}{place[0]} belongs at the top of the file, before any [section]"
-        keys = list(section.model_fields)
-        near = difflib.get_close_matches(place[0].lower(), keys, n=1)
-        return f"{where}unknown key {place[0]!r}. Use {listed(near or keys, 'or', most=20)}"
     if not where and place == ("job",):
         return "it has no jobs. Start each with a line [[job]]"
-    key = place[0] if place else "it"
-    if fault["type"] == "missing":
-        return f"{where}{key} is missing"
-    value = "wrong" if key in ("source", "url") else repr(fault["input"])  # those may hold a password
-    return f"{where}{key} is {value}. {fault['msg']}"
+    return where + explain(fault, (*place, "it")[0], section.model_fields, Settings.model_fields)
 
 
 def _section_named(key: str) -> Any:
