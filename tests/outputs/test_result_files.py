@@ -13,7 +13,7 @@ from partsight.outputs.result_files import recording
 from partsight.outputs.video_writer import VideoWriter
 from tests.sources.cameras import scenery
 
-CSV = Csv("verdicts", ("image", "verdict", "reasons", "score"), dict)
+CSV = Csv("verdicts", ("image", "verdict", "reasons", "score"), lambda record: {})
 
 
 def piece(name):

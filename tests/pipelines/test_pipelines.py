@@ -16,7 +16,7 @@ import partsight
 from partsight import PartsightError
 from partsight.cli.app import app
 from partsight.images import read_rgb, save_image
-from partsight.pipelines.inspecting import VERDICT_CSV, verdict_log
+from partsight.pipelines.inspecting import verdict_csv, verdict_log
 from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.card import ModelCard
 from tests.inspection.pieces import GOOD, STRAY_BOLT, KnowsBlue, stained
@@ -141,7 +141,7 @@ def test_a_frame_of_another_size_than_the_calibrations_is_not_measured():
 
 def test_the_score_is_in_both_files_and_a_released_log_goes_on_without_it(cli):
     cli("inspect", "m", "photos/b.png", "--rules", "rules.toml", "--json", "out.jsonl", "--csv", "out.csv")
-    (row,) = VERDICT_CSV.read(Path("out.csv"))
+    (row,) = verdict_csv().read(Path("out.csv"))
     assert float(row["score"]) == json.loads(Path("out.jsonl").read_text())["score"] > 1
     released = "logged_at,image,verdict,reasons,inspected_at,frame,time,dropped,model_sha256,rules_sha256"
     Path("log.csv").write_bytes(f"{released}\r\n".encode("utf-8-sig"))

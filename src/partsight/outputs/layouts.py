@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 LOGGED_AT = "logged_at"  # comes first in each line of a log
+OTHER_VALUES = "other_values"  # the values that have no column in a CSV file, as a JSON object
 KNOWN_BY = 3  # columns, since a release may add to the others
 
 
@@ -49,16 +50,33 @@ class JsonLines:
 @dataclass(frozen=True)
 class Csv:
     noun: str
-    columns: tuple[str, ...]
-    cells: Callable[[Any], Mapping[str, str]]  # a record's text for each column
+    columns: tuple[str, ...]  # the fixed ones
+    cells: Callable[[Any], Mapping[str, str]]  # where a record's own field will not do. A value's is JSON.
+    value_columns: Callable[[], Iterable[str]] = tuple  # asked for each new file, as rules may be edited
 
     def header(self, *, logged: bool) -> bytes:
-        columns = (LOGGED_AT, *self.columns) if logged else self.columns
-        return f"{','.join(columns)}\r\n".encode("utf-8-sig")  # a spreadsheet needs the mark to read UTF-8
+        fixed = ",".join((LOGGED_AT, *self.columns) if logged else self.columns)
+        values = list(dict.fromkeys(self.value_columns()))
+        # A spreadsheet needs the mark to read UTF-8.
+        return fixed.encode("utf-8-sig") + (b"," if values else b"") + csv_line(values)
 
     def line(self, record: Mapping[str, Any], header: bytes) -> bytes:
-        cells = record if isinstance(record, _Row) else {**record, **self.cells(record)}
-        return csv_line(str(cells.get(name, "")) for name in _names(header))
+        return self.row(record, _names(header))
+
+    def row(self, record: Mapping[str, Any], names: Sequence[str]) -> bytes:
+        """A record under these headings, which may be those of other rules or of an older release."""
+        own = record if isinstance(record, _Row) else self.cells(record)
+        cells, placed = {**record, **own}, {*names, *self.columns, LOGGED_AT}
+        pairs = [
+            f"{json.dumps(name, ensure_ascii=False)}: {text}"
+            for name, text in own.items()
+            if text and name not in placed
+        ]
+        if others := ", ".join(filter(None, [own.get(OTHER_VALUES, "")[1:-1], *pairs])):
+            cells[OTHER_VALUES] = f"{{{others}}}"
+            if OTHER_VALUES not in names:  # a log of release 0.5.0 or before
+                cells["reasons"] += f" Values: {{{others}}}"
+        return csv_line(str(cells.get(name, "")) for name in names)
 
     def recognises(self, first_line: bytes, *, logged: bool) -> bool:
         header = self.header(logged=logged)
@@ -107,7 +125,10 @@ def _from_text(cell: str) -> str:
 
 def _names(header: bytes) -> list[str]:
     """Also as a spreadsheet saves them: with or without quotes, and the byte order mark."""
-    return header.decode("utf-8-sig", errors="replace").strip().replace('"', "").split(",")
+    try:
+        return next(csv.reader([header.decode("utf-8-sig", errors="replace").strip()]))
+    except csv.Error:  # some other kind of file
+        return []
 
 
 def _ending(file: BinaryIO, length: int) -> bytes:

@@ -29,8 +29,7 @@ def records_kind(keeping: Keeping, layout: Layout) -> Kind:
             return True
         if path.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES:  # from `--json *.jpg`, even if empty
             return False
-        with path.open("rb") as file:
-            return layout.recognises(file.readline(LONGEST_FIRST_LINE), logged=keeping == "log")
+        return layout.recognises(_first_line(path), logged=keeping == "log")
 
     return Kind(f"a {'log' if keeping == 'log' else 'file'} of {layout.noun}", recognises)
 
@@ -82,15 +81,18 @@ def _add_to_log(log: Path, layout: Layout, record: Mapping[str, Any] | None) -> 
 def _append(path: Path, layout: Layout, records: Iterable[Mapping[str, Any]]) -> bool:
     """Under the file's own header, which may be an older release's. False if it has become another file."""
     with path.open("a+b", buffering=0) as file:
-        file.seek(0)
-        header, end, _ = file.read(4096).partition(b"\n")
-        if not layout.recognises(header := header + end, logged=True):
+        if not layout.recognises(header := _first_line(path), logged=True):
             return False
         lead, usual = layout.repair(file), layout.header(logged=True)
         if usual.startswith(header):  # of which an empty file lacks everything
-            lead, header = lead if end else usual[len(header) :], usual
+            lead, header = lead if header.endswith(b"\n") else usual[len(header) :], usual
         _add(file, lead + b"".join(layout.line(record, header) for record in records), durable=True)
     return True
+
+
+def _first_line(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.readline(LONGEST_FIRST_LINE)
 
 
 def _add(file: BinaryIO, lines: bytes, *, durable: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -14,17 +14,15 @@ import numpy as np
 from partsight.geometry.references import ReferenceSource
 from partsight.inspection.inspector import Inspector, load_inspector
 from partsight.inspection.overlay import draw_verdict
-from partsight.inspection.record import COLUMNS, Record, csv_row, sentences
+from partsight.inspection.record import COLUMNS, Record, column_of, csv_cells, sentences, value_columns
 from partsight.inspection.verdict import Inspection
-from partsight.outputs.layouts import VERDICT_LINES, Csv
+from partsight.outputs.layouts import OTHER_VALUES, VERDICT_LINES, Csv
 from partsight.outputs.result_files import Write, recording
 from partsight.pipelines.loop import Loop, PathLike, refuse_options_of_opening
 from partsight.pipelines.results import Result, Results
 from partsight.runtime.detector import Device
 from partsight.sources.feed import Feed, Sources
 from partsight.sources.frame import Frame, ReadError
-
-VERDICT_CSV = Csv("verdicts", COLUMNS, csv_row)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,8 +49,9 @@ class InspectionResult(Result):
         return Counter[str]([self.inspection.verdict]) + Counter(uninspected=self.origin.dropped or 0)
 
     def to_rows(self) -> list[dict[str, Any]]:
-        row = {**self.to_json(), "reasons": sentences(self.inspection.reasons)}
-        return [{name: value for name, value in row.items() if name != "detections"}]
+        record = self.to_json()
+        row = {name: value for name, value in record.items() if name not in ("detections", "values")}
+        return [row | {"reasons": sentences(record["reasons"])} | value_columns(record)]
 
 
 class InspectionResults(Results[InspectionResult]):
@@ -74,6 +73,11 @@ class InspectionResults(Results[InspectionResult]):
     def __bool__(self) -> bool:
         """So that `if partsight.inspect(...):` cannot let every piece through."""
         return self.passed
+
+    def to_pandas(self) -> Any:
+        """A row for each verdict. The rules' values come last, each in a column, also if no piece has it."""
+        table, values = super().to_pandas(), list(map(column_of, self.inspector.value_names))
+        return table.reindex(columns=[*(name for name in table if name not in values), *values])
 
 
 def inspect(
@@ -105,7 +109,7 @@ def inspect(
     loop = Loop(
         source,
         inspector.detector.card,
-        records=[(json, VERDICT_LINES), (csv, VERDICT_CSV)],
+        records=[(json, VERDICT_LINES), (csv, verdict_csv(lambda: inspector.value_names))],
         draw=draw,
         watch=watch,
         stream=stream,
@@ -114,9 +118,17 @@ def inspect(
     return loop.deliver(InspectionResults(loop.run(partial(_inspect, inspector)), loop.feed, inspector))
 
 
-def verdict_log(path: Path | None) -> AbstractContextManager[Write]:
+def verdict_csv(value_names: Callable[[], Iterable[str]] = tuple) -> Csv:
+    """The layout of a CSV file of verdicts. A new one gets a column for each of the `value_names`."""
+    return Csv("verdicts", (*COLUMNS, OTHER_VALUES), csv_cells, lambda: map(column_of, value_names()))
+
+
+def verdict_log(
+    path: Path | None, value_names: Callable[[], Iterable[str]] = tuple
+) -> AbstractContextManager[Write]:
     """Yields a function that adds a record to a log, which is CSV or JSON Lines by its name."""
-    return recording(path, "log", VERDICT_CSV if path and path.suffix.lower() == ".csv" else VERDICT_LINES)
+    is_csv = path and path.suffix.lower() == ".csv"
+    return recording(path, "log", verdict_csv(value_names) if is_csv else VERDICT_LINES)
 
 
 def _inspect(inspector: Inspector, frame: Frame | ReadError) -> InspectionResult:

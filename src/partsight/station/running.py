@@ -40,7 +40,7 @@ def open_station(settings: Settings | str | os.PathLike[str]) -> Iterator[Statio
     if settings.log and not jobs.current.inspector:
         raise PartsightError("--log records verdicts, which need --rules. Give both.")
     with ExitStack() as stack:
-        log = stack.enter_context(verdict_log(settings.log))
+        log = stack.enter_context(verdict_log(settings.log, lambda: _value_names(jobs)))
         place = settings.history or Path(stack.enter_context(TemporaryDirectory(prefix="partsight-")))
         history = Recorder(place, 1e9 * settings.history_gb, forgets=not settings.history)
         stack.enter_context(closing(history))
@@ -84,6 +84,10 @@ def _repeating(step: Callable[[], None], seconds: float) -> Iterator[None]:
 
     with in_thread(run):
         yield
+
+
+def _value_names(jobs: Jobs) -> list[str]:
+    return [name for job in jobs if job.inspector for name in job.inspector.value_names]
 
 
 def _require_extras(settings: Settings) -> None:

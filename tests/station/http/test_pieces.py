@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from partsight.inspection.record import FoundObject, Piece
 from partsight.station.http import live
 from tests.inspection.pieces import BLACK, GOOD, STRAY_BOLT
 from tests.station.http.clients import send
@@ -77,6 +78,17 @@ def test_a_mark_is_found_and_taken_back_and_leaves_the_verdict(client):
 def test_the_export_follows_the_search_and_holds_no_formula(client):
     lines = client.get("/pieces.csv?verdict=fail").content.decode("utf-8-sig").splitlines()
     assert [row["image"] for row in csv.DictReader(lines)] == ["'=1+1"]
+
+
+def test_the_openapi_page_describes_every_field_of_a_record(client):
+    schemas, page = client.get("/openapi.json").json()["components"]["schemas"], client.get("/docs").text
+    for name, shape in {"Verdict": Piece, "FoundObject": FoundObject}.items():
+        for field in shape.__annotations__:
+            assert schemas[name]["properties"][field]["description"]
+            assert f"<th>{field}<" in page
+    assert {"cause", "values", "tools", "notes"} <= schemas["Verdict"]["properties"].keys()
+    for piece in client.get("/pieces").json():
+        assert set(schemas["Verdict"]["required"]) <= piece.keys() <= schemas["Verdict"]["properties"].keys()
 
 
 def test_statistics_are_of_a_shift_or_of_a_span(client):

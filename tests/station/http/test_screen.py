@@ -127,9 +127,20 @@ def test_each_dropped_file_can_be_seen_and_a_refused_one_is_no_pass(client, page
     expect(page.locator("#reasons")).to_contain_text("over the limit")
     page.click("#upload-list >> text=bolt.png")
     expect(page.locator("#details-reasons")).to_contain_text("bolt")
+    expect(page.locator("#facts dt:text-is('two nuts on the flange') + dd")).to_have_text("2")
     expect(page.locator("#details-picture")).to_have_js_property("naturalWidth", 160)
     send(client, STRAY_BOLT)
     says(page, "FAIL")
+
+
+def test_details_show_values_and_notes_as_text(serve, page):
+    client = serve()
+    piece = send(client, GOOD)
+    more = {"image": "noted", "values": {"<b>bore</b>": [9.5, 10], "pitch": None}, "notes": ["<i>New</i>"]}
+    client.station.history.add(piece | more)
+    page.goto(str(client.base_url))
+    page.click("#recent >> text=noted")
+    expect(page.locator("#facts")).to_contain_text("<b>bore</b>9.5, 10pitchnoneNote<i>New</i>")
 
 
 def test_without_rules_a_dropped_file_gets_boxes_and_no_verdict(serve, page):

@@ -10,18 +10,19 @@ from typing import IO, Unpack
 
 from partsight._utils.files import atomic_write
 from partsight._utils.guard import STANDARD_OUTPUT, Kind, guard_outputs
-from partsight.inspection.record import COLUMNS, csv_row
-from partsight.outputs.layouts import csv_line
+from partsight.inspection.record import COLUMNS, column_of, csv_cells
+from partsight.outputs.layouts import OTHER_VALUES, Csv, csv_line
 from partsight.station.history.reading import Filter, History
 
 OWN_COLUMNS = ("piece", "job", "job_name", "link", "trigger", "mark")
+LAYOUT = Csv("pieces", (*OWN_COLUMNS, *COLUMNS, OTHER_VALUES), csv_cells)
 
 
 def csv_lines(history: History, **wanted: Unpack[Filter]) -> Iterator[bytes]:
     """The header, and then a line for each piece that matches, oldest first."""
-    yield BOM_UTF8 + csv_line([*OWN_COLUMNS, *COLUMNS])
-    for piece in history.pieces(**wanted):
-        yield csv_line([*(str(piece.get(name, "")) for name in OWN_COLUMNS), *csv_row(piece).values()])
+    names = [*LAYOUT.columns, *map(column_of, history.value_names(wanted.get("job")))]
+    yield BOM_UTF8 + csv_line(names)
+    yield from (LAYOUT.row(piece, names) for piece in history.pieces(**wanted))
 
 
 def export_csv(history: History, file: str | os.PathLike[str], **wanted: Unpack[Filter]) -> int:

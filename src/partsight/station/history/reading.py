@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 from partsight.errors import PartsightError
-from partsight.inspection.record import Verdict
-from partsight.station.history.piece import Mark, Piece
+from partsight.inspection.record import Mark, Piece, Verdict
 from partsight.station.history.schema import DATABASE, connect, open_database
 from partsight.station.history.statistics import Statistics, summarise
 from partsight.station.settings import read_settings
 
 PAGE = 1000
+VALUE_NAMES = "value names"  # in the state: for each job, those of all its records so far
 LARGEST = 2**63 - 1  # of SQLite's integers
 
 
@@ -65,6 +65,12 @@ class History:
         while page:  # in pages, since a long read would let the write-ahead log grow without end
             yield from page
             page = self._select(wanted, page[-1]["piece"] + 1, last, PAGE)
+
+    def value_names(self, job: int | None = None) -> list[str]:
+        """The names of all the values that were ever recorded, for one job or for any."""
+        by_job = self.recall(VALUE_NAMES) or {}
+        names = (name for number in by_job if job in (None, int(number)) for name in by_job[number])
+        return list(dict.fromkeys(names))
 
     def statistics(
         self,

@@ -5,8 +5,7 @@ import sqlite3
 from datetime import UTC, datetime
 from typing import Any, TypedDict
 
-from partsight.inspection.record import VERDICTS
-from partsight.station.history.piece import Entry
+from partsight.inspection.record import VERDICTS, Entry
 
 Step = TypedDict(
     "Step",

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from partsight.errors import PartsightError
+from partsight.inspection.record import Entry, Mark, Piece
 from partsight.station.history.pictures import Picture, Pictures
-from partsight.station.history.piece import Entry, Mark, NotRecorded, Piece, Trigger
-from partsight.station.history.reading import History, as_piece, fold
+from partsight.station.history.reading import VALUE_NAMES, History, as_piece, fold
 from partsight.station.history.schema import DATABASE, PATIENCE_SECONDS, limit_journal, open_database, size_of
 from partsight.station.history.statistics import count_in
+from partsight.station.history.trigger import NotRecorded, Trigger
 
 LOCK = "station.lock"
 
@@ -149,7 +150,18 @@ def insert(database: sqlite3.Connection, entry: Entry) -> tuple[int, str]:
     if written_at := entry.get("written_at"):
         database.execute("INSERT OR IGNORE INTO files VALUES (?, ?)", (written_at, name))
     count_in(database, number, time, entry)
+    _note_value_names(database, entry)
     return number, record
+
+
+def _note_value_names(database: sqlite3.Connection, entry: Entry) -> None:
+    """So that an export can write its header without reading every record first."""
+    stored = database.execute("SELECT value FROM state WHERE key = ?", (VALUE_NAMES,)).fetchone()
+    by_job = json.loads(stored[0]) if stored else {}
+    known = by_job.setdefault(str(entry["job"]), [])
+    if new := [name for name in entry.get("values", ()) if name not in known]:
+        known += new
+        database.execute("REPLACE INTO state VALUES (?, ?)", (VALUE_NAMES, json.dumps(by_job)))
 
 
 def _next_number(database: sqlite3.Connection) -> int:

@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, NotRequired
 
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel
 
-from partsight.inspection import record
-from partsight.station.history import Mark
+from partsight.inspection.record import Piece, Sighting, about
 
 NO_STORE = {"Cache-Control": "no-store"}  # no cache may keep a record or a picture for whoever comes next
 
@@ -22,38 +21,15 @@ class Json(JSONResponse):
         return json.dumps(content, separators=(",", ":")).encode()
 
 
-class Answer(BaseModel):
-    model_config = ConfigDict(extra="allow")  # a job's reference and calibration add to a record
+InlinePicture = Annotated[str, about("A JPEG, as a data address, if it was asked for.")]
 
 
-class Box(Answer):
-    label: str
-    score: float
-    box: list[float] = Field(description="Left, top, right and bottom, in pixels of the upright photograph.")
+class Objects(Sighting):
+    picture: NotRequired[InlinePicture]
 
 
-class Objects(Answer):
-    image: str = Field(description="The piece's name.")
-    width: int | None = None
-    height: int | None = None
-    detections: list[Box] | None = None
-    error: str | None = Field(None, description="In place of the size and the detections.")
-    picture: str | None = Field(None, description="A JPEG, as a data address.")
-
-
-class Verdict(Objects):
-    verdict: record.Verdict
-    reasons: list[str]
-    score: float | None = Field(None, description="How near the piece came to failing. 1 is the limit.")
-    inspected_at: str = Field(description="ISO 8601, in UTC.")
-    model_sha256: str | None = Field(None, description="Of model.json.")
-    rules_sha256: str | None = None
-    piece: int = Field(description="Its number in the history.")
-    job: int
-    job_name: str | None = None
-    trigger: int | None = Field(None, description="The PLC's number for it.")
-    picture_kept: bool
-    mark: Mark | None = None
+class Verdict(Piece):
+    picture: NotRequired[InlinePicture]
 
 
 class Error(BaseModel):

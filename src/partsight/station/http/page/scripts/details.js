@@ -48,6 +48,8 @@ function facts(piece) {
     ["Trigger", piece.trigger],
     ["Score", piece.score == null ? null : `${piece.score.toFixed(2)}, where 1 is the limit`],
     ["Found", piece.detections && (found || "nothing")],
+    ...Object.entries(piece.values ?? {}).map(([name, value]) => [name, [value].flat().join(", ") || "none"]),
+    ...(piece.notes ?? []).map((note) => ["Note", note]),
     ["Reference", piece.reference],
     ["Size", piece.width && `${piece.width} × ${piece.height} px`],
     ["Number", piece.piece],
