@@ -18,7 +18,7 @@ from partsight.runtime.model_folder import PHOTOGRAPHS, write_model
 from partsight.station.history import History
 from partsight.station.running import open_station
 from partsight.station.simulation import simulated_line, write_demo_station
-from tests.inspection.pieces import GOOD, NUTS, STRAY_BOLT
+from tests.inspection.pieces import BLACK, GOOD, NUT_MISSING, NUTS, STRAY_BOLT
 from tests.runtime.fake_model import fake_card, fake_parts, picture, write_fake_model
 from tests.station.lines import ONE_JOB, png, recorded
 
@@ -96,8 +96,39 @@ def test_marked_pieces_become_folders_of_originals_and_labels_that_can_be_read(m
     assert ("--good new/good --bad new/bad" in ran.out, "1 marked piece" in ran.err) == (True, True)
     files = "good/1-cam_1.png", "bad/2-cam_1.png", "bad/3-cam_1.png"
     assert [(workplace / "new" / file).read_bytes() for file in files] == marked[1][:3]
-    assert [len(sample.labels) for sample in read_dataset(workplace / "new/labelled").samples] == [3, 2, 3]
+    assert [len(sample.labels) for sample in read_dataset(workplace / "new/labelled").samples] == [3, 3]
+    assert "new/to-label has 1 faulty piece" in ran.out
     assert cli("history", "marked", "history", "--out", "new").status == 2
+
+
+@pytest.mark.parametrize("format", ["labelme", "voc", "yolo", "coco"])
+def test_no_faulty_piece_reads_back_with_only_the_boxes_of_a_good_one(start, cli, workplace, format):
+    station = start()
+    station.inspect(png(GOOD), "unmarked.png")
+    pieces = {"escape": FAINT_BOLT, "missing": NUT_MISSING, "dark": BLACK, "bolt": STRAY_BOLT}
+    for name, rgb in pieces.items():
+        station.mark(station.inspect(png(rgb), name)["piece"], "faulty")
+    assert cli("history", "marked", "history", "--out", "new", "--format", format).status == 0
+
+    def read_back(folder):
+        dataset = read_dataset(workplace / "new" / folder)
+        return {each.path.stem: sorted(dataset.classes[n] for n in each.labels) for each in dataset.samples}
+
+    assert read_back("labelled") == {"5-bolt": ["bolt", "nut", "nut"]}
+    assert read_back("to-label") == {
+        "2-escape": ["anomaly", "nut", "nut"],
+        "3-missing": ["anomaly", "nut", "nut"],
+        "4-dark": ["anomaly"],
+    }
+    assert len(list((workplace / "new/bad").iterdir())) == 4
+
+
+def test_with_no_good_piece_to_go_by_any_class_may_be_a_part(start, cli, workplace):
+    station = start()
+    station.mark(station.inspect(png(NUT_MISSING), "a.png")["piece"], "faulty")
+    ran = cli("history", "marked", "history", "--out", "new")
+    assert sorted(path.name for path in (workplace / "new").iterdir()) == ["bad", "to-label"]
+    assert "new/labelled" not in ran.out
 
 
 def test_the_marks_of_two_products_are_never_mixed(marked, cli):
@@ -118,3 +149,19 @@ def test_a_candidate_is_compared_and_what_it_has_learnt_from_is_set_apart(marked
     assert (ran.status, "was faulty: pass -> fail" in ran.err) == (0, True)
     (workplace / "lax.toml").write_text('[[rule]]\nlabel = "bolt"\nmax = 1')
     assert cli("history", "compare", "history", "m", "--rules", "lax.toml").status == 1
+
+
+def test_the_log_and_the_export_have_a_column_for_each_value_of_each_job(start, cli, workplace):
+    (workplace / "bolted.toml").write_text('[[rule]]\nname = "job"\nlabel = "bolt"\ncount = 1')
+    station = start('log = "log.csv"')
+    for job in 1, 2:
+        station.inspect(png(STRAY_BOLT), "a.png", job)
+
+    def values(text):
+        header, *rows = csv.reader(text.splitlines())
+        return [row[header.index("other_values") + 1 :] for row in (header, *rows)]
+
+    both = [["two nuts on the flange", "bolt", "values.job"], ["2", "1", ""], ["", "", "1"]]
+    assert values((workplace / "log.csv").read_text("utf-8-sig")) == both
+    assert values(cli("history", "export", "history").out) == both
+    assert values(cli("history", "export", "history", "--job", 2).out) == [["values.job"], ["1"]]

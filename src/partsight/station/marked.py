@@ -18,7 +18,7 @@ from partsight.data.writing import Format, write_dataset
 from partsight.errors import ImageError, PartsightError
 from partsight.evaluation.provenance import read_provenance
 from partsight.images import probe
-from partsight.inspection.record import Verdict
+from partsight.inspection.record import FoundObject, Verdict
 from partsight.runtime.anomaly_map import ANOMALY
 from partsight.station.history import History, Mark, Piece
 from partsight.station.jobs import load_job
@@ -26,6 +26,8 @@ from partsight.station.settings import JobFiles
 
 FOLDERS = {"good": "good", "faulty": "bad"}
 LABELLED = "labelled"
+TO_LABEL = "to-label"
+PASSES_READ = 500  # the latest, which show what ordinary parts there are
 Location = str | os.PathLike[str]
 
 
@@ -37,12 +39,15 @@ class Marked:
     pieces: tuple[Piece, ...]
     dataset: Dataset  # a sample for each piece
     without_picture: int  # and so left out
+    to_label: frozenset[int]  # the numbers of the faulty pieces whose fault may have no box
 
     def count(self, mark: Mark) -> int:
         return sum(piece["mark"] == mark for piece in self.pieces)
 
 
-class Trial(NamedTuple):
+class RejudgedPiece(NamedTuple):
+    """A marked piece, with the verdicts of the running model and of a candidate."""
+
     piece: int
     name: str
     mark: Mark
@@ -52,13 +57,15 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CandidateReview:
+    """How a candidate model and the running one did on the marked pieces of a job."""
+
     job: int
-    trials: tuple[Trial, ...]
+    trials: tuple[RejudgedPiece, ...]
     without_picture: int
 
     @property
-    def new_escapes(self) -> list[Trial]:
+    def new_escapes(self) -> list[RejudgedPiece]:
         """Faulty pieces that the candidate passes, and the running model does not."""
         return [t for t in self.trials if t.mark == "faulty" and t.candidate == "pass" != t.running]
 
@@ -91,28 +98,41 @@ def read_marked(history: History, job: int | None = None) -> Marked:
         raise PartsightError(f"No piece{which} in {history.folder} is marked. Mark some on the screen.")
     if len(jobs := sorted({piece["job"] for piece in pieces})) > 1:
         raise PartsightError(f"Pieces of jobs {', '.join(map(str, jobs))} are marked. Choose one with --job.")
-    classes = tuple(sorted({box["label"] for piece in pieces for box in _boxes(piece)}))
-    kept = [(piece, sample) for piece in pieces if (sample := _sample(history, piece, classes))]
+    to_label = _without_box_on_fault(pieces, history.search(verdict="pass", job=jobs[0], limit=PASSES_READ))
+    classes = tuple(sorted(_labels(pieces) | ({ANOMALY} if to_label else set())))
+    kept = [
+        (piece, sample)
+        for piece in pieces
+        if (sample := _sample(history, piece, classes, piece["piece"] in to_label))
+    ]
     if not kept:
         raise PartsightError(
             "No marked piece has a picture. Mark a pass while it is among the last few, or keep more of them "
             "with keep_one_pass_in."
         )
     dataset = Dataset(classes, tuple(sample for _, sample in kept), "model-labelled")
-    return Marked(jobs[0], tuple(piece for piece, _ in kept), dataset, len(pieces) - len(kept))
+    shown = tuple(piece for piece, _ in kept)
+    to_label &= {piece["piece"] for piece in shown}
+    return Marked(jobs[0], shown, dataset, len(pieces) - len(kept), frozenset(to_label))
 
 
 def export_marked(
     history: History, out: Location, *, job: int | None = None, format: Format = "labelme"
 ) -> Marked:
-    """Write a new folder with `good` and `bad`, and `labelled` with the model's boxes to correct."""
+    """Write a new folder with `good` and `bad`, and `labelled` with the model's boxes to correct.
+
+    A faulty piece whose fault may have no box would read back as good, so it goes in `to-label` instead.
+    """
     guard_outputs((out := Path(out), NEW_FOLDER), inputs=[history.folder])
     marked = read_marked(history, job)
+    sets: dict[str, list[Sample]] = {}
     with atomic_write(out) as draft:
         for piece, sample in zip(marked.pieces, marked.dataset.samples, strict=True):
             (folder := draft / FOLDERS[piece["mark"]]).mkdir(parents=True, exist_ok=True)
             shutil.copyfile(sample.path, folder / sample.name)
-        write_dataset(marked.dataset, draft / LABELLED, format)
+            sets.setdefault(TO_LABEL if piece["piece"] in marked.to_label else LABELLED, []).append(sample)
+        for name, samples in sets.items():
+            write_dataset(marked.dataset.with_samples(samples), draft / name, format)
     return marked
 
 
@@ -123,7 +143,7 @@ def compare_on_marked(
     job: int | None = None,
     rules: Location | None = None,
     track: Callable[[Sequence[Any]], Iterable[Any]] = iter,
-) -> Comparison:
+) -> CandidateReview:
     """Judge each marked piece anew, by the job as it last ran and by the same job with another model."""
     marked = read_marked(history, job)
     stored = {files["number"]: files for files in history.recall("jobs")["files"]}
@@ -138,7 +158,7 @@ def compare_on_marked(
     assert proposed
     new = set(read_provenance(Path(candidate)).sort(marked.dataset)[2])
     trials = [
-        Trial(
+        RejudgedPiece(
             piece["piece"],
             piece.get("image", ""),
             piece["mark"],
@@ -148,15 +168,29 @@ def compare_on_marked(
         )
         for piece, sample in track(list(zip(marked.pieces, marked.dataset.samples, strict=True)))
     ]
-    return Comparison(marked.job, tuple(trials), marked.without_picture)
+    return CandidateReview(marked.job, tuple(trials), marked.without_picture)
 
 
-def _boxes(piece: Piece) -> list[dict[str, Any]]:
+def _without_box_on_fault(marked: Sequence[Piece], passes: Sequence[Piece]) -> set[int]:
+    """The faulty pieces that the station did not fail, or on which it found only what good pieces have."""
+    accepted = [*passes, *(piece for piece in marked if piece["mark"] == "good")]
+    # With no accepted piece to go by, any class may be a part.
+    parts = _labels(accepted or marked) - {ANOMALY}
+    faulty = (piece for piece in marked if piece["mark"] == "faulty")
+    return {piece["piece"] for piece in faulty if piece["verdict"] != "fail" or _labels([piece]) <= parts}
+
+
+def _labels(pieces: Iterable[Piece]) -> set[str]:
+    return {box["label"] for piece in pieces for box in _boxes(piece)}
+
+
+def _boxes(piece: Piece) -> list[FoundObject]:
     """An anomaly on a good piece is known to be nothing. On a faulty one it shows where to look."""
-    return [box for box in piece.get("detections", ()) if box["label"] != ANOMALY or piece["mark"] != "good"]
+    is_good = piece.get("mark") == "good"
+    return [box for box in piece.get("detections", ()) if box["label"] != ANOMALY or not is_good]
 
 
-def _sample(history: History, piece: Piece, classes: tuple[str, ...]) -> Sample | None:
+def _sample(history: History, piece: Piece, classes: tuple[str, ...], to_label: bool) -> Sample | None:
     if (path := history.picture_file(piece["piece"])) is None:
         return None
     try:
@@ -165,8 +199,11 @@ def _sample(history: History, piece: Piece, classes: tuple[str, ...]) -> Sample 
         return None
     # A client chose the name, and a camera may have used it a thousand times.
     stem = re.sub(r"[^\w-]+", "_", PurePosixPath(piece.get("image", "")).stem)[:60]
-    boxes = np.array([box["box"] for box in _boxes(piece)], float).reshape(-1, 4)
-    labels = np.array([classes.index(box["label"]) for box in _boxes(piece)], np.int64)
+    found = [(box["label"], box["box"]) for box in _boxes(piece)]
+    if to_label:  # VOC, YOLO and COCO have no other way to say "faulty somewhere"
+        found.append((ANOMALY, [0, 0, facts.width, facts.height]))
+    boxes = np.array([box for _, box in found], float).reshape(-1, 4)
+    labels = np.array([classes.index(label) for label, _ in found], np.int64)
     no = np.zeros(len(labels), bool)
     name = f"{piece['piece']}-{stem}{path.suffix}"
     return Sample(path, name, facts.width, facts.height, boxes, labels, no, no, areas(boxes))

@@ -61,16 +61,22 @@ def marked(
 ) -> None:
     """Turn the marked pieces into --good and --bad folders, and pre-labelled files."""
     from partsight.station.history import History
-    from partsight.station.marked import LABELLED, export_marked
+    from partsight.station.marked import LABELLED, TO_LABEL, export_marked
 
     found = export_marked(History(place), out, job=job, format=format.value)
     folders = " ".join(f"--{name} {quoted(out / name)}" for name in ("good", "bad") if (out / name).exists())
     console.print(f"Job {found.job}: {found.count('good')} good and {found.count('faulty')} faulty pieces.")
     _say_left_out(found.without_picture)
-    console.print(
-        f"For `train` and `qualify`: {folders}\n"
-        f"The boxes in {out / LABELLED} are the model's own. Correct them before you train on them."
-    )
+    console.print(f"For `train` and `qualify`: {folders}")
+    if (labelled := out / LABELLED).exists():
+        console.print(f"The boxes in {labelled} are the model's own. Correct them before you train on them.")
+    if found.to_label:
+        console.print(
+            f"{out / TO_LABEL} has {counted(len(found.to_label), 'faulty piece')} that the station did not "
+            f"fail, or failed with no box on a known defect. They are in {out / 'bad'} too. Each has an "
+            "`anomaly` box over its whole picture, so as not to read as good. Replace it with one on the "
+            "fault."
+        )
 
 
 @history.command(cls=Command)
