@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from partsight.inspection.observation import Placement, Unknown
-from partsight.inspection.record import Cause
+from partsight.inspection.record import Cause, Value
 from partsight.inspection.regions import Region
 
 MOST_SCORE = 1e6
-
-Value = int | float | list[float] | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ import numpy as np
 from partsight.detections import Detections
 from partsight.geometry.calibration import Calibration
 from partsight.geometry.fit import Fit, Pose
-from partsight.inspection.checks import Check, Value
+from partsight.inspection.checks import Check
 from partsight.inspection.observation import Unknown
-from partsight.inspection.record import Cause, Record, Verdict
+from partsight.inspection.record import Cause, Record, Value, Verdict
 from partsight.inspection.rule_set import design_of
 from partsight.inspection.rules import Ignore
 from partsight.sources.frame import Origin

@@ -19,7 +19,9 @@ from partsight.runtime.tools.view import Findings, View
 # Where the reference itself is over the limit, a piece may be so many times as far: two good pieces'
 # scores differ by less in 39 cases of 40.
 ROOM = 1.75
-REACH = 32  # px of what the memory reads, over which one place raises the heat
+CELL, REACH = 16, 2  # px of what the memory reads, and the cells over which one place raises the heat
+NEIGHBOURS = np.ones((3, 3), np.uint8)
+LOCAL_SHARE, UPRIGHT = 0.15, 10  # of the piece, and degrees
 OTHER_SIZE = 1.04, 1.5  # a piece that is so much too large or small is neither in tolerance nor rescaled
 
 
@@ -33,7 +35,7 @@ class MemoryTool:
         """The frame is first read as it lies, which gives the same result as without a reference."""
         if usual := view.as_trained:
             heat, distance = self.memory(usual.frame)
-            if (heat.max() < 1 and distance < 1) or not self._blames_the_pose(usual):
+            if (heat.max() < 1 and distance < 1) or not self._blames_the_pose(usual, heat):
                 return _findings(view, np.rot90(heat, -(view.quarters or 0)), distance)
         if view.design and view.design.fit.reference.sha256 in self._remembered:
             fit, shared = view.design
@@ -42,20 +44,26 @@ class MemoryTool:
         assert view.fit
         return self._against_reference(view, view.fit)
 
-    def _blames_the_pose(self, view: View) -> bool:
-        """Whether even the reference would not pass where this piece lies. A size is no pose."""
-        if view.fit is None or OTHER_SIZE[0] < np.exp(abs(np.log(view.fit.stretches)).max()) < OTHER_SIZE[1]:
+    def _blames_the_pose(self, view: View, heat: np.ndarray) -> bool:
+        """Whether the reference would raise this heat too, if it lay as the piece does. A size is no pose."""
+        if (fit := view.fit) is None or OTHER_SIZE[0] < np.exp(abs(np.log(fit.stretches)).max()) < OTHER_SIZE[
+            1
+        ]:
             return False
-        heat, distance = self.memory(view.control)
-        inside = cv2.erode(view.fit.covered(size_of(heat)), np.ones((3, 3), np.uint8))
-        return bool((heat * inside).max() >= 1 or distance >= 1)
+        covered = fit.covered(size_of(heat))
+        is_local = 0 < np.sum(heat >= 1) < LOCAL_SHARE * covered.sum()
+        if is_local and abs(fit.pose.degrees) < UPRIGHT and self._of_reference(fit.reference)[0].max() < 1:
+            return False  # a familiar design in a familiar pose, which needs no second look
+        own, distance = self.memory(view.control)
+        explained = heat < (ROOM * cv2.dilate(own, NEIGHBOURS, iterations=REACH)).clip(min=1)
+        return bool(distance >= 1 or ((own * cv2.erode(covered, NEIGHBOURS)).max() >= 1 and explained.all()))
 
     def _against_reference(self, view: View, fit: Fit) -> Findings:
         """A memory of one design cannot judge another, so its limits rise where it rejects the reference."""
         heat, distance = self._in_place(view.rgb, fit)
         own, own_distance = self._of_reference(fit.reference)
-        reach = REACH * own.shape[1] * (1 + 2 * self._margins(fit.reference)[0]) / self.memory.size[0]
-        own = cv2.dilate(own, np.ones((3, 3), np.uint8), iterations=round(reach))
+        reach = REACH * CELL * own.shape[1] * (1 + 2 * self._margins(fit.reference)[0]) / self.memory.size[0]
+        own = cv2.dilate(own, NEIGHBOURS, iterations=round(reach))
         note = (
             f"The reference is unlike the training images over {np.mean(own >= 1):.0%} of its area. "
             "There, the comparison with it is the main check for anomalies."
