@@ -23,7 +23,13 @@ from tests.training.shapes import write_shapes
 
 RELEASED = sorted((Path(__file__).parent / "formats").glob("*.json"))
 REPOSITORY = Path(__file__).parents[1]
-RELEASES = {"0.1.0": "2212e03", "0.2.0": "a5677ac", "0.3.0": "ec4a837", "0.4.0": "d10dc12"}
+RELEASES = {
+    "0.1.0": "2212e03",
+    "0.2.0": "a5677ac",
+    "0.3.0": "ec4a837",
+    "0.4.0": "d10dc12",
+    "0.5.0": "b3af8fb",
+}
 STEPS, MIN_SCORE = 60, 0.01
 # Run by a release's own code. Stopped early, it leaves both a model and a checkpoint.
 TRAIN_AND_DETECT = """

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from partsight._tables import to_pandas
-from partsight._utils.odds import LAST_DIGIT, odds
 from partsight.errors import PartsightError
+from partsight.odds import LAST_DIGIT, odds
 
 COLUMNS = ("label", "score", "left", "top", "right", "bottom")
 ROWS_SHOWN = 20  # in a notebook

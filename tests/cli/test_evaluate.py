@@ -5,6 +5,7 @@ import pytest
 from partsight.evaluation import evaluating
 from partsight.images import save_image
 from partsight.runtime.detector import Detector, load
+from tests.inspection.pieces import edit_card
 from tests.runtime.fake_model import CELL, picture, write_fake_model
 
 # The fake model finds a nut in each red cell and a bolt in each green one, scored by their brightness.
@@ -143,6 +144,8 @@ def test_the_output_counts_images_that_the_file_leaves_out(cli, model, data, tmp
 
 def test_unlabelled_images_are_counted_or_scored_as_good_parts(figures, model, data):
     save_image(data / "good.png", picture({(1, 1): (255, 0)}))
+    assert figures(model, data, "--unlabelled-good")["false_alarms"] == 1  # a good piece may hold a part
+    edit_card(model, roles=["defect", "defect"])
     left_out, good = figures(model, data), figures(model, data, "--unlabelled-good")
     assert (left_out["images"], left_out["false_alarms"], len(left_out["notes"])) == (1, 1, 1)
     assert (good["images"], good["false_alarms"]) == (2, 2)

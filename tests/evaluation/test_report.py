@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,12 @@ import partsight
 from partsight.data.dataset import Dataset
 from partsight.errors import PartsightError
 from partsight.evaluation.metrics.scoring import score
-from partsight.evaluation.report.anomalies import Anomalies, GoodPatch, Piece, anomaly_page
+from partsight.evaluation.report.anomalies import ScoredPiece, anomaly_page
 from partsight.evaluation.report.page import report_page
 from partsight.evaluation.report.subject import Subject
 from partsight.runtime.anomaly_map import AnomalyMap
 from tests.evaluation.scenes import detections, row_of_boxes
+from tests.runtime.fake_model import fake_card, write_fake_model
 from tests.training.shapes import draw_shapes, sample
 
 NUT, BOLT = "<script>alert(1)</script>", '"><img src=x onerror=alert(2)>螺栓'
@@ -86,7 +88,8 @@ def test_images_that_trained_the_model_are_not_passed_off_as_evidence(cli, learn
 def written(tmp_path, samples, found, held=()):
     pieces = Dataset(("ring", "block"), tuple(samples), "drawn")
     scores = score(pieces, found, dict.fromkeys(pieces.classes, 0.5), held)
-    (tmp_path / "r.html").write_bytes(report_page(Subject("m", held=held), pieces, found, scores))
+    card = fake_card().model_copy(update={"classes": tuple(held), "roles": ("part",) * len(held)})
+    (tmp_path / "r.html").write_bytes(report_page(Subject("m", card), pieces, found, scores))
     return (tmp_path / "r.html").as_uri()
 
 
@@ -129,22 +132,16 @@ def test_the_report_on_anomalies_shows_each_kind_of_piece_beside_its_nearest_goo
         "escaped": ("faulty", 0.9),
         "caught": ("faulty", 2),
     }
-    pieces = [
-        Piece(replace(drawn, name=name, truth=truth), peak, odd=name == "<i>odd")
-        for name, (truth, peak) in truths.items()
-    ]
 
-    def heat(piece, _):
+    def scored(name, truth, peak):
         cells = np.zeros((8, 8), np.float32)
-        cells[2, 7] = truths[piece.name][1]
-        return AnomalyMap(cells, (piece.width, piece.height))
+        cells[2, 7] = peak
+        path = shutil.copy(drawn.path, tmp_path / f"{peak}.png")
+        piece = replace(drawn, name=name, truth=truth, path=path)
+        return ScoredPiece(piece, peak, AnomalyMap(cells, (drawn.width, drawn.height)), odd=name == "<i>odd")
 
-    def nearest(piece, rgb, window):
-        assert (window[0] + window[2]) / 2 == pytest.approx(piece.width * 7.5 / 8, abs=1)
-        return GoodPatch(rgb[:30, :30], "fine")
-
-    anomalies = Anomalies(pieces, heat, nearest, expected_rejects=2)
-    (tmp_path / "r.html").write_bytes(anomaly_page(Subject("m"), anomalies))
+    pieces, model = [scored(name, *facts) for name, facts in truths.items()], write_fake_model(tmp_path / "m")
+    (tmp_path / "r.html").write_bytes(anomaly_page(Subject("m"), pieces, partsight.load(model), 2))
     page.goto((tmp_path / "r.html").as_uri())
     assert "1 of 2 faulty pieces would pass and 1 of 2 good pieces would fail" in page.inner_text("h1")
     assert "about 2% of new good pieces" in page.inner_text("body")
@@ -152,7 +149,10 @@ def test_the_report_on_anomalies_shows_each_kind_of_piece_beside_its_nearest_goo
     place = f"at {drawn.width * 7.5 / 8:.0f}, {drawn.height * 2.5 / 8:.0f}"
     names = ("escaped", "<i>odd", "caught", "fine")
     assert page.locator(".crops small").all_inner_texts() == [f"{name} {place}" for name in names]
-    assert [page.get_by_alt_text(view).count() for view in ("heat map", "nearest good patch")] == [4, 4]
+    assert [page.get_by_alt_text(view).count() for view in ("heat map", "nearest good patch")] == [
+        4,
+        3,
+    ]  # never its own
 
 
 def test_good_parts_alone_give_a_report_and_only_a_web_page_is_written(tmp_path, learnt):

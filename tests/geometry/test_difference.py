@@ -2,8 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from partsight.geometry.difference import DifferenceLimits, compare, fit_limits
-from partsight.geometry.frame_doubt import frame_doubt
+from partsight.geometry.difference import DifferenceLimits, compare
+from partsight.geometry.frame_quality import unusable
+from partsight.training.reference_limits import difference_limits, measure_piece
 from tests.geometry.pieces import GREEN, SILVER, board, grain, in_other_light, locator_of, photograph
 
 LOCATORS = {board: locator_of(board(0)), grain: locator_of(grain(0))}
@@ -20,7 +21,7 @@ def located(piece, seed=0, make=board, shift=(0, 0), margin=100):
 def test_pose_blur_and_light_are_no_difference(make, seed):
     photo, fit = located(make(0), seed, make)
     assert compare(photo, fit).heat().max() < 0.4
-    assert frame_doubt(photo, fit) is None
+    assert unusable(photo, fit) is None
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,10 @@ def test_a_large_difference_is_over_the_limit_where_it_is(make, spoil):
 
 def test_a_piece_of_another_colour_is_not_taken_for_other_light():
     assert compare(*located(board(0)[..., [1, 0, 2]])).heat().max() > 1
+
+
+def fit_limits(pieces):
+    return difference_limits([measure_piece(*each) for each in pieces])
 
 
 def test_good_pieces_tighten_the_limits():
@@ -78,7 +83,7 @@ def test_one_piece_can_only_loosen_them_and_the_reference_itself_does_nothing():
 )
 def test_a_frame_that_would_hide_defects_is_doubted(spoil, word):
     fit = LOCATORS[board].best(board(0))
-    assert word in frame_doubt(spoil(board(0)), fit)
+    assert word in unusable(spoil(board(0)), fit)
 
 
 @pytest.mark.parametrize("size", [(32, 32), (1200, 40), (41, 333)])
@@ -86,4 +91,4 @@ def test_the_smallest_and_narrowest_references_work(size):
     piece = grain(1, size)
     fit = locator_of(piece).best(piece)
     assert compare(piece, fit).heat().max() < 0.1
-    assert frame_doubt(piece, fit) is None
+    assert unusable(piece, fit) is None

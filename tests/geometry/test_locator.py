@@ -6,7 +6,7 @@ import pytest
 
 from partsight.errors import ImageError
 from partsight.geometry.difference import compare
-from partsight.geometry.frame_doubt import frame_doubt
+from partsight.geometry.frame_quality import unusable
 from partsight.geometry.homography import corners_of, transform
 from tests.geometry.pieces import SILVER, board, grain, in_other_light, locator_of, photograph, worst_error
 
@@ -149,4 +149,4 @@ def test_a_small_piece_is_followed_across_a_plain_table_and_is_all_in_view(seed)
     assert abs(fit.to_photo(corners) - transform(here @ np.linalg.inv(there), corners)).max() < 1
     assert fit.share_in_view() == pytest.approx(1)
     assert compare(photo, fit).heat().max() < 0.4
-    assert frame_doubt(photo, fit) is None
+    assert unusable(photo, fit) is None

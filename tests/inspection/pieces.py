@@ -1,15 +1,9 @@
 """Pictures for the fake model and its rules."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 import partsight
-from partsight.runtime.anomaly_map import AnomalyMap
-from partsight.runtime.detector import Detector
 from tests.runtime.fake_model import picture
 
 RULES = """
@@ -29,23 +23,6 @@ GOOD = picture(NUTS | {(8, 1): (255, 0)})  # the third nut is outside the region
 NUT_MISSING = picture({(1, 1): (255, 0), (8, 1): (255, 0)})
 STRAY_BOLT = picture(NUTS | {(8, 1): (0, 255)})
 BLACK = picture({})
-
-
-class KnowsBlue(Detector):
-    """The fake model with an anomaly map: a cell's heat is its mean blue over 100."""
-
-    knows_anomalies = True
-
-    def examine(self, rgb, *, familiar=True, anomalies=True, **options):
-        examined = super().examine(rgb, familiar=familiar, **options)
-        if not (familiar and anomalies):
-            return examined
-        size = rgb.shape[1::-1]
-        heat = cv2.resize(
-            rgb[..., 2] / np.float32(100), None, fx=1 / 4, fy=1 / 4, interpolation=cv2.INTER_AREA
-        )
-        strange = "It is unlike the training images." if np.median(heat) >= 1 else None
-        return replace(examined, anomalies=AnomalyMap(heat, size), strange=strange)
 
 
 def stained(rgb, *boxes, blue=200):

@@ -16,7 +16,7 @@ from partsight.cli import inspect as inspect_command
 from partsight.images import read_rgb, save_image
 from partsight.inspection.overlay import COLOURS
 from tests.inspection.pieces import BLACK, GOOD, NUT_MISSING, STRAY_BOLT
-from tests.runtime.fake_model import picture, write_fake_model
+from tests.runtime.fake_model import picture, write_fake_model, write_version_2
 from tests.sources.cameras import network_camera, write_video
 
 
@@ -55,6 +55,7 @@ def test_each_record_has_its_reasons_time_and_hashes(inspect, workplace):
             [
                 "two nuts on the flange: found 2, expected 2",
                 "bolt: found 0, expected none",
+                "anomaly: found 0, expected none",
             ],
         ),
         ("fail", ["two nuts on the flange: found 1, expected 2"]),
@@ -103,12 +104,12 @@ def test_no_fault_of_the_network_turns_into_a_pass(workplace, outcome):
     (workplace / "none.toml").write_text('[[rule]]\nlabel = "bolt"\nmax = 0')
     inspector = partsight.load_inspector("m", "none.toml")
     assert inspector.inspect(GOOD)
-    result = replace(inspector, detector=replace(inspector.detector, graph=broken)).inspect(GOOD)
+    result = inspector.of(replace(inspector.detector, graph=broken), inspector.rule_set).inspect(GOOD)
     assert (result.verdict, bool(result)) == ("uninspected", False)
 
 
 def test_a_crash_does_not_exit_like_a_run_that_was_whole(inspect, monkeypatch):
-    monkeypatch.setattr(inspect_command, "say_what_is_not_ruled", None)
+    monkeypatch.setattr(inspect_command, "following", None)
     assert inspect({"a.png": GOOD}).status == 2
 
 
@@ -116,7 +117,8 @@ def test_a_crash_does_not_exit_like_a_run_that_was_whole(inspect, monkeypatch):
     ("change", "message"),
     [
         (lambda place: (place / "in" / "a.png").unlink(), "holds no images"),
-        (lambda place: (place / "m" / "scene.onnx").unlink(), "scene.onnx is missing"),
+        (lambda place: (place / "m" / "anomaly.onnx").unlink(), "anomaly.onnx is missing"),
+        (lambda place: (write_version_2(place / "m") / "scene.onnx").unlink(), "scene.onnx is missing"),
         (
             lambda place: (place / "rules.toml").write_text(
                 '[[rule]]\nlabel="nut"\nmax=0\nregion=[200,0,300,50]'
@@ -165,7 +167,7 @@ def test_names_stay_text_in_the_csv(cli, workplace):
         (row,) = csv.DictReader(file)
     assert (row["image"], row["verdict"]) == ("'=1+1.png", "fail")
     assert row["reasons"].startswith('\'@SUM(A1),"x"\n: found 3 (=1+1), expected none')
-    assert "No rule counts '螺栓'" in ran.err
+    assert "No rule names '螺栓'" in ran.err
 
 
 def test_a_drawn_verdict_never_outlives_its_piece(inspect, workplace):

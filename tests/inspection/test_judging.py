@@ -1,22 +1,20 @@
 """Scores, anomalies, and what keeps a piece from passing although it keeps every rule."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import partsight
 from partsight.errors import RulesError
-from partsight.inspection import inspector as inspector_module
+from partsight.inspection import observer
 from partsight.inspection.overlay import draw_objects, draw_overlay, overlay_of
 from partsight.inspection.record import COLUMNS, Cause, Record
-from partsight.runtime.anomaly_map import AnomalyMap
-from partsight.runtime.detector import Detector, load
+from partsight.runtime.detector import load
 from partsight.sources.frame import Origin, ReadError
 from tests.inspection import pieces
-from tests.inspection.pieces import GOOD, RULES, STRAY_BOLT, KnowsBlue, edit_card, inspector_for, stained
-from tests.runtime.fake_model import picture
+from tests.inspection.pieces import GOOD, RULES, STRAY_BOLT, edit_card, inspector_for, stained
+from tests.runtime.fake_model import picture, write_fake_model, write_version_2
 
 pytestmark = pytest.mark.usefixtures("workplace")
 NO_BOLT = '[[rule]]\nlabel = "bolt"\nmax = 0\n'
@@ -24,8 +22,9 @@ SMALL, LARGE = (100, 60, 108, 68), (100, 48, 140, 80)
 
 
 @pytest.fixture
-def blue(monkeypatch):
-    monkeypatch.setattr(inspector_module, "load", lambda *model, **options: KnowsBlue(**vars(load(*model))))
+def blue(workplace):
+    """A cell's heat is its mean blue over 100."""
+    write_fake_model(workplace / "m", hot="blue")
 
 
 @pytest.mark.parametrize(
@@ -95,9 +94,7 @@ def test_a_region_that_this_frame_mostly_lacks_shows_nothing():
     edit_card(familiar=card["familiar"] | {"widths": [160, 320]})
     inspector = inspector_for(NO_BOLT + "region = [150, 0, 320, 96]")
     assert inspector.inspect(picture({(1, 1): (255, 0)}, width=320)).passed
-    assert inspector.inspect(GOOD).reasons == (
-        "Only 5% of the region of rule 1 lies in this frame of 160x96.",
-    )
+    assert inspector.inspect(GOOD).reasons == ("Only 8% of the region of rule 1 is in view.",)
 
 
 ANOMALY_RULE = '[[rule]]\nlabel = "anomaly"\n'
@@ -119,7 +116,7 @@ ANOMALY_RULE = '[[rule]]\nlabel = "anomaly"\n'
         (RULES + ANOMALY_RULE + "max_size_px = 10\nregion = [90, 0, 160, 96]", [SMALL], Cause.NONE),
         (RULES + ANOMALY_RULE + "max_size_px = 10\nregion = [0, 0, 90, 96]", [SMALL], Cause.ANOMALY),
         (RULES + ANOMALY_RULE + "max = 0\nover_px = 10", [SMALL], Cause.NONE),
-        (RULES + ANOMALY_RULE + "max = 0\nregion = [0, 0, 90, 96]", [LARGE], Cause.NONE),
+        (RULES + ANOMALY_RULE + "max = 0\nregion = [0, 0, 90, 96]", [LARGE], Cause.ANOMALY),
         (RULES + ANOMALY_RULE + "max = 0\nregion = [0, 0, 108, 96]", [LARGE], 3),  # its centre is outside
     ],
 )
@@ -162,19 +159,15 @@ def test_a_stain_on_an_object_of_an_allowed_size_is_still_an_anomaly():
     assert inspector.inspect(stained(GOOD, (20, 20, 24, 24))).cause == Cause.ANOMALY
 
 
+@pytest.mark.usefixtures("blue")
 @pytest.mark.parametrize(
-    ("first", "last", "peak", "passed"), [(1, 2, 2, True), (0, 3, 2, False), (1, 2, 4, False)]
+    ("stain", "level", "passed"),
+    [((32, 32, 48, 48), 200, True), ((16, 16, 64, 64), 200, False), ((32, 32, 48, 48), 255, False)],
 )
-def test_an_allowed_object_excuses_no_far_larger_or_far_stranger_anomaly(
-    monkeypatch, first, last, peak, passed
-):
-    heat = np.zeros((6, 10), np.float32)
-    heat[first:last, first:last] = peak  # around a nut that fills one cell
-    inspector, examine = inspector_for('[[rule]]\nlabel = "nut"\nmax = 9'), Detector.examine
-    covered = AnomalyMap(heat, (160, 96))
-    monkeypatch.setattr(Detector, "examine", lambda *a, **k: replace(examine(*a, **k), anomalies=covered))
-    inspector = replace(inspector, rule_set=replace(inspector.rule_set, anomalies=True))
-    assert inspector.inspect(GOOD).passed == passed
+def test_an_allowed_object_excuses_no_far_larger_or_far_stranger_anomaly(monkeypatch, stain, level, passed):
+    monkeypatch.setattr(observer, "GROSS", 2.5)  # which the fake memory can reach
+    rgb = stained(picture({(2, 2): (0, 255)}), stain, blue=level)
+    assert inspector_for('[[rule]]\nlabel = "bolt"\nmax = 9').inspect(rgb).passed == passed
 
 
 def test_an_object_that_the_frame_cuts_off_cannot_show_that_its_size_is_right():
@@ -196,15 +189,17 @@ def test_a_part_that_is_an_anomaly_does_not_count():
     )
 
 
-@pytest.mark.usefixtures("blue")
-def test_a_map_that_is_not_numbers_passes_nothing(monkeypatch):
-    monkeypatch.setattr(pieces, "AnomalyMap", lambda heat, size: AnomalyMap(heat * np.nan, size))
-    assert "not numbers" in inspector_for(RULES).inspect(GOOD).reasons[0]
+def test_a_map_that_is_not_numbers_passes_nothing():
+    inspector = inspector_for(RULES)
+    inspector.observer.tools["anomaly memory"].memory.graph = lambda _: (np.full((6, 10), np.nan), 0)
+    assert "not numbers" in inspector.inspect(GOOD).reasons[0]
 
 
-def test_a_model_with_classes_needs_rules():
-    with pytest.raises(RulesError, match="--rules"):
-        partsight.load_inspector("m")
+def test_a_model_that_does_not_know_its_roles_needs_rules(workplace):
+    edit_card(roles=["unknown", "defect"])
+    for model in "m", write_version_2(workplace / "old"):
+        with pytest.raises(RulesError, match="--rules"):
+            partsight.load_inspector(model)
 
 
 @pytest.mark.usefixtures("blue")
@@ -268,3 +263,99 @@ def test_ignoring_all_of_the_picture_is_refused():
     assert not inspector_for(NO_BOLT + '[[ignore]]\nlabel = "nut"\nregion = [0, 0, 999, 999]').inspect(
         STRAY_BOLT
     )
+
+
+BOLT_RULE = '[[rule]]\nlabel = "bolt"\n'
+
+
+@pytest.mark.parametrize(
+    ("rules", "cause"),
+    [
+        (None, Cause.DEFECT),
+        ('[[rule]]\nlabel = "nut"\ncount = 2', Cause.DEFECT),
+        (BOLT_RULE + "max = 0\nregion = [0, 0, 80, 96]", Cause.DEFECT),  # which says nothing of the rest
+        (BOLT_RULE + "max = 1\nregion = [80, 0, 160, 96]", Cause.NONE),
+        (BOLT_RULE + "min = 1", Cause.NONE),
+        ("[[ignore]]\nregion = [120, 0, 160, 48]", Cause.NONE),
+    ],
+)
+def test_a_defect_fails_a_piece_wherever_no_rule_allows_it(rules, cause):
+    inspector = inspector_for(rules) if rules else partsight.load_inspector("m")
+    assert inspector.inspect(STRAY_BOLT).cause == cause
+
+
+def test_an_earlier_model_only_warns_of_a_class_that_no_rule_names(workplace):
+    inspector = inspector_for('[[rule]]\nlabel = "nut"\ncount = 2', write_version_2(workplace / "old"))
+    assert inspector.inspect(STRAY_BOLT).passed
+    assert "passes with any number" in list(inspector.in_words())[-1]
+
+
+@pytest.mark.parametrize(("limits", "passed"), [("max = 9", False), ("min = 1", True)])
+def test_a_class_of_unknown_role_is_a_defect_in_a_job_that_asks_for_no_part(limits, passed):
+    edit_card(roles=["unknown", "unknown"])
+    assert inspector_for(f'[[rule]]\nlabel = "nut"\n{limits}').inspect(STRAY_BOLT).passed == passed
+
+
+@pytest.mark.usefixtures("blue")
+@pytest.mark.parametrize("limits", ["max_size_px = 20", "max = 9"])
+def test_no_rule_on_a_part_forgives_an_anomaly_on_it(limits):
+    assert (
+        inspector_for(f'[[rule]]\nlabel = "nut"\n{limits}').inspect(stained(GOOD, (16, 16, 32, 32))).cause
+        == Cause.ANOMALY
+    )
+
+
+@pytest.mark.usefixtures("blue")
+@pytest.mark.parametrize(
+    ("rules", "rgb", "verdict"),
+    [
+        (BOLT_RULE + "max = 0\nover_px = 30", picture({(4, 2): (0, 255)}), "pass"),
+        (BOLT_RULE + "max = 0\nover_px = 30", picture({(9, 2): (0, 255)}), "uninspected"),
+        (BOLT_RULE + "max = 1\nover_px = 30", picture({(9, 2): (0, 255)}), "pass"),  # however long it is
+        (BOLT_RULE + "max = 0\nover_px = 10", picture({(9, 2): (0, 255)}), "fail"),
+        (BOLT_RULE + "min_size_px = 30", picture({(4, 0): (0, 255)}), "uninspected"),
+        (BOLT_RULE + "max_size_px = 10", picture({(4, 0): (0, 255)}), "fail"),
+        (ANOMALY_RULE + "max_size_px = 30", stained(GOOD, (152, 60, 160, 68)), "uninspected"),
+        (ANOMALY_RULE + "max = 0\nover_px = 30", stained(GOOD, (100, 88, 108, 96)), "uninspected"),
+    ],
+    ids=range(8),
+)
+def test_what_runs_off_the_frame_decides_only_if_its_rest_could_not_matter(rules, rgb, verdict):
+    assert inspector_for(rules).inspect(rgb).verdict == verdict
+
+
+@pytest.mark.usefixtures("blue")
+@pytest.mark.parametrize(
+    ("rules", "bolt", "anomaly"),
+    [
+        ("limit = 0.5", 1.5, 1.6),
+        ("limit = 2", 0.375, 0.4),
+        ("limit = 2\n" + BOLT_RULE + "max = 0\nlimit = 0.5", 1.5, 0.4),
+        (ANOMALY_RULE + "max = 0\nlimit = 0.5", 0.75, 1.6),
+    ],
+)
+def test_a_limit_moves_the_score_and_the_number_on_the_box(rules, bolt, anomaly):
+    faint = picture({(1, 1): (255, 0), (5, 2): (0, 109)}), stained(GOOD, LARGE, blue=80)
+    for rgb, score in zip(faint, (bolt, anomaly), strict=True):
+        result = inspector_for(rules).inspect(rgb)
+        assert (result.score, result.passed) == (pytest.approx(score, abs=0.01), score < 1)
+        assert result.detections.strengths[result.culprits] == pytest.approx([score] * (score >= 1), abs=0.01)
+
+
+def test_the_limit_at_the_top_makes_no_false_part_count():
+    assert not inspector_for("limit = 0.2\n" + RULES).inspect(picture({(1, 1): (255, 0), (3, 4): (110, 0)}))
+
+
+def test_the_record_has_each_rule_s_value_and_the_tools_that_ran():
+    record = (
+        inspector_for(RULES + '[[rule]]\nlabel = "nut"\nmax_size_px = 20\n' + NO_BOLT)
+        .inspect(STRAY_BOLT)
+        .to_json()
+    )
+    assert record["values"] == {
+        "two nuts on the flange": 2,
+        "bolt (rule 2)": 1,
+        "nut": [16, 16],
+        "bolt (rule 4)": 1,
+    }
+    assert record["tools"] == ["frame check", "detector", "anomaly memory"]

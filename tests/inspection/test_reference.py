@@ -13,10 +13,8 @@ from partsight.geometry.calibration import Calibration
 from partsight.images import save_image
 from partsight.inspection.overlay import COLOURS, draw_objects
 from partsight.inspection.record import Cause
-from partsight.runtime.anomaly_map import AnomalyMap
-from partsight.runtime.detector import Detector
 from tests.inspection.pieces import GOOD, edit_card, inspector_for
-from tests.runtime.fake_model import CELL, FAMILIAR
+from tests.runtime.fake_model import CELL, FAMILIAR, write_version_2
 
 pytestmark = pytest.mark.usefixtures("workplace")
 LEFT, RIGHT = (3, 3), (16, 11)  # cells, which a half turn swaps
@@ -94,12 +92,14 @@ def test_a_large_difference_is_an_anomaly_unless_it_is_ignored():
         (RULES, placed(board(LEFT, RIGHT, seed=1)), Cause.NO_MATCH),
         (RULES, placed(board(LEFT, RIGHT)) * 0, Cause.NO_MATCH),
         (RULES, board(LEFT, RIGHT)[:, :256], Cause.OUT_OF_VIEW),
-        (RULES, board(LEFT, RIGHT)[16:, 16:], Cause.NONE),
+        (RULES, board(LEFT, RIGHT)[16:, 16:], Cause.OUT_OF_VIEW),  # where an anomaly could be
+        ("anomalies = false" + RULES, board(LEFT, RIGHT)[16:, 16:], Cause.OUT_OF_VIEW),  # or a bolt
+        (RULES, board(LEFT, RIGHT)[4:, 4:], Cause.NONE),
         ('[[rule]]\nlabel = "bolt"\nmax = 0', board(LEFT, RIGHT)[:, 32:], Cause.OUT_OF_VIEW),
-        ('[[rule]]\nlabel = "nut"\ncount = 2', board(LEFT, RIGHT)[:, 32:], Cause.NONE),
+        ('[[rule]]\nlabel = "nut"\ncount = 2', board(LEFT, RIGHT)[:, 32:], Cause.OUT_OF_VIEW),
         ('[[rule]]\nlabel = "nut"\ncount = 2', board(LEFT, RIGHT)[:, :256], Cause.OUT_OF_VIEW),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_what_the_rules_cover_must_be_seen(rules, rgb, cause):
     result = against(board(LEFT, RIGHT), rules).inspect(rgb)
@@ -126,6 +126,7 @@ def test_each_design_has_its_own_rules():
     inspector = against(board(LEFT, RIGHT), rules)
     assert inspector.inspect(placed(board(LEFT, seed=1))).reasons[0] == "nut: found 1, expected 1"
     assert inspector.inspect(placed(board(LEFT))).reasons[0] == "nut: found 1, expected 2"
+    write_version_2(Path("m"))  # which forbids nothing by itself
     for top in "", "anomalies = false\n":
         with pytest.raises(RulesError, match=r"no rules for 'b\.png'"):
             against(board(LEFT, RIGHT), top + rules[: rules.rindex("[[rule]]")])
@@ -143,6 +144,7 @@ def test_a_frame_at_another_resolution_does_not_pass_for_lack_of_what_the_detect
 
 
 def test_a_part_that_differs_and_leaves_the_detector_less_sure_is_missing():
+    write_version_2(Path("m"))
     impostor = board(LEFT)
     impostor[176:192, 256:272] = 140, 0, 250
     result = against(board(LEFT, RIGHT)).inspect(placed(impostor))
@@ -150,35 +152,39 @@ def test_a_part_that_differs_and_leaves_the_detector_less_sure_is_missing():
     assert against(board(LEFT, RIGHT)).inspect(placed(board(LEFT, RIGHT, red=195))).passed
 
 
+def with_memory(inspector, memory):
+    """The memory is then this function of a picture of 320x240."""
+    tool = inspector.observer.tools["anomaly memory"]
+    memory.size, tool.memory = (320, 240), memory
+    return inspector
+
+
 @pytest.mark.parametrize(
     ("own", "twins", "causes"),
     [(1.2, 0.5, ["right nut", "anomaly"]), (0.9, 0.5, ["ambiguous"]), (0.7, 0.5, []), (1.2, 1.2, [])],
 )
-def test_a_part_that_differs_is_held_against_the_training_images(monkeypatch, own, twins, causes):
-    def anomaly_map(_, rgb):
+def test_a_part_that_differs_is_held_against_the_training_images(own, twins, causes):
+    def memory(rgb):
         heat = np.zeros((15, 20), np.float32)
         heat[RIGHT[::-1]] = own if rgb[184, 264, 2] > 100 else twins
-        return AnomalyMap(heat, (320, 240))
+        return heat, 0
 
-    monkeypatch.setattr(Detector, "knows_anomalies", True)
-    monkeypatch.setattr(Detector, "unlike_training", anomaly_map)
+    edit_card(familiar=FAMILIAR.model_dump() | {"widths": [320, 320], "heights": [240, 240]})
     odd = board(LEFT, RIGHT)
     odd[176:192, 256:272, 2] = 110
-    assert against(board(LEFT, RIGHT)).inspect(placed(odd, 1)).causes == causes
+    assert with_memory(against(board(LEFT, RIGHT)), memory).inspect(placed(odd, 1)).causes == causes
 
 
-def test_a_part_is_held_against_the_training_images_in_its_reference_s_light(monkeypatch):
+def test_a_part_is_held_against_the_training_images_in_its_reference_s_light():
     shown = []
 
-    def anomaly_map(_, rgb):
+    def memory(rgb):
         shown.append(rgb)
-        return AnomalyMap(np.zeros((15, 20), np.float32), (320, 240))
+        return np.zeros((15, 20), np.float32), 0
 
-    monkeypatch.setattr(Detector, "knows_anomalies", True)
-    monkeypatch.setattr(Detector, "unlike_training", anomaly_map)
     reference, odd = board(LEFT, RIGHT), board(LEFT, RIGHT)
     odd[176:192, 256:272, 2] = 150
-    against(reference).inspect(placed((odd * (1, 0.75, 0.75)).astype(np.uint8)))
+    with_memory(against(reference), memory).inspect(placed((odd * (1, 0.75, 0.75)).astype(np.uint8)))
     assert shown[0].mean(axis=(0, 1)) == pytest.approx(reference.mean(axis=(0, 1)), rel=0.05)
 
 
@@ -227,3 +233,15 @@ def test_a_calibration_for_another_frame_size_measures_nothing():
     assert (record["verdict"], record["cause"]) == ("uninspected", Cause.WRONG_SIZE)
     assert "calibration_sha256" in record
     assert "size_mm" not in record["detections"][0]
+
+
+def test_a_loose_part_beside_the_piece_stands_in_for_none_but_can_be_one_too_many():
+    inspector, results = (
+        against(board(LEFT, RIGHT), 'anomalies = false\n[[rule]]\nlabel = "nut"\ncount = 2'),
+        [],
+    )
+    for nuts in [LEFT], [LEFT, RIGHT]:
+        rgb = placed(board(*nuts))
+        rgb[64:80, 16:32] = 230, 0, 20
+        results += inspector.inspect(rgb).reasons
+    assert results == ["nut: found 1, expected 2", "nut: found 3, expected 2"]

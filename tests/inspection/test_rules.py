@@ -20,7 +20,7 @@ def scattered(seed):
     found = Detections(
         np.hstack([middles - reach, middles + reach]), np.ones(8), rng.integers(3, size=8), CLASSES
     )
-    return Objects.of(found, rng.uniform(0.2, 3, 8))
+    return Objects.of(found).with_strengths(rng.uniform(0.2, 3, 8))
 
 
 def plainly(*rows):

@@ -4,7 +4,7 @@ import partsight
 from partsight.errors import RulesError
 from partsight.inspection.rules import CountRule
 from partsight.inspection.rules_file import read_rules
-from tests.runtime.fake_model import write_fake_model
+from tests.runtime.fake_model import write_fake_model, write_version_2
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,7 @@ def model(tmp_path_factory):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        ('label = "nuts"\nmax = 0', "rule 2 names 'nuts'.*classes are 'nut' and 'bolt'"),
+        ('label = "nuts"\nmax = 0', "rule 2 names 'nuts'.*classes are 'nut', 'bolt' and 'anomaly'"),
         ('label = "Nut"\nmax = 0', "names 'Nut'"),
         ('label = "nut"\nmaximum = 0\nmin = 1', "rule 2: unknown key 'maximum'"),
         ('labels = ["nut"]\nmax = 0', "unknown key 'labels'. Use 'label'"),
@@ -45,7 +45,7 @@ def model(tmp_path_factory):
         ('label = "nut"\nmax_size_mm = 9', "Give --calibration"),
         ('between = ["a", "b"]\nmax_distance_px = 9', "must name two rules"),
         ('label = "nut"\nmax = 0\nreference = "a.png"', "Give --reference"),
-        ('label = "anomaly"\nmax = 0', "has not learnt"),
+        ('label = "nut"\nmax = 0\nlimit = 0', "limit is 0"),
         ('label = "nut"\nmax = 0\nanomalies = false', "at the top of the file"),
         ('label = "nut"\nmax = 0\n[[ignore]]\nlabel = "nut"', "ignore 1: region is missing"),
         ("label = nut", "not TOML.*line 5"),
@@ -70,7 +70,7 @@ def test_a_rule_that_is_in_doubt_is_refused_by_name(model, tmp_path, rule, messa
     [
         b"",
         b"rule = []",
-        b"[[ignore]]\nregion = [0, 0, 9, 9]",
+        b"anomalies = false",
         b"rule = [1]",
         b'[rule]\nlabel = "nut"\nmax = 0',
         "[[rule]]".encode("utf-16"),
@@ -115,3 +115,16 @@ def test_a_fault_at_the_top_is_named(tmp_path, text, message):
 def test_a_file_from_notepad_is_read(tmp_path):
     (tmp_path / "r.toml").write_bytes('[[rule]]\r\nlabel = "螺栓"\r\ncount = 4\r\n'.encode("utf-8-sig"))
     assert read_rules(tmp_path / "r.toml").rules == (CountRule(label=["螺栓"], count=4),)
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ('[[rule]]\nlabel = "anomaly"\nmax = 0', "has not learnt"),
+        ("[[ignore]]\nregion = [0, 0, 9, 9]", "no rules"),
+    ],
+)
+def test_an_earlier_model_is_refused_what_it_cannot_check(tmp_path, rules, message):
+    (tmp_path / "r.toml").write_text(rules)
+    with pytest.raises(RulesError, match=message):
+        partsight.load_inspector(write_version_2(tmp_path / "m"), tmp_path / "r.toml")

@@ -17,10 +17,8 @@ from partsight import PartsightError
 from partsight.cli.app import app
 from partsight.images import read_rgb, save_image
 from partsight.pipelines.inspecting import verdict_csv, verdict_log
-from partsight.runtime.anomaly_map import AnomalyMap
-from partsight.runtime.card import ModelCard
-from tests.inspection.pieces import GOOD, STRAY_BOLT, KnowsBlue, stained
-from tests.runtime.fake_model import picture
+from tests.inspection.pieces import GOOD, STRAY_BOLT, stained
+from tests.runtime.fake_model import picture, write_fake_model
 from tests.sources.cameras import frames, network_camera, write_video
 
 
@@ -150,17 +148,10 @@ def test_the_score_is_in_both_files_and_a_released_log_goes_on_without_it(cli):
     assert [len(row) for row in csv.reader(Path("log.csv").read_text("utf-8-sig").splitlines())] == [10, 10]
 
 
-def test_a_model_without_classes_draws_its_heat(monkeypatch):
-    detector = partsight.load("m")
-    monkeypatch.setattr(ModelCard, "has_classes", False)
-    monkeypatch.setattr(
-        KnowsBlue,
-        "unlike_training",
-        lambda _, rgb: AnomalyMap(rgb[2::4, 2::4, 2] / np.float32(100), rgb.shape[1::-1]),
-    )
-    monkeypatch.setattr(KnowsBlue, "thresholds", {"anomaly": 0.5})
-    piece = stained(stained(GOOD, (100, 50, 120, 70)), (20, 40, 40, 60), blue=95)
-    (result,) = partsight.detect(KnowsBlue(detector.card, detector.graph, folder=detector.folder), piece)
+def test_a_model_without_classes_draws_its_heat():
+    model = write_fake_model(Path("a"), ("anomaly",), (0.5,), hot="blue", card={"model": "anomaly"})
+    piece = stained(stained(GOOD, (100, 48, 120, 68)), (20, 40, 40, 60), blue=95)
+    (result,) = partsight.detect(model, piece)
     assert result.detections["anomaly"].boxes.round(-1).tolist() == [[100, 50, 120, 70]]
     under_the_limit = (30, 50)
     assert result.draw().getpixel(under_the_limit) != partsight.draw(piece, result.detections).getpixel(

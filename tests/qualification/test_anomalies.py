@@ -3,49 +3,20 @@
 import json
 import re
 
-import onnx.parser
 import pytest
 
 import partsight
 from partsight.data.dataset import Dataset
 from partsight.images import save_image
-from partsight.runtime.card import Anomalies
-from partsight.runtime.model_folder import ANOMALY_GRAPH, BACKBONE_GRAPHS, write_model
 from tests.qualification.pieces import TWO_NUTS, counts, piece, with_bolts
-from tests.runtime.fake_model import fake_card, fake_parts, picture
+from tests.runtime.fake_model import picture, write_fake_model, write_version_2
 
-HEADER = '<ir_version: 8, opset_import: ["" : 17]>'
-CELL_COLOURS = """
-backbone (uint8[1, H, W, 3] image) => (float[1, R, C, 3] cells) {
-    pixels = Cast<to = 1>(image)
-    planes = Transpose<perm = [0, 3, 1, 2]>(pixels)
-    means = AveragePool<kernel_shape = [16, 16], strides = [16, 16]>(planes)
-    cells = Transpose<perm = [0, 2, 3, 1]>(means)
-}
-"""
-GREEN_IS_HOT = """
-anomalies (float[1, R, C, 3] cells) => (float[1, R, C] heat, float[1] strangeness)
-<float limit = {100}, int64 second = {1}> {
-    green = Gather<axis = 3>(cells, second)
-    heat = Div(green, limit)
-    strangeness = Constant<value = float[1] {0}>()
-}
-"""
 PIECES = "--good", "good", "--bad", "bad"
-
-
-def write(folder, card):
-    graphs = {BACKBONE_GRAPHS["cnn"]: CELL_COLOURS, ANOMALY_GRAPH: GREEN_IS_HOT}
-    parts = {
-        name: onnx.parser.parse_model(HEADER + text).SerializeToString() for name, text in graphs.items()
-    }
-    known = Anomalies(size=(160, 96), backbones=("cnn",), expected_rejects=3)
-    write_model(folder, card.model_copy(update={"anomalies": known}), fake_parts() | parts, overwrite=False)
 
 
 @pytest.fixture
 def without_classes(workplace):
-    write(workplace / "a", fake_card(("anomaly",), (0.5,)).model_copy(update={"model": "anomaly"}))
+    write_fake_model(workplace / "a", ("anomaly",), (0.5,), hot="green", card={"model": "anomaly"})
     with_bolts(workplace / "good", [30, 40, 45])
     with_bolts(workplace / "bad", [80, 150, 250], 10)
 
@@ -72,7 +43,8 @@ def test_evaluate_ranks_its_pieces_and_pictures_them_even_if_a_frame_is_black(cl
 
 
 def test_with_classes_the_anomaly_check_is_part_of_the_verdicts_that_are_measured(workplace):
-    write(workplace / "both", fake_card())
+    write_version_2(workplace / "m")
+    write_fake_model(workplace / "both", hot="green")
     (workplace / "rules.toml").write_text(TWO_NUTS)
     for seed, (folder, green) in enumerate([("good", None), ("good", 110), ("bad", 110)]):
         piece(workplace / folder, f"{seed}x.png", seed, green, nuts=(255, 255))
@@ -82,7 +54,8 @@ def test_with_classes_the_anomaly_check_is_part_of_the_verdicts_that_are_measure
 
 
 def test_the_report_on_a_model_with_classes_shows_what_is_unlike_its_training(workplace):
-    write(workplace / "both", fake_card())
+    write_version_2(workplace / "m")
+    write_fake_model(workplace / "both", hot="green")
     samples = with_bolts(workplace / "photos", [30, 150, 40])
     for model in "m", "both":
         partsight.evaluate(model, Dataset(("nut", "bolt"), tuple(samples), "COCO"), report=f"{model}.html")

@@ -7,11 +7,14 @@ import pytest
 
 import partsight
 from partsight.data.dataset import Dataset
-from partsight.data.reading import read_dataset
+from partsight.data.reading import read_dataset, read_pieces
+from partsight.data.splitting.groups import find_groups
 from partsight.data.writing import write_dataset
 from partsight.errors import DatasetError
+from partsight.evaluation.provenance import read_provenance
 from partsight.geometry.calibration import Calibration
 from partsight.images import read_rgb, save_image
+from partsight.qualification.targets import store_thresholds
 from tests.qualification.pieces import (
     FAINT,
     NO_BOLTS,
@@ -23,7 +26,7 @@ from tests.qualification.pieces import (
     with_bolts,
     with_nuts,
 )
-from tests.runtime.fake_model import picture
+from tests.runtime.fake_model import picture, write_version_2
 
 
 @pytest.fixture
@@ -73,7 +76,11 @@ def test_proposed_thresholds_are_stored_only_when_asked_and_their_images_are_the
     assert partsight.load("m").thresholds == {"nut": 0.5, "bolt": pytest.approx(FAINT / 255, abs=1e-4)}
     assert (workplace / "m" / "notes.txt").exists()
     again = json.loads(qualify("--json", "-").out)
-    assert (again["known_images"], again["escapes"]["of"], again["false_rejects"]["of"]) == (13, 0, 5)
+    assert (again["known_images"], again["escapes"]["of"], again["false_rejects"]["of"]) == (9, 1, 5)
+    assert (again["escapes"]["count"], len(again["left_out"])) == (
+        1,
+        12,
+    )  # the escape counts, and has 3 copies
 
 
 def test_a_target_that_no_threshold_reaches_gets_the_one_that_misses_fewest(qualify):
@@ -156,6 +163,7 @@ def test_json_replaces_only_an_earlier_result(qualify, workplace):
 def test_nothing_to_measure_on_and_no_rules_for_a_model_with_classes_are_refused(cli, workplace):
     assert "--good and --bad" in cli("qualify", "m", "--rules", "rules.toml").err
     with_bolts(workplace / "bad", [SURE])
+    write_version_2(workplace / "m")
     assert "--rules" in cli("qualify", "m", "--bad", "bad").err
 
 
@@ -208,3 +216,44 @@ def test_training_images_are_known_again_when_renamed_saved_anew_mirrored_or_rel
     assert (result.known_images, result.pieces) == (9, 10)
     with pytest.raises(DatasetError, match="trained or tuned"):
         partsight.qualify(learnt, learnt.parent / "data", tmp_path / "rules.toml")
+
+
+def test_a_faulty_piece_that_passes_counts_although_it_resembles_a_known_one(cli, workplace):
+    known = with_bolts(workplace / "known", [SURE, SURE])
+    met = read_provenance(workplace / "m").adding(
+        known, (), find_groups(read_pieces(bad="known")).signatures_by_path()
+    )
+    store_thresholds(workplace / "m", partsight.load("m").sha256, {}, met)
+    for name, green in ("a", FAINT), ("b", FAINT + 1):  # two pieces that look alike
+        piece(workplace / "known", f"{name}.png", 0, green)
+    result = partsight.qualify("m", bad="known")
+    assert (result.escapes.count, result.escapes.of) == (2, 2)
+    assert result.left_out == {"0x.png": "fail", "1x.png": "fail"}
+    assert "verdict fail: '0x.png' and '1x.png'" in " ".join(
+        cli("qualify", "m", "--bad", "known").out.split()
+    )
+
+
+@pytest.mark.parametrize("in_use", [1, 0.5])
+def test_each_row_of_the_table_is_what_that_limit_in_the_rules_does(workplace, in_use):
+    def qualified(limit):
+        (workplace / "rules.toml").write_text(f"limit = {limit}")
+        return partsight.qualify("m", rules="rules.toml", good="good", bad="bad")
+
+    with_bolts(workplace / "bad", [60, 110, 200])
+    with_bolts(workplace / "good", [40, 100, 140], 10)
+    table = qualified(in_use).tradeoff
+    assert [point.limit for point in table if point.in_use] == [in_use]
+    assert len(table) == 7
+    for point in table:
+        again = qualified(point.limit)
+        assert (again.escapes, again.false_rejects) == (point.escapes, point.false_rejects)
+
+
+def test_stored_thresholds_allow_for_the_limit_in_the_rules(workplace):
+    (workplace / "rules.toml").write_text("limit = 2\n" + NO_BOLTS)
+    with_bolts(workplace / "bad", [FAINT])
+    proposed = partsight.qualify("m", rules="rules.toml", bad="bad", max_miss_rate=0.02, store=True).proposed
+    assert partsight.load_inspector("m", "rules.toml").thresholds == pytest.approx(
+        proposed.thresholds, abs=1e-5
+    )

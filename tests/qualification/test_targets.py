@@ -47,8 +47,8 @@ def test_the_sweep_gives_the_verdicts_of_judging_at_each_limit(workplace):
     for _ in range(4):
         scores, labels = np.append(rng.uniform(0.3, 1, 4), 0.05), np.array([0, 0, 0, 0, 1])
         found = Detections(np.tile([0.0, 0, 16, 16], (5, 1)), scores, labels, ("nut", "bolt"))
-        trials.append(Trial(None, 0, True, Observation(found)))
-    swept = sweep(inspector, trials, inspector.thresholds)
+        trials.append(Trial(None, 0, True, Observation(found, (160, 96))))
+    swept = sweep(trials, lambda seen, at: inspector.judge(seen, tradeoff.at_limit(inspector.thresholds, at)))
     for column in range(0, len(tradeoff.LIMITS), 3):
         thresholds = tradeoff.at_limit(inspector.thresholds, tradeoff.LIMITS[column])
         verdicts = [inspector.judge(trial.seen, thresholds).verdict for trial in trials]

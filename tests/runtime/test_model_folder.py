@@ -27,7 +27,8 @@ def test_thresholds_can_be_edited_in_notepad(folder):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 4}, "format version 4.*Upgrade"),
+        ({"format_version": 5}, "format version 5.*Upgrade"),
+        ({"roles": ["part"]}, "1 roles"),
         ({"format_version": "one"}, "damaged"),
         ({"thresholds": {"nut": 50, "bolt": 0.5}}, "thresholds nut"),
         ({"thresholds": {"nut": 0.5}}, "thresholds are for"),

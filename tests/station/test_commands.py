@@ -19,7 +19,7 @@ from partsight.station.history import History
 from partsight.station.running import open_station
 from partsight.station.simulation import simulated_line, write_demo_station
 from tests.inspection.pieces import BLACK, GOOD, NUT_MISSING, NUTS, STRAY_BOLT
-from tests.runtime.fake_model import fake_card, fake_parts, picture, write_fake_model
+from tests.runtime.fake_model import fake_card, fake_parts, picture, write_fake_model, write_version_2
 from tests.station.lines import ONE_JOB, png, recorded
 
 FAINT_BOLT = picture(NUTS | {(8, 1): (0, 100)})  # under the running model's threshold
@@ -56,7 +56,7 @@ def test_a_kill_loses_no_answered_verdict_and_a_termination_is_orderly(workplace
         (("m", "--host", "0.0.0.0"), "needs a token"),
         (("m", "--host", ""), "needs a token"),
         (("m", "--token", "short"), "16 or more"),
-        (("m", "--log", "log.jsonl"), "need --rules"),
+        (("old", "--log", "log.jsonl"), "need --rules"),
         (("m", "--rules", "rules.toml", "--log", "rules.toml"), "left as it is"),
         (("missing",), "is not a model"),
         (("missing.toml",), "cannot be read"),
@@ -66,6 +66,7 @@ def test_a_kill_loses_no_answered_verdict_and_a_termination_is_orderly(workplace
 )
 def test_serve_refuses_to_start_wrongly(cli, workplace, monkeypatch, arguments, message):
     monkeypatch.setattr(socket, "create_server", None)
+    write_version_2(workplace / "old")
     ran = cli("serve", *arguments)
     assert (ran.status, message in ran.err) == (2, True), ran.err
 

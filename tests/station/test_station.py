@@ -78,7 +78,32 @@ def test_rules_are_not_taken_up_while_they_are_being_written(workplace):
         jobs.take_up_edits()
         assert jobs.current is old
     jobs.take_up_edits()
-    assert len(jobs.current.inspector.rules) == 3
+    assert len(jobs.current.inspector.rule_set.rules) == 3
+
+
+@pytest.mark.parametrize(
+    ("classes", "roles"),
+    [
+        (("nut", "scratch"), ("part", "part")),
+        (("nut", "scratch"), ("part", "defect")),
+        (("nut", "bolt"), ("part", "part")),
+    ],
+)
+def test_a_swap_that_adds_or_frees_a_class_which_no_rule_names_is_refused(workplace, classes, roles):
+    def edited():
+        for _ in range(2):
+            jobs.take_up_edits()
+        return jobs.current is not old
+
+    (workplace / "station.toml").write_text(ONE_JOB)
+    (workplace / "rules.toml").write_text(nuts := '[[rule]]\nlabel = "nut"\nmin = 2\n')
+    jobs = Jobs(read_settings("station.toml"))
+    old = jobs.current
+    write_fake_model(workplace / "m", classes, card={"roles": roles})
+    assert not edited()
+    assert f"No rule names {classes[1]!r}" in jobs.refusals[0]
+    (workplace / "rules.toml").write_text(f'{nuts}[[rule]]\nlabel = "{classes[1]}"\nmax = 0')
+    assert (edited(), jobs.refusals) == (True, [])
 
 
 def test_an_option_that_overrides_the_file_is_not_taken_for_an_edit(workplace):

@@ -9,13 +9,15 @@ import pytest
 import partsight
 from partsight.boxes import iou
 from partsight.errors import DatasetError, ImageError, ModelError, TrainingError
-from partsight.geometry.difference import DifferenceLimits
+from partsight.geometry.difference import compare
 from partsight.images import save_image
+from partsight.inspection.inspector import Inspector
 from partsight.runtime.session import open_graph
 from partsight.training.export.int8.quantise import quantise
 from partsight.training.inputs import gather
 from partsight.training.options import Options
 from tests.geometry.pieces import grain
+from tests.training.anomaly.test_good_pieces import Heard
 from tests.training.designs import design, piece, write_good, write_labelled, write_references
 from tests.training.test_run import ctrl_c_at, weights
 
@@ -118,8 +120,8 @@ def test_each_rival_fit_gets_its_own_detection(model, job, tmp_path):
     inspector = partsight.load_inspector(model, job / "rules.toml", reference=tmp_path / "symmetric.png")
     graph, frames = inspector.detector.graph, []
     watched = replace(inspector.detector, graph=lambda frame: frames.append(frame) or graph(frame))
-    observation = replace(inspector.comparison, detector=watched).observe(symmetric, 0.5)
-    assert len(frames) == 1 + len(observation.rivals) == 2
+    observation = Inspector.of(watched, inspector.rule_set).observe(symmetric)
+    assert len(frames) == 1 + len(observation.alternatives) == 2
 
 
 def test_validation_holds_out_whole_designs(job):
@@ -167,10 +169,10 @@ def test_a_reference_and_a_few_good_pieces_make_a_model(job, tmp_path):
     assert inspector.detector.detect(stained(0)).names == ["anomaly"]
 
     # Nothing is known of how much another design's pieces differ.
-    other = partsight.load(tmp_path / "m", reference=job / "new")
-    assert other.card.references.limits.spot
-    assert other.limits_for(other.locator.references[0]).or_looser(DifferenceLimits()).spot is None
-    assert other.limits_for(other.locator.references[0]).patch >= DifferenceLimits().patch
+    other = partsight.load_inspector(tmp_path / "m", reference=job / "new").inspect(
+        cv2.circle(piece(NEW, 0, seed=9)[0], (150, 128), 3, (230, 40, 200), -1)
+    )
+    assert (other.verdict, "only large differences" in other.notes[0]) == ("pass", True)
 
     save_image(tmp_path / "also" / "a.png", stained(0))
     partsight.train(out=tmp_path / "n", good=tmp_path / "also", start_from=tmp_path / "m")
@@ -181,12 +183,15 @@ def test_ten_good_pieces_are_remembered_in_the_references_pose(job, tmp_path, ra
     options = {"reference": job / "references", "backbone_weights": random_weights("resnet18"), "size": 112}
     detector = partsight.train(out=tmp_path / "m", good=write_good(tmp_path / "good", 0, 12), **options)
 
-    def learnt(rgb):
+    def memory(rgb):
         rgb = detector.read(rgb)
-        return detector.difference(rgb, detector.locate(rgb)).learnt
+        return detector.toolbox.tools["anomaly memory"](detector.toolbox.view(rgb, detector.locate(rgb)))
 
-    assert learnt(np.rot90(piece(0, 0, seed=9)[0])).max() < 1 < learnt(np.rot90(stained(0))).max()
-    assert learnt(piece(1, 0)[0]) is None
+    good, faulty = (memory(np.rot90(rgb)) for rgb in (piece(0, 0, seed=9)[0], stained(0)))
+    assert good.anomalies.peak < 1 < faulty.anomalies.peak
+    other = memory(piece(1, 0)[0])
+    assert (good.note, other.anomalies.peak < 1) == (None, True)
+    assert "unlike the training images" in other.note
 
 
 def test_a_model_of_good_pieces_keeps_its_map_when_it_is_given_a_reference(tmp_path, random_weights):
@@ -194,11 +199,71 @@ def test_a_model_of_good_pieces_keeps_its_map_when_it_is_given_a_reference(tmp_p
     alone = partsight.train(out=tmp_path / "m", good=write_good(tmp_path / "good", 0, 12), **options)
     save_image(tmp_path / "reference.png", piece(0, 0, seed=5)[0])
     detector = partsight.load(alone.folder, reference=tmp_path / "reference.png")
-    rgb = piece(0, 0, seed=9)[0]
-    as_it_lies, turned = (
-        detector.difference(each, detector.locate(each)) for each in (rgb, alone.read(np.rot90(rgb)))
+    for rgb in piece(0, 0, seed=9)[0], stained(0):
+        for turns in range(4):
+            turned = alone.read(np.rot90(rgb, turns))
+            found = detector.toolbox.tools["anomaly memory"](
+                detector.toolbox.view(turned, detector.locate(turned))
+            )
+            np.testing.assert_array_equal(found.anomalies.heat, np.rot90(alone.anomaly_map(rgb).heat, turns))
+
+
+@pytest.fixture(scope="module")
+def few(job):
+    """A model of a reference and four good pieces."""
+    return partsight.train(
+        out=job / "few", good=job / "good", reference=job / "references" / "design-0.png"
+    ).folder
+
+
+@pytest.mark.parametrize("name", ["again.bmp", "again.jpg", "cropped.png", "retaken.png"])
+def test_what_good_pieces_taught_holds_for_any_photograph_of_their_design(few, tmp_path, name):
+    original = design(0)[0]
+    others = {"cropped.png": original[16:-8, 8:-24], "retaken.png": piece(0, 0, seed=4)[0]}
+    save_image(tmp_path / name, others.get(name, original))
+    inspector = partsight.load_inspector(few, reference=tmp_path / name)
+    faint = cv2.circle(piece(0, 0, seed=9)[0], (150, 128), 3, (230, 40, 200), -1)
+    assert compare(faint, inspector.detector.locate(faint)).heat().max() < 1  # under the default limits
+    assert [inspector.inspect(rgb).verdict for rgb in (piece(0, 0, seed=9)[0], faint)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("zoom", [(0.9, 0.9), (1.1, 1.1), (1, 0.92)])
+def test_a_piece_of_another_size_or_shape_than_the_good_ones_fails(few, zoom):
+    result = partsight.load_inspector(few).inspect(
+        cv2.resize(piece(0, 0, seed=9)[0], None, fx=zoom[0], fy=zoom[1])
     )
-    assert as_it_lies.usual_view
-    assert as_it_lies.learnt.max() == pytest.approx(alone.anomaly_map(rgb).peak, rel=0.2)
-    assert not turned.usual_view
-    assert turned.learnt is not None
+    assert (result.verdict, "size of the piece" in result.causes) == ("fail", True)
+
+
+ODD = {
+    "cut": lambda rgb: np.hstack([rgb[:, 110:], np.full_like(rgb[:, :110], 30)]),
+    "small": lambda rgb: cv2.resize(rgb, None, fx=0.88, fy=0.88),
+    "blurred": lambda rgb: cv2.GaussianBlur(rgb, (0, 0), 3),
+    "faulty": lambda rgb: cv2.circle(rgb, (150, 128), 20, (230, 40, 200), -1),
+}
+
+
+@pytest.mark.parametrize("kind", ODD)
+def test_one_odd_photograph_is_named_and_widens_no_limit(few, job, tmp_path, kind):
+    good, heard = shutil.copytree(job / "good", tmp_path / "good"), Heard()
+    save_image(good / "odd.png", ODD[kind](piece(0, 0, seed=7)[0]))
+    model = partsight.train(
+        out=tmp_path / "m", good=good, reference=job / "references" / "design-0.png", listener=heard
+    )
+    assert "'odd.png': " in heard.text
+    assert model.card.references == partsight.load(few).card.references
+
+
+@pytest.mark.parametrize("kind", ["cut", "small", "blurred"])
+def test_such_a_photograph_cannot_be_taught_either(few, tmp_path, kind):
+    save_image(tmp_path / "more" / "odd.png", ODD[kind](piece(0, 0, seed=7)[0]))
+    with pytest.raises(DatasetError, match="cannot be taught"):
+        partsight.train(out=tmp_path / "m", good=tmp_path / "more", start_from=few)
+
+
+def test_teaching_with_a_reference_lets_no_caught_piece_pass(few, tmp_path):
+    for folder in "more", "bad":
+        save_image(tmp_path / folder / f"{folder}.png", cv2.add(stained(0), (int(folder == "bad"),) * 3))
+    with pytest.raises(DatasetError, match=r"would pass the faulty 'bad\.png'"):
+        partsight.train(out=tmp_path / "m", good=tmp_path / "more", bad=tmp_path / "bad", start_from=few)
+    assert not (tmp_path / "m").exists()

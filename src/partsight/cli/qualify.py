@@ -110,7 +110,7 @@ def _print_proposal(console: Console, result: "Qualification", proposed: "Figure
     if proposed.thresholds == result.thresholds:
         console.print(f"For a miss rate of {result.target:g}%, no threshold changes.")
         return
-    from partsight._utils.odds import odds
+    from partsight.odds import odds
 
     changes = "; ".join(
         f"{name!r} from {result.thresholds[name]:.3f} to {value:.3f}, which is a limit of "

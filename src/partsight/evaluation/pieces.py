@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partsight._utils.odds import odds
 from partsight.data.dataset import Dataset, Sample, Truth
 from partsight.detections import Detections
 from partsight.evaluation import tradeoff
 from partsight.evaluation.metrics.intervals import Rate
+from partsight.odds import odds
 
 
 @dataclass(frozen=True)

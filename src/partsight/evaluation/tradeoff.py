@@ -10,9 +10,9 @@ from itertools import groupby
 
 import numpy as np
 
-from partsight._utils.odds import scaled
 from partsight._utils.text import counted
 from partsight.evaluation.metrics.intervals import Rate, rate
+from partsight.odds import scaled
 
 LIMITS = 2 ** (np.arange(-7 * 64, 7 * 64 + 1) / 64)  # in steps of 1%
 AS_IT_STANDS = len(LIMITS) // 2

@@ -11,7 +11,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from partsight._utils.odds import odds
 from partsight.boxes import areas, centres, iou
 from partsight.detections import Detections
 from partsight.geometry.fit import Fit
@@ -21,6 +20,7 @@ from partsight.inspection.objects import Objects
 from partsight.inspection.observation import Unknown
 from partsight.inspection.record import Cause
 from partsight.inspection.rule_set import RuleSet
+from partsight.odds import odds
 from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.detector import Detector
 from partsight.runtime.tools import DIFFERENCE, MEMORY

@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 
-from partsight._utils.odds import scaled
 from partsight._utils.text import listed
 from partsight.detections import Detections
 from partsight.errors import ImageError, PartsightError, RulesError
@@ -28,6 +27,7 @@ from partsight.inspection.rules_file import read_rules
 from partsight.inspection.suitability import faults_of, suited, unfindable_classes, unfit
 from partsight.inspection.verdict import Inspection
 from partsight.inspection.visibility import as_far_as_seen
+from partsight.odds import scaled
 from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT
 from partsight.runtime.detector import Detector, Device, load
 from partsight.sources.frame import Frame, Origin, ReadError

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from partsight._utils.odds import odds, scaled
 from partsight.detections import Detections
 from partsight.geometry.calibration import Calibration
 from partsight.geometry.fit import Fit
@@ -14,6 +13,7 @@ from partsight.inspection.observation import Observation, Unknown
 from partsight.inspection.record import Cause
 from partsight.inspection.rule_set import RuleSet
 from partsight.inspection.visibility import placement_of
+from partsight.odds import odds, scaled
 from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
 from partsight.runtime.detector import Detector
 from partsight.runtime.references import NO_MATCH

@@ -31,9 +31,11 @@ class Proposal:
 
 
 def tunable_classes(inspector: Inspector) -> list[str]:
-    """The labelled defects, or without any the parts. Together, one factor would pull them opposite ways."""
+    """The labelled defects, unless the rules name parts alone. One factor would pull them apart."""
     labelled = [name for name in inspector.counted_classes if name in inspector.detector.classes]
-    return [name for name in labelled if name not in inspector.rule_set.parts] or labelled or [ANOMALY]
+    parts = [name for name in labelled if name in inspector.rule_set.parts]
+    defects = [name for name in labelled if name not in parts]
+    return parts if parts and {*defects} <= {*inspector.unruled_classes} else defects or [ANOMALY]
 
 
 def propose(

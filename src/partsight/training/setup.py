@@ -14,7 +14,7 @@ from partsight.errors import ImageError, TrainingError
 from partsight.models.layers.backbone import Backbone, find_weights
 from partsight.models.network import Network
 from partsight.models.restoring import inherit
-from partsight.runtime.card import ModelCard
+from partsight.runtime.card import ModelCard, Role
 from partsight.runtime.model_folder import read_card
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.engine.checkpoint import (
@@ -92,7 +92,8 @@ def resume(
     state, tensors = checkpoint
     listener.say(f"Resuming at step {int(tensors['steps'])}, {state.progress:.0%} of the way.")
     plan = PLANS[state.model].model_validate(state.plan)
-    _attach(plan, split, options, pairing)
+    plan.fits, plan.copies = pairing.fits if pairing else {}, split.copies
+    plan.roles = _roles(plan, split.train, options)
     # The frame check is made from the starting weights, so a resumed run needs them too.
     network, waited = _first_network(state.model, plan, split.train, options)
     return Start(network, _whole_backbone(network, options), plan, state, tensors, waited, pairing)
@@ -114,6 +115,7 @@ def prepare(
     if pairing:
         _require_pairable(model, options, earlier)
     plan = PLANS[model].make(PlanInputs(model, split.train, options, earlier, paired=pairing is not None))
+    plan.fits, plan.copies = pairing.fits if pairing else {}, split.copies
     for sample in (*split.train.samples, *split.val.samples):
         try:
             plan.preprocessing.require_room(sample.width, sample.height)
@@ -134,24 +136,19 @@ def prepare(
             dict.fromkeys(parts_in_good_pieces(split.train, plan.preprocessing, backbone), "part") | stated
         )
         plan.held_by_good = [name for name in classes if found.get(name) == "part"]
-    _attach(plan, split, options, pairing)
+    plan.roles = _roles(plan, split.train, options)
     state = RunState(
         request=_request(split, options, pairing), model=model, plan=plan.stored(), limits=limits
     )
     return Start(network, backbone, plan, state, None, waited, pairing)
 
 
-def _attach(plan: Plan, split: TrainingSplit, options: Options, pairing: Pairing | None) -> None:
-    """What a checkpoint does not store."""
-    plan.fits, plan.copies = pairing.fits if pairing else {}, split.copies
-    earlier, roles = _earlier(options), infer_roles(split.train, plan.held_by_good, plan.fits)
+def _roles(plan: Plan, train: Dataset, options: Options) -> dict[str, Role]:
+    earlier, roles = _earlier(options), infer_roles(train, plan.held_by_good, plan.fits)
     if earlier and earlier.forbids_defects:  # a few more images are no reason to change a role
-        roles |= {
-            name: role
-            for name, role in zip(earlier.classes, earlier.roles, strict=True)
-            if name in roles and role != "unknown"
-        }
-    plan.roles = roles | stated_roles(options, roles)
+        known = dict(zip(earlier.classes, earlier.roles, strict=True))
+        roles |= {name: known[name] for name in earlier.with_role("part", "defect") if name in roles}
+    return roles | stated_roles(options, roles)
 
 
 def _require_pairable(model: str, options: Options, earlier: ModelCard | None) -> None:

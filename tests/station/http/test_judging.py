@@ -16,6 +16,7 @@ from partsight.station.http.access import require_token_for
 from partsight.station.http.server import listen
 from partsight.station.station import Health
 from tests.inspection.pieces import GOOD, STRAY_BOLT
+from tests.runtime.fake_model import write_version_2
 from tests.station.http.clients import TOKEN, send
 from tests.station.lines import png
 
@@ -184,7 +185,14 @@ def test_without_the_token_health_gives_no_reasons(serve, monkeypatch):
     assert client.get("/health").json() == {"status": "fault", "rules": True}
 
 
-def test_without_rules_there_is_no_verdict(serve):
+def test_without_rules_a_model_that_knows_its_roles_forbids_defects(serve):
+    client = serve(rules=None)
+    answers = [client.post("/inspect", content=png(rgb)).json() for rgb in (GOOD, STRAY_BOLT)]
+    assert [(each["verdict"], each["cause"]) for each in answers] == [("pass", 0), ("fail", 9010)]
+
+
+def test_without_rules_an_earlier_model_gives_no_verdict(serve, workplace):
+    write_version_2(workplace / "m")
     assert serve(rules=None).post("/inspect", content=png(GOOD)).status_code == 409
 
 

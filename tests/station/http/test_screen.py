@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from partsight.station.http import live
 from partsight.station.station import Health
 from tests.inspection.pieces import BLACK, GOOD, STRAY_BOLT
-from tests.runtime.fake_model import write_fake_model
+from tests.runtime.fake_model import write_fake_model, write_version_2
 from tests.station.http.clients import TOKEN, send
 from tests.station.lines import png, until
 
@@ -143,7 +143,8 @@ def test_details_show_values_and_notes_as_text(serve, page):
     expect(page.locator("#facts")).to_contain_text("<b>bore</b>9.5, 10pitchnoneNote<i>New</i>")
 
 
-def test_without_rules_a_dropped_file_gets_boxes_and_no_verdict(serve, page):
+def test_without_rules_a_dropped_file_gets_boxes_and_no_verdict(serve, page, workplace):
+    write_version_2(workplace / "m")
     page.goto(str(serve(rules=None).base_url))
     says(page, "READY")
     page.set_input_files("#file", {"name": "good.png", "mimeType": "image/png", "buffer": png(GOOD)})

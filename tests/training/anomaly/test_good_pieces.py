@@ -53,7 +53,7 @@ def test_a_defect_that_nobody_labelled_fails_with_a_box_on_it_and_good_pieces_pa
 
 def test_training_says_what_to_expect_and_names_the_odd_piece(trained):
     assert "of good pieces to be rejected" in trained[1]
-    assert re.search(r"black or blank: 'cap.x.png' and 'cap.x.png'", trained[1])
+    assert len(re.findall(r"'cap.x.png': It is too dark", trained[1])) == 2
     assert "after a margin" in trained[1]
     assert "perhaps not good: 'odd.png'" in trained[1]
     assert "odd.png" in (trained[0] / "report.html").read_text()
@@ -82,7 +82,7 @@ def test_a_false_alarm_is_unlearnt_and_other_defects_are_still_found(trained, tm
 
 def test_a_blank_frame_cannot_be_taught_as_good(trained, tmp_path):
     save_image(tmp_path / "more" / "cap.png", capped(0))
-    with pytest.raises(PartsightError, match=r"cap\.png cannot be taught as good. It is blank"):
+    with pytest.raises(PartsightError, match=r"cap\.png cannot be taught as good. It is too dark"):
         partsight.train(good=tmp_path / "more", start_from=trained[0], out=tmp_path / "model")
 
 

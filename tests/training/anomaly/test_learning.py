@@ -4,10 +4,10 @@ import torch
 from scipy.special import ndtri
 
 from partsight.models.anomaly.network import nearest
-from partsight.training.anomaly.appearance import is_assembly
 from partsight.training.anomaly.bank import coreset
 from partsight.training.anomaly.learning import find_repeats
 from partsight.training.anomaly.limits import moved_by_faulty, upper_limit
+from partsight.training.appearance import is_assembly
 from tests.training.shapes import sample
 
 

@@ -13,6 +13,7 @@ from partsight.training.options import Options
 from partsight.training.plans.default import DefaultPlan
 from partsight.training.plans.input_scale import choose_scale
 from partsight.training.plans.plan import PlanInputs
+from partsight.training.roles import infer_roles
 from tests.training.plans.plans import plan_for
 from tests.training.shapes import sample
 
@@ -90,11 +91,8 @@ def test_with_references_a_class_on_every_image_is_a_part_only_if_its_count_repe
     samples = [
         replace(squares([30] * int(count)), path=Path(f"{row}.png")) for row, count in enumerate(counts)
     ]
-    chosen = plan(*samples)
-    chosen.fits = {
-        each.path: SimpleNamespace(reference=name) for each, name in zip(samples, designs, strict=True)
-    }
-    assert chosen.fitted_parts(dataset(*samples)) == ["a"] * is_part
+    fits = {each.path: SimpleNamespace(reference=name) for each, name in zip(samples, designs, strict=True)}
+    assert infer_roles(dataset(*samples), (), fits)["a"] == ("part" if is_part else "defect")
 
 
 def test_the_fast_model_reads_half_the_pixels():

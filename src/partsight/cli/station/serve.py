@@ -120,10 +120,10 @@ def _run(
         beside(station),
         catching_interrupt(also_termination=True) as stop,
     ):
+        err.print(f"Serving on {address} until Ctrl-C.")
         for job in station.jobs:
             for sentence in job.inspector.in_words() if job.inspector else ():
                 err.print(f"{job.name}: {sentence}")
-        err.print(f"Serving on {address} until Ctrl-C.")
         for link in station.addresses.values():
             err.print(f"Link: {link}")
         if station.jobs.current.inspector and not settings.history:

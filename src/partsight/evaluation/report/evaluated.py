@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from partsight._utils.odds import odds
 from partsight.data.dataset import Sample
 from partsight.data.side_by_side import side_by_side
 from partsight.detections import Detections
@@ -16,6 +15,7 @@ from partsight.evaluation.report.anomalies import ScoredPiece, anomaly_page, hea
 from partsight.evaluation.report.page import report_page
 from partsight.evaluation.report.subject import Subject
 from partsight.evaluation.truth import Truth
+from partsight.odds import odds
 from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT
 from partsight.runtime.detector import Detector
 from partsight.runtime.model_folder import HISTORY, read_part

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from partsight._utils.odds import odds
 from partsight._utils.text import listed
 from partsight.boxes import areas
 from partsight.data.dataset import Dataset
@@ -20,6 +19,7 @@ from partsight.evaluation.report import findings, gallery
 from partsight.evaluation.report.charts import threshold_charts, training_charts
 from partsight.evaluation.report.rendering import render
 from partsight.evaluation.report.subject import Subject
+from partsight.odds import odds
 
 SHOWN = 18  # pictures of each kind
 MOST_CLASSES = 30  # in the confusion matrix and the charts; those with most mistakes

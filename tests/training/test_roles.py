@@ -7,14 +7,17 @@ import pytest
 import torch
 
 import partsight
+from partsight.data.dataset import Dataset
+from partsight.errors import TrainingError
 from partsight.models import build_model
 from partsight.models.anchor_free.assignment import assign, background
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.held_classes import held_classes
 from partsight.training.inputs import gather
 from partsight.training.options import Options
+from partsight.training.part_probe import parts_in_good_pieces
+from partsight.training.roles import infer_roles
 from tests.training.plans.plans import plan_for, step_context
-from tests.training.shapes import draw_shapes
+from tests.training.shapes import draw_shapes, sample
 
 
 @pytest.fixture(scope="module")
@@ -35,13 +38,16 @@ def with_good_pieces(folder, classes):
 
 @pytest.mark.parametrize("classes", [(), ("ring",), ("block",), ("ring", "block")])
 def test_the_classes_that_good_pieces_hold_are_told_from_defects(network, tmp_path, classes):
-    assert held_classes(with_good_pieces(tmp_path, classes), Preprocessing(), network.backbone) == classes
+    assert (
+        parts_in_good_pieces(with_good_pieces(tmp_path, classes), Preprocessing(), network.backbone)
+        == classes
+    )
 
 
 def test_what_marks_only_faulty_pieces_stays_a_defect_although_good_ones_have_its_like(network, tmp_path):
     train = with_good_pieces(tmp_path, ("ring",))
     faulty = [replace(each.with_objects(np.arange(4) < 1), truth="faulty") for each in train.samples[:10]]
-    assert not held_classes(
+    assert not parts_in_good_pieces(
         train.with_samples([*faulty, *train.samples[10:]]), Preprocessing(), network.backbone
     )
 
@@ -81,9 +87,9 @@ def test_every_repeated_folder_counts_and_the_plan_says_what_good_pieces_hold(
     ran = cli("train", shapes, "--out", tmp_path / "m", "--steps", 1, *flags, *tiny_flags)
     said = " ".join(ran.err.split())
     assert "Read 32 images" in said
-    assert "evidently hold 'ring'" in said
-    assert "background for 'block'" in said
-    assert partsight.load(tmp_path / "m").card.training["held_by_good"] == ["ring"]
+    assert "Parts, which good pieces hold: 'ring'" in said
+    assert "unless a rule allows them: 'block'" in said
+    assert partsight.load(tmp_path / "m").card.roles == ("part", "defect")
 
 
 @pytest.mark.parametrize("labelled", [False, True])
@@ -96,3 +102,29 @@ def test_a_faulty_piece_without_boxes_is_never_trained_on(shapes, tmp_path, labe
     assert bool(split.train.classes) == labelled
     assert "faulty" not in {each.truth for each in split.train.samples}
     assert np.sum([each.truth == "faulty" for each in split.val.samples]) == 8
+
+
+@pytest.mark.parametrize(
+    ("counts", "good", "role"),
+    [
+        ("4444444432", None, "part"),  # some lack a part
+        ("1325421362", None, "unknown"),  # a kit, or a board with many defects
+        ("1111111111", None, "unknown"),  # one part, or one defect to a picture
+        ("4040404044", None, "defect"),
+        ("4444444444", 0, "defect"),  # a good piece has none
+        ("1000000000", 1, "part"),
+    ],
+)
+def test_a_role_is_only_a_part_on_evidence(counts, good, role):
+    samples = [sample([(0, 0, 9, 9)] * int(count)) for count in counts]
+    samples += [] if good is None else [replace(sample([(0, 0, 9, 9)] * good), truth="good")]
+    assert infer_roles(Dataset(("a",), tuple(samples), "drawn"), (), {}) == {"a": role}
+
+
+def test_stated_roles_are_stored_and_outlast_further_training(shapes, tiny, tmp_path):
+    first = partsight.train(shapes, tmp_path / "a", steps=1, part="ring", defect=["block"], **tiny)
+    again = partsight.train(shapes, tmp_path / "b", steps=1, start_from=tmp_path / "a")
+    assert first.card.roles == again.card.roles == ("part", "defect")
+    for options in {"part": "rings"}, {"part": "ring", "defect": "ring"}:
+        with pytest.raises(TrainingError, match="--part"):
+            partsight.train(shapes, tmp_path / "c", steps=1, **tiny, **options)

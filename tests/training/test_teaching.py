@@ -30,7 +30,9 @@ def test_a_false_alarm_stops_on_new_photographs_too_and_real_defects_are_still_f
     for seed in 1, 2:  # good pieces of another design
         plain = np.random.default_rng(seed).integers(60, 140, (9, 14, 3), np.uint8)
         save_image(tmp_path / "more" / f"{seed}b.png", cv2.resize(plain, (224, 144)))
-    detector = partsight.train(good=tmp_path / "more", start_from=learnt, out=tmp_path / "model")
+    detector = partsight.train(
+        good=tmp_path / "more", start_from=learnt, out=tmp_path / "model", defect="block"
+    )
 
     assert (detector.card.thresholds, detector.card.validation) == (card.thresholds, card.validation)
     assert partsight.load_inspector(tmp_path / "model", tmp_path / "rules.toml").inspect(board(3)).passed
@@ -47,3 +49,14 @@ def test_parts_that_good_pieces_hold_are_not_unlearnt(learnt, unseen, tmp_path):
     detector = partsight.train(good=tmp_path / "more", start_from=learnt, out=tmp_path / "model")
     for path in paths:
         assert detector.detect(path).to_records() == partsight.load(learnt).detect(path).to_records()
+
+
+def test_a_part_that_one_good_piece_hides_is_not_unlearnt_and_the_report_is_new(learnt, tmp_path):
+    for seed in 0, 1:
+        save_image(tmp_path / "more" / f"{seed}a.png", board(seed))
+    save_image(tmp_path / "more" / "glare.png", cv2.circle(board(2), (62, 74), 30, (200, 200, 200), -1))
+    detector = partsight.train(good=tmp_path / "more", start_from=learnt, out=tmp_path / "model")
+    assert detector.detect(board(0)).names == ["block"]
+    report = (tmp_path / "model" / "report.html").read_text("utf-8")
+    assert "Inspected 3 good pieces" in report
+    assert "glare.png" in report
