@@ -16,9 +16,10 @@ from partsight.runtime.card import ModelCard
 from partsight.runtime.frame_check import ANOTHER_SCENE
 from partsight.runtime.tools.view import Findings, View
 
-# Where the reference itself is over the limit, a piece may be so many times as far: two good pieces'
-# scores differ by less in 39 cases of 40.
-ROOM = 1.75
+# Where the reference itself nears the limit, the limit rises so many times as fast: two good pieces'
+# scores differ by less than that factor in 39 cases of 40.
+ROOM, NEAR = 1.75, 0.75
+OTHER_DESIGN = 0.5  # of a reference; if more is near a place over the limit, the memory knows none of it
 CELL, REACH = 16, 2  # px of what the memory reads, and the cells over which one place raises the heat
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 LOCAL_SHARE, UPRIGHT = 0.15, 10  # of the piece, and degrees
@@ -29,7 +30,7 @@ class MemoryTool:
     def __init__(self, card: ModelCard, memory: AnomalyMemory) -> None:
         self.card, self.memory = card, memory
         self._remembered = card.references.remembered if card.references else ()
-        self._of_reference = lru_cache(64)(lambda ref: self._in_place(ref.rgb, Fit.of_itself(ref)))
+        self._of_reference = lru_cache(64)(self._read_reference)
 
     def __call__(self, view: View) -> Findings:
         """The frame is first read as it lies, which gives the same result as without a reference."""
@@ -46,24 +47,22 @@ class MemoryTool:
 
     def _blames_the_pose(self, view: View, heat: np.ndarray) -> bool:
         """Whether the reference would raise this heat too, if it lay as the piece does. A size is no pose."""
-        if (fit := view.fit) is None or OTHER_SIZE[0] < np.exp(abs(np.log(fit.stretches)).max()) < OTHER_SIZE[
-            1
-        ]:
+        fit, (least, most) = view.fit, OTHER_SIZE
+        if fit is None or least < np.exp(abs(np.log(fit.stretches)).max()) < most:
             return False
         covered = fit.covered(size_of(heat))
         is_local = 0 < np.sum(heat >= 1) < LOCAL_SHARE * covered.sum()
-        if is_local and abs(fit.pose.degrees) < UPRIGHT and self._of_reference(fit.reference)[0].max() < 1:
+        unfamiliar = np.mean(self._of_reference(fit.reference)[0] >= 1)
+        if is_local and abs(fit.pose.degrees) < UPRIGHT and not unfamiliar:
             return False  # a familiar design in a familiar pose, which needs no second look
         own, distance = self.memory(view.control)
-        explained = heat < (ROOM * cv2.dilate(own, NEIGHBOURS, iterations=REACH)).clip(min=1)
-        return bool(distance >= 1 or ((own * cv2.erode(covered, NEIGHBOURS)).max() >= 1 and explained.all()))
+        explained = unfamiliar == 1 or (heat < _limit(cv2.dilate(own, NEIGHBOURS, iterations=REACH))).all()
+        return bool(distance >= 1 or (explained and (own * cv2.erode(covered, NEIGHBOURS)).max() >= 1))
 
     def _against_reference(self, view: View, fit: Fit) -> Findings:
         """A memory of one design cannot judge another, so its limits rise where it rejects the reference."""
         heat, distance = self._in_place(view.rgb, fit)
         own, own_distance = self._of_reference(fit.reference)
-        reach = REACH * CELL * own.shape[1] * (1 + 2 * self._margins(fit.reference)[0]) / self.memory.size[0]
-        own = cv2.dilate(own, NEIGHBOURS, iterations=round(reach))
         note = (
             f"The reference is unlike the training images over {np.mean(own >= 1):.0%} of its area. "
             "There, the comparison with it is the main check for anomalies."
@@ -71,13 +70,18 @@ class MemoryTool:
         heat, distance = heat / _limit(own), distance / float(_limit(own_distance))
         return _findings(view, fit.map_to_photo(heat), distance, moved=True, note=note * bool(own.max() >= 1))
 
+    def _read_reference(self, reference: Reference) -> tuple[np.ndarray, float]:
+        """The most heat that the reference itself has near each place, and its distance as a whole."""
+        heat, distance = self._in_place(reference.rgb, Fit.of_itself(reference))
+        reach = REACH * CELL * heat.shape[1] * (1 + 2 * self._margins(reference)[0]) / self.memory.size[0]
+        heat = cv2.dilate(heat, NEIGHBOURS, iterations=round(reach))
+        return np.full_like(heat, heat.max()) if np.mean(heat >= 1) > OTHER_DESIGN else heat, distance
+
     def _in_place(self, rgb: np.ndarray, fit: Fit) -> tuple[np.ndarray, float]:
         """The heat over the reference, of the piece in its pose and light."""
         picture = upright(rgb, fit)
         margins = self._margins(fit.reference)
-        across, down = (margins * size_of(picture)).round().astype(int).tolist()
-        picture = cv2.copyMakeBorder(picture, down, down, across, across, cv2.BORDER_REFLECT)
-        heat, distance = self.memory(self.card.preprocessing.without_ace().apply(picture))
+        heat, distance = self.memory(self.card.preprocessing.without_ace().apply(_padded(picture, margins)))
         columns, rows = grid = grid_of(fit.reference)
         across, down = (margins * grid).round().astype(int).tolist()
         heat = cv2.resize(
@@ -92,8 +96,19 @@ class MemoryTool:
         return (growth / min(1, growth.min()) - 1) / 2
 
 
+def _padded(picture: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """With its edges' colours, blurred: streaks or a mirror image would be anomalies themselves."""
+    across, down = (margins * size_of(picture)).round().astype(int).tolist()
+    if not (across or down):
+        return picture
+    padded = cv2.copyMakeBorder(picture, down, down, across, across, cv2.BORDER_REPLICATE)
+    padded = cv2.blur(padded, (max(padded.shape) // 12 | 1,) * 2)
+    padded[down : down + len(picture), across : across + picture.shape[1]] = picture
+    return padded
+
+
 def _limit(own: np.ndarray | float) -> np.ndarray:
-    return np.where(own >= 1, ROOM * own, 1).astype(np.float32)
+    return np.maximum(1 + ROOM * (own - NEAR), 1)
 
 
 def _findings(view: View, heat: np.ndarray, distance: float, moved: bool = False, note: str = "") -> Findings:
