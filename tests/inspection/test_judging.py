@@ -276,6 +276,8 @@ BOLT_RULE = '[[rule]]\nlabel = "bolt"\n'
         (BOLT_RULE + "max = 0\nregion = [0, 0, 80, 96]", Cause.DEFECT),  # which says nothing of the rest
         (BOLT_RULE + "max = 1\nregion = [80, 0, 160, 96]", Cause.NONE),
         (BOLT_RULE + "min = 1", Cause.NONE),
+        ('[[rule]]\nlabel = ["nut", "bolt"]\nmin = 1\nregion = [0, 0, 40, 40]', Cause.DEFECT),
+        ("[[ignore]]\nregion = [133, 21, 139, 27]", Cause.DEFECT),  # which holds only its middle
         ("[[ignore]]\nregion = [120, 0, 160, 48]", Cause.NONE),
     ],
 )
@@ -359,3 +361,19 @@ def test_the_record_has_each_rule_s_value_and_the_tools_that_ran():
         "bolt (rule 4)": 1,
     }
     assert record["tools"] == ["frame check", "detector", "anomaly memory"]
+
+
+@pytest.mark.usefixtures("blue")
+def test_an_anomaly_that_an_ignored_area_cuts_in_two_may_be_of_any_size():
+    rgb, rules = stained(GOOD, (84, 60, 140, 68)), ANOMALY_RULE + "max_size_px = 30\n"
+    assert (
+        inspector_for(rules + "[[ignore]]\nregion = [104, 52, 120, 76]").inspect(rgb).verdict == "uninspected"
+    )
+
+
+@pytest.mark.usefixtures("blue")
+def test_a_stricter_limit_excuses_no_anomaly_and_shrinks_none():
+    excused = stained(picture({(5, 2): (0, 110)}), (80, 32, 96, 48), blue=250)
+    assert not inspector_for("limit = 0.6\n" + BOLT_RULE + "max = 1").inspect(excused)
+    streak = stained(stained(GOOD, (84, 60, 140, 68), blue=70), (100, 60, 108, 68))
+    assert not inspector_for("limit = 0.5\n" + ANOMALY_RULE + "max = 0\nover_px = 30").inspect(streak)

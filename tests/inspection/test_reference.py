@@ -235,11 +235,10 @@ def test_a_calibration_for_another_frame_size_measures_nothing():
     assert "size_mm" not in record["detections"][0]
 
 
-def test_a_loose_part_beside_the_piece_stands_in_for_none_but_can_be_one_too_many():
-    inspector, results = (
-        against(board(LEFT, RIGHT), 'anomalies = false\n[[rule]]\nlabel = "nut"\ncount = 2'),
-        [],
-    )
+@pytest.mark.parametrize("region", ["", "region = [-60, 0, 320, 240]"])
+def test_a_loose_part_beside_the_piece_stands_in_for_none_but_can_be_one_too_many(region):
+    rules = f'anomalies = false\n[[rule]]\nname = "nut"\nlabel = "nut"\ncount = 2\n{region}'
+    inspector, results = against(board(LEFT, RIGHT), rules), []
     for nuts in [LEFT], [LEFT, RIGHT]:
         rgb = placed(board(*nuts))
         rgb[64:80, 16:32] = 230, 0, 20

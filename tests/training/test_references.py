@@ -16,7 +16,7 @@ from partsight.runtime.session import open_graph
 from partsight.training.export.int8.quantise import quantise
 from partsight.training.inputs import gather
 from partsight.training.options import Options
-from tests.geometry.pieces import grain
+from tests.geometry.pieces import grain, photograph
 from tests.training.anomaly.test_good_pieces import Heard
 from tests.training.designs import design, piece, write_good, write_labelled, write_references
 from tests.training.test_run import ctrl_c_at, weights
@@ -267,3 +267,17 @@ def test_teaching_with_a_reference_lets_no_caught_piece_pass(few, tmp_path):
     with pytest.raises(DatasetError, match=r"would pass the faulty 'bad\.png'"):
         partsight.train(out=tmp_path / "m", good=tmp_path / "more", bad=tmp_path / "bad", start_from=few)
     assert not (tmp_path / "m").exists()
+
+
+def test_a_mark_that_is_taught_as_good_is_allowed_in_its_own_place_alone(few, tmp_path):
+    def marked(place, seed):
+        rgb = cv2.circle(design(0)[0].copy(), place, 9, (230, 40, 200), -1)
+        return photograph(rgb, seed, (seed, 0), margin=32, seed=seed)[0]
+
+    save_image(tmp_path / "more" / "a.png", marked((120, 66), 1))
+    partsight.train(out=tmp_path / "m", good=tmp_path / "more", start_from=few)
+    inspector = partsight.load_inspector(tmp_path / "m")
+    assert [inspector.inspect(marked(place, 2)).verdict for place in [(120, 66), (64, 126)]] == [
+        "pass",
+        "fail",
+    ]

@@ -108,6 +108,8 @@ def test_a_faulty_piece_without_boxes_is_never_trained_on(shapes, tmp_path, labe
     ("counts", "good", "role"),
     [
         ("4444444432", None, "part"),  # some lack a part
+        ("4444444000", None, "defect"),
+        ("4444444400", None, "part"),  # with two empty fixtures
         ("1325421362", None, "unknown"),  # a kit, or a board with many defects
         ("1111111111", None, "unknown"),  # one part, or one defect to a picture
         ("4040404044", None, "defect"),
@@ -116,9 +118,15 @@ def test_a_faulty_piece_without_boxes_is_never_trained_on(shapes, tmp_path, labe
     ],
 )
 def test_a_role_is_only_a_part_on_evidence(counts, good, role):
-    samples = [sample([(0, 0, 9, 9)] * int(count)) for count in counts]
+    samples = [sample([(x, 0, x + 9, 9) for x in range(0, 20 * int(count), 20)]) for count in counts]
     samples += [] if good is None else [replace(sample([(0, 0, 9, 9)] * good), truth="good")]
     assert infer_roles(Dataset(("a",), tuple(samples), "drawn"), (), {}) == {"a": role}
+
+
+def test_a_fixed_number_of_objects_in_no_fixed_places_shows_no_part():
+    corners = np.random.default_rng(0).uniform(0, 400, (10, 2, 2))
+    samples = tuple(sample(np.hstack([each, each + 9])) for each in corners)
+    assert infer_roles(Dataset(("a",), samples, "drawn"), (), {}) == {"a": "unknown"}
 
 
 def test_stated_roles_are_stored_and_outlast_further_training(shapes, tiny, tmp_path):

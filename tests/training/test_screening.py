@@ -1,15 +1,18 @@
 """Odd photographs among the good ones, and a sharp spot that seems to blur a frame."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 import partsight
 from partsight.data.reading import read_pieces
+from partsight.data.writing import write_dataset
 from partsight.images import save_image
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.anomaly.pictures import shrunk
-from partsight.training.screening import without_odd_frames
+from partsight.training.screening import without_odd_frames, without_odd_sizes
 from tests.inspection.test_frame_check import SPOILT
 from tests.training.anomaly.test_good_pieces import Heard
 from tests.training.shapes import draw_shapes
@@ -23,18 +26,19 @@ def test_two_spoilt_frames_are_named_and_left_out(tmp_path, kind):
         spoilt = SPOILT[kind][0](cv2.imread(str(sample.path)))
         cv2.imwrite(str(tmp_path / f"odd-{row}x.png"), np.ascontiguousarray(spoilt))
     samples, heard = read_pieces(tmp_path).samples, Heard()
-    kept = without_odd_frames(shrunk(samples, Preprocessing(), (64, 48)), heard)
+    kept = without_odd_frames(shrunk(without_odd_sizes(samples, heard), Preprocessing(), (64, 48)), heard)
     assert {sample.name for sample in samples if sample not in kept} == {"odd-0x.png", "odd-1x.png"}
     assert heard.text.count("'odd-") == 2
 
 
-def test_blank_frames_beside_labelled_images_let_no_blank_frame_pass(shapes, tiny, tmp_path):
-    draw_shapes(tmp_path / "good", 8, objects=0, seed=3)
-    black = [np.random.default_rng(seed).integers(2, 8, (144, 224, 3), np.uint8) for seed in range(3)]
-    for row in 0, 1:
+@pytest.mark.parametrize(("sound", "capped"), [(8, 2), (0, 6)])
+def test_blank_frames_beside_labelled_images_let_no_blank_frame_pass(shapes, tiny, tmp_path, sound, capped):
+    draw_shapes(tmp_path / "good", sound, objects=0, seed=3)
+    black = [np.random.default_rng(seed).integers(2, 8, (144, 224, 3), np.uint8) for seed in range(7)]
+    for row in range(capped):
         save_image(tmp_path / "good" / f"capped-{row}x.png", black[row])
     partsight.train(shapes, tmp_path / "m", good=tmp_path / "good", steps=1, **tiny)
-    assert "too dark" in partsight.load_inspector(tmp_path / "m").inspect(black[2]).reasons[0]
+    assert "too dark" in partsight.load_inspector(tmp_path / "m").inspect(black[6]).reasons[0]
 
 
 def test_a_spot_on_a_plain_sheet_fails_and_a_blurred_sheet_is_uninspected(tmp_path, random_weights):
@@ -50,3 +54,16 @@ def test_a_spot_on_a_plain_sheet_fails_and_a_blurred_sheet_is_uninspected(tmp_pa
     assert "sharpness" in inspector.observer.frame_check._flaws(frame)
     assert inspector.inspect(spotted).causes == ["anomaly"]
     assert inspector.inspect(cv2.GaussianBlur(spotted, (0, 0), 3)).verdict == "uninspected"
+
+
+def test_a_cut_photograph_with_boxes_widens_no_limit_of_size(tiny, tmp_path):
+    drawn, heard = draw_shapes(tmp_path / "drawn", 12), Heard()
+    cut = replace(drawn.samples[0].with_objects(drawn.samples[0].boxes[:, 3] < 72), height=72)
+    cv2.imwrite(str(cut.path), cv2.imread(str(cut.path))[:72])
+    write_dataset(drawn.with_samples([cut, *drawn.samples[1:]]), tmp_path / "data", "yolo")
+    model = partsight.train(tmp_path / "data", tmp_path / "m", steps=1, listener=heard, **tiny)
+    assert (len(cut.labels) > 0, cut.name in heard.text, model.card.familiar.heights) == (
+        True,
+        True,
+        (141, 147),
+    )

@@ -1,10 +1,13 @@
 """`train --from MODEL --good DIR` on a model with classes."""
 
+import shutil
+
 import cv2
 import numpy as np
 
 import partsight
 from partsight.images import save_image
+from tests.inspection.pieces import edit_card
 from tests.training.shapes import block, ring
 
 RULES = '[[rule]]\nlabel = ["ring", "block"]\nmax = 0'
@@ -60,3 +63,16 @@ def test_a_part_that_one_good_piece_hides_is_not_unlearnt_and_the_report_is_new(
     report = (tmp_path / "model" / "report.html").read_text("utf-8")
     assert "Inspected 3 good pieces" in report
     assert "glare.png" in report
+
+
+def test_a_sure_object_on_most_good_pieces_outweighs_a_role_that_no_good_piece_showed(learnt, tmp_path):
+    edit_card(shutil.copytree(learnt, tmp_path / "m"), roles=["defect", "defect"], forbids_defects=False)
+    for seed in 0, 1:
+        save_image(tmp_path / "more" / f"{seed}a.png", board(seed))
+    options = {"good": tmp_path / "more", "start_from": tmp_path / "m"}
+    kept = partsight.train(out=tmp_path / "a", **options)
+    stated = partsight.train(out=tmp_path / "b", defect=["ring", "block"], **options)
+    assert [(each.detect(board(0)).names, each.card.knows_roles) for each in (kept, stated)] == [
+        (["block"], False),
+        ([], True),
+    ]

@@ -21,6 +21,8 @@ from partsight.geometry.relighting import relit
 CELL = 4  # pixels of the working level, for each value of a measure
 MOST_ORDINARY = 40  # levels by which all of a piece may differ, through shadows and sheen
 
+Allowance = dict[str, np.ndarray]  # for each measure, a map of how far pieces that were taught as good differ
+
 
 class DifferenceLimits(BaseModel):
     """The most that a good piece differs. The defaults forbid large differences only."""
@@ -50,10 +52,17 @@ class Difference:
     fit: Fit
     measures: dict[str, np.ndarray]  # a coarse map over the reference for each of the limits
 
-    def over_reference(self, limits: DifferenceLimits | None = None) -> np.ndarray:
+    def over_reference(
+        self, limits: DifferenceLimits | None = None, allowed: Allowance | None = None
+    ) -> np.ndarray:
         """A coarse map over the reference, on which 1 is the limit."""
-        most = dict(limits or DifferenceLimits())
-        return np.max([each / most[name] for name, each in self.measures.items() if most[name]], axis=0)
+        most, taught = dict(limits or DifferenceLimits()), allowed or {}
+        heats = [
+            each / np.maximum(most[name], taught.get(name, 0))
+            for name, each in self.measures.items()
+            if most[name]
+        ]
+        return np.max(heats, axis=0).astype(np.float32)
 
     def heat(self, limits: DifferenceLimits | None = None) -> np.ndarray:
         """The same over the whole photograph."""

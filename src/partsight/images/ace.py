@@ -7,7 +7,7 @@ Each channel I, from 0 to 1, is treated alone. A pixel p responds to all other p
 
 With a fixed level in place of I(p), that is a convolution (Getreuer 2012), and its result is smooth.
 So R is computed for a few levels on a coarse grid of cells, and each pixel reads its own from that
-(row, column, level) volume. benchmarks/ace.py measures the error and the speed.
+(row, column, level) volume. benchmarks/papers/ace_error.py measures the error and the speed.
 """
 
 import math

@@ -71,7 +71,7 @@ class Objects:
 
     @property
     def on_the_piece(self) -> np.ndarray:
-        """A mask without what lies beside a located piece."""
+        """A mask without what lies beside a located piece, and so stands in for none of its parts."""
         if self.fit is None:
             return np.ones(len(self.found), bool)
         return Region(tuple(map(tuple, self.fit.reference.extent))).contains(self.places)
@@ -90,12 +90,14 @@ class Objects:
             inside[row] = area(clipped(in_photograph(region, self.fit), self.found.boxes[row])) > 0
         return inside
 
-    def confined_to(self, region: Region, among: np.ndarray, slack: float) -> np.ndarray:
-        """Narrows a mask to the boxes that reach no more than `slack` pixels out of a region."""
+    def confined_to(
+        self, region: Region, among: np.ndarray, slack: float = 0, share: float = 0.99
+    ) -> np.ndarray:
+        """Narrows a mask to the boxes that have this share in a region, but for a rim of `slack` pixels."""
         middles, reach = centres(self.found.boxes), (sides(self.found.boxes) / 2 - slack).clip(min=0.5)
         cores, outline = np.hstack([middles - reach, middles + reach]), in_photograph(region, self.fit)
         confined, cores = among.copy(), cores[among]
-        confined[among] = np.array([area(clipped(outline, core)) for core in cores]) >= 0.99 * areas(cores)
+        confined[among] = np.array([area(clipped(outline, core)) for core in cores]) >= share * areas(cores)
         return confined
 
     def sizes(self, unit: Unit, side: Side) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What the tools found in one photograph, before any rule or threshold is applied."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,6 +36,7 @@ class Observation:
     heat: np.ndarray | None = None  # of the anomaly map, for drawing
     gross: np.ndarray | None = None  # a mask: the anomalies that no labelled object could raise
     cell: float = 0  # the longer side of a cell of the map, in pixels: how coarse an anomaly's box is
+    ignored: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # boxes around areas cut out of it
     fit: Fit | None = None  # where the reference lies
     placement: Placement | None = None
     notes: tuple[str, ...] = ()

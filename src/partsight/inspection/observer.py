@@ -78,6 +78,9 @@ class Observer:
             detections=found,
             unknowns=unknowns,
             heat=anomalies.heat,
+            ignored=np.reshape(
+                [(each.min(axis=0), each.max(axis=0)) for each in ignored if len(each)], (-1, 4)
+            ),
             gross=maps[MEMORY].peaks_in(found.boxes) >= GROSS if MEMORY in maps else None,
             # A coarse map's slack must not let one allowed object excuse a card that hides several.
             cell=min(max(float(each.cell.max()) for each in maps.values()), max(view.size) / LEAST_CELLS),
@@ -95,13 +98,18 @@ class Observer:
         return None, [flaw.reason] if flaw else []
 
     def _boxes_of(self, anomalies: AnomalyMap, min_score: float) -> Detections:
-        """A labelled class may be named `anomaly` too. Its threshold must not move the map's limit."""
-        card = self.detector.card
-        own = odds(card.thresholds[ANOMALY] if card.has_classes and ANOMALY in card.classes else AT_LIMIT)
-        if own == 1:
+        """A box reaches as far as the strictest limit on anomalies is exceeded."""
+        own = float(odds(self.detector.thresholds.get(ANOMALY, AT_LIMIT)))
+        limits = [rule.limit for rule in self.rules.object_rules if rule.limit and ANOMALY in rule.label]
+        level = min(1, self.rules.limit, *limits)
+        # The threshold of a labelled class of that name must not move the map's limit.
+        factor = level * (own if self.detector.card.has_classes and ANOMALY in self.detector.classes else 1)
+        if factor == level == 1:
             return anomalies.detections(min_score)
-        found = anomalies.detections(float(scaled(min_score, 1 / own)))
-        return replace(found, scores=scaled(found.scores, own))
+        found = replace(anomalies, heat=anomalies.heat / level).detections(
+            float(scaled(min_score, 1 / factor))
+        )
+        return replace(found, scores=scaled(found.scores, factor))
 
 
 def _joined(found: Detections, anomalies: Detections) -> Detections:

@@ -71,7 +71,8 @@ class RuleSet:
         objects = objects[~self._ignored(objects)]
         strongest = self._strongest(objects)
         if objects.named(ANOMALY).any():
-            blemishes = self._ruled(objects, cell) & objects.named(*self.defects) & strongest.reported
+            sure = strongest.reported & objects.under(1).reported  # a stricter limit must excuse no more
+            blemishes = self._ruled(objects, cell) & objects.named(*self.defects) & sure
             kept = ~_explained(objects, blemishes, cell)
             objects, strongest = objects[kept], strongest[kept]
         checks = self._checks(objects, cell)
@@ -121,7 +122,11 @@ class RuleSet:
         for ignore in self.ignores:
             if ignore.is_for(design_of(objects.fit)):
                 named = objects.named(*(ignore.label or objects.found.classes)) & ~objects.named(ANOMALY)
-                ignored |= objects.inside(ignore.region, named)
+                inside = objects.inside(ignore.region, named)
+                # A long scratch is not hidden by a small area that its middle happens to lie in.
+                ignored |= objects.confined_to(ignore.region, inside, share=0.5) | inside & objects.named(
+                    *self.parts
+                )
         return ignored
 
 

@@ -103,10 +103,6 @@ class ObjectRule(Table):
         named = objects.named(*self.label)
         return objects.inside(self.region, named) if self.region else named
 
-    def _present(self, objects: Objects) -> np.ndarray:
-        """The objects that can meet a demand. One beside the piece stands in for none of its own."""
-        return np.ones(len(objects.found), bool) if self.region else objects.on_the_piece
-
     def _made(self, holds: bool, finding: str, nearness: float, **more: Any) -> Check:
         where: dict[str, Any] = {
             "needs": [self.region],
@@ -166,7 +162,7 @@ class CountRule(ObjectRule):
         picked = self.picks(objects)
         counted, present = (
             picked & objects.reported,
-            picked & self._present(objects) if self.least else picked,
+            picked & objects.on_the_piece if self.least else picked,
         )
         too_many = self.most is not None and counted.sum() > self.most
         counted = counted if too_many else counted & present
@@ -226,7 +222,7 @@ class SizeRule(ObjectRule):
         culprits, by_size = counted & ~limits.allow(sizes), limits.nearness(sizes)
         # An object breaks the rule when it is both sure enough and of the wrong size.
         nearness = float(np.minimum(by_size, objects.strengths).max(where=picked, initial=0))
-        if culprits.any() or (counted & self._present(objects) if self.requires else counted).any():
+        if culprits.any() or (counted & objects.on_the_piece if self.requires else counted).any():
             worst = limits.show(float(sizes[counted][by_size[counted].argmax()]))
             more = f" and {culprits.sum() - 1} more out of limits" if culprits.sum() > 1 else ""
             holds, finding = not culprits.any(), f"measured {worst}{more}, expected {limits}"

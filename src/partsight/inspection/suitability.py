@@ -29,7 +29,7 @@ def suited(rules: RuleSet, model: Detector) -> RuleSet:
     card, anomalies = model.card, rules.anomalies and _knows_anomalies(model)
     # Rules that ask for no part describe a job of defects, in which an unknown class is one more.
     roles = card.with_role("defect") if rules.parts else card.with_role("defect", "unknown")
-    forbidden = [name for name in roles if name not in rules.parts and card.forbids_defects]
+    forbidden = roles if card.forbids_defects else []
     return replace(
         rules,
         anomalies=anomalies,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from partsight.boxes import sides
+from partsight.boxes import intersections, sides
 from partsight.geometry.homography import corners_of
 from partsight.geometry.polygons import area, clipped
 from partsight.inspection.checks import Check
@@ -20,8 +20,10 @@ from partsight.runtime.tools.view import View
 OF_OUTLINE = 0.99  # of a piece whose outline is known
 OF_DRAWN = 0.95  # of a region or a cropped reference, which are drawn with some room
 OF_FRAME = 0.8  # of a reference that is a whole frame, and so may be a window on a larger piece
+WHOLE_FRAME = 0.9  # of the frame's area
 # A box may stop short of the edge that cuts its object: by this share of its length, within these bounds.
 EDGE_SHARE, LEAST_EDGE_PX, MOST_EDGE_OF_FRAME = 0.25, 3, 0.015
+OUTWARDS = np.array([-1, -1, 1, 1])
 ONE_CAMERA, SIZE_ROOM = 1.07, 1.2  # how far the limits of a frame's size lie apart, and beyond the largest
 
 
@@ -30,10 +32,14 @@ def placement_of(view: View, *, moved: bool) -> Placement | None:
     if view.fit is None:
         return None
     fit, designs = view.design.fit if view.design else view.fit, view.card.references or Designs()
-    reference, limits, stretch = fit.reference, view.card.frame_limits, designs.stretch
+    reference, stretch = fit.reference, designs.stretch
     if not np.array_equal(reference.extent, corners_of(reference.size)):
         least = OF_OUTLINE
-    elif limits and limits.allow_size(*reference.size) and view.as_trained and not (moved or view.design):
+    elif (
+        area(fit.outline) > WHOLE_FRAME * np.prod(view.size)
+        and view.as_trained
+        and not (moved or view.design)
+    ):
         least = OF_FRAME
     else:
         least = OF_DRAWN
@@ -47,12 +53,14 @@ def as_far_as_seen(check: Check, objects: Objects, seen: Observation, limits: Fr
     assert seen.size
     name = f"rule {check.cause}" if check.cause < Cause.ANOMALY else "a check"
     reason = next(filter(None, (_unseen(region, name, seen, limits) for region in check.needs)), None)
-    cut = check.sized & _at_the_edge(objects.found.boxes, seen.size)
+    boxes = objects.found.boxes
+    halved = objects.named(ANOMALY) & intersections(boxes + seen.cell * OUTWARDS, seen.ignored).any(axis=1)
+    cut = check.sized & (_at_the_edge(boxes, seen.size) | halved)
     # The edge of what is in view looks like an anomaly. A labelled object is evidence wherever it is.
     if (check.culprits & ~cut & ~(objects.named(ANOMALY) & bool(reason))).any():
         return check
     if not reason and cut.sum() > check.spare:
-        reason = f"An object that {name} measures is cut off by the frame's edge."
+        reason = f"An object that {name} measures is cut off by the frame's edge or an ignored area."
     return replace(check, unknown=Unknown(reason, Cause.OUT_OF_VIEW)) if reason else check
 
 

@@ -21,13 +21,14 @@ BACKBONE_GRAPHS = {"cnn": "anomaly.cnn.onnx", "vit": "anomaly.vit.onnx"}
 ANOMALY_TENSORS = "anomaly.safetensors"
 FALSE_ALARMS = "false-alarms.npz"
 REFERENCES = "references.zip"
+ALLOWANCES = "allowances.npz"
 REPORT = "report.html"
 WEIGHTS = "weights.safetensors"
 HISTORY = "history.json"
 PHOTOGRAPHS = "photographs.json"
 FILES = (
     *(CARD, GRAPH, INT8_GRAPH, WEIGHTS, FALSE_ALARMS, REFERENCES, REPORT, HISTORY, PHOTOGRAPHS),
-    *(SCENE_GRAPH, ANOMALY_GRAPH, *BACKBONE_GRAPHS.values(), ANOMALY_TENSORS),
+    *(SCENE_GRAPH, ANOMALY_GRAPH, *BACKBONE_GRAPHS.values(), ANOMALY_TENSORS, ALLOWANCES),
 )
 MODEL = Kind(
     "a model or an empty folder",

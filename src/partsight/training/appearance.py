@@ -22,7 +22,7 @@ from partsight.training.anomaly.pictures import Picture, Shrunk, shrunk, size_fo
 from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.plans.plan import Plan
-from partsight.training.screening import without_odd_frames
+from partsight.training.screening import without_odd_frames, without_odd_sizes
 
 IMAGES, PIXELS = 160, 200_000_000  # at most, from the training side; half as much from validation
 LEAST_IMAGES = 4
@@ -78,8 +78,12 @@ def beside_classes(
     split: TrainingSplit, plan: Plan, backbone: nn.Module, options: Options, listener: Listener
 ) -> Appearance:
     """`backbone` has not been trained on these images."""
-    trained = _some(split.train, 1)
-    samples, assembly = trained + (_some(split.val, 0.5) if split.independent else []), is_assembly(trained)
+    sized = {*without_odd_sizes([*dict.fromkeys((*split.train.samples, *split.val.samples))], listener)}
+    train, val = (
+        side.with_samples(s for s in side.samples if s in sized) for side in (split.train, split.val)
+    )
+    trained = _some(train, 1)
+    samples, assembly = trained + (_some(val, 0.5) if split.independent else []), is_assembly(trained)
     area = np.median([math.prod(plan.preprocessing.frame_size(s.width, s.height)) for s in samples]) / CELL**2
     cells = min(4 * area, MOST_CELLS) if assembly else np.clip(FRAME_SHARE * area, LEAST_CELLS, MOST_CELLS)
     size = size_for([(sample.width, sample.height) for sample in samples], float(cells))
@@ -94,7 +98,6 @@ def beside_classes(
     # The light that the detector is taught to read must not count as an anomaly.
     recipe, relit = ASSEMBLIES if assembly else SCENES, plan.least_gain < UNTAUGHT_GAIN
     learnt, backbones = remember(frames, split, recipe, backbones_for, listener, copies=VARIANTS, relit=relit)
-    sized = {*split.train.samples, *split.val.samples} - ({*samples} - {*frames})
     fields: dict[str, Any] = {
         "familiar": frame_limits(sized, [frame.measures for frame in frames.values()], plan.least_gain),
         "anomalies": learnt.settings,

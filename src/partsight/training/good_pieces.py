@@ -41,7 +41,7 @@ from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.pairing import Fits, Pairing
 from partsight.training.reference_limits import ENOUGH_PIECES
-from partsight.training.screening import without_odd_frames
+from partsight.training.screening import without_odd_frames, without_odd_sizes
 
 LEAST_PIECES, MOST_PIECES, MOST_FAULTY = 10, 240, 120
 LEAST_PICTURES = 72  # which shifted copies of a few pieces fill up to
@@ -69,7 +69,7 @@ def fit_good_pieces(
         training={"images": len(good), "good_parts": len(good), "faulty_parts": len(faulty)},
     )
     if pairing is None:
-        return _with_memory(card, good, faulty, split, {}, options, listener)
+        return _with_memory(card, without_odd_sizes(good, listener), faulty, split, {}, options, listener)
     designs, good = pairing.learn(good, listener)
     known = _of_known_designs(good, split, pairing.fits)
     designs = designs.model_copy(update={"remembered": pairing.digests(known)})
@@ -153,7 +153,7 @@ def _with_memory(
     fields: dict[str, Any] = {
         "architecture": {"backbones": [_cnn_name(options), DINOV2][: len(backbones)]},
         "preprocessing": preprocessing,
-        "familiar": frame_limits({*every} - ({*good} - {*frames}), [f.measures for f in frames.values()]),
+        "familiar": frame_limits(every, [f.measures for f in frames.values()]),
         "anomalies": learnt.settings,
         "training": card.training | {"images": len(frames), "good_parts": len(frames)},
     }

@@ -7,8 +7,8 @@ import numpy as np
 from partsight.geometry.difference import TIGHTEST, DifferenceLimits, compare
 from partsight.geometry.fit import Fit
 from partsight.geometry.frame_quality import unusable
-from partsight.runtime.card import Designs
 
+MARGIN = 1.15
 ENOUGH_PIECES = 3  # to tighten a limit
 LEAST_TOLERANCE, TOLERANCE_OF_ONE = 0.02, 0.05  # of a length; the second shrinks with the number of pieces
 # A piece is odd if it is so many times beyond the usual one, and beyond what noise or a nudge would cause.
@@ -54,35 +54,16 @@ def odd_pieces(pieces: Sequence[Measures]) -> list[str | None]:
     return reasons
 
 
-def unteachable(piece: Measures, designs: Designs) -> str | None:
-    """A piece a little outside a model's limits widens them. Why this one is too far outside, if it is."""
-    least, most = designs.stretch or (0, np.inf)
-    beyond = {
-        "unusable": piece["unusable"],
-        "unseen": piece["unseen"] > 1 - designs.limits.in_view + 2 * HARMLESS["unseen"],
-        "stretch": max(least - piece["least"], piece["most"] - most) > HARMLESS["stretch"],
-    }
-    return next((f"{WHY_ODD[name]}." for name, is_beyond in beyond.items() if is_beyond), None)
-
-
-def difference_limits(
-    pieces: Sequence[Measures], earlier: DifferenceLimits | None = None
-) -> DifferenceLimits:
-    """Limits a safe margin above what these good pieces show, be that tighter or looser than the defaults.
-
-    `earlier` limits are only widened, as far as these pieces need.
-    """
-    limits, varying = dict(earlier or DifferenceLimits()), [each for each in pieces if _varies(each)]
+def difference_limits(pieces: Sequence[Measures]) -> DifferenceLimits:
+    """Limits a safe margin above what these good pieces show, be that tighter or looser than the defaults."""
+    limits, varying = dict(DifferenceLimits()), [each for each in pieces if _varies(each)]
     # A piece that moves may be half as far out of the frame again.
-    limits["in_view"] = min(
-        [limits["in_view"], *(round(max(1 - 1.5 * each["unseen"], 0), 2) for each in pieces)]
-    )
+    limits["in_view"] = round(max(1 - 1.5 * max((each["unseen"] for each in pieces), default=0), 0), 2)
     for name in TIGHTEST if varying else ():
         # The fewer the pieces, the further the next may lie beyond them. Among many, one odd one is let go.
         usual = np.quantile([each[name] for each in varying], 0.99, method="higher")
-        margin = 1.15 + (0 if earlier else 2 / (len(varying) + 2))
-        limit = round(max(float(usual) * margin, TIGHTEST[name]), 2)
-        if (len(varying) >= ENOUGH_PIECES and not earlier) or limit > (limits[name] or np.inf):
+        limit = round(max(float(usual) * (MARGIN + 2 / (len(varying) + 2)), TIGHTEST[name]), 2)
+        if len(varying) >= ENOUGH_PIECES or limit > (limits[name] or np.inf):
             limits[name] = limit
     return DifferenceLimits(**limits)
 
@@ -91,10 +72,10 @@ def stretch_limits(stretches: Sequence[np.ndarray]) -> tuple[float, float] | Non
     """The least and most size of a good piece: twice as far from their middle as these pieces lie."""
     if not stretches:
         return None
-    least, most = (
-        np.quantile(stretches, 0.005, method="higher"),
-        np.quantile(stretches, 0.995, method="lower"),
-    )
+    # An odd piece has no say, also where it is a labelled one that nothing has screened.
+    apart = abs(np.divide(stretches, np.median(stretches)) - 1).max(axis=1)
+    usual = np.array(stretches)[apart <= max(ODD * np.quantile(apart, USUAL), HARMLESS["stretch"])]
+    least, most = usual.min(), usual.max()
     middle = (least + most) / 2
     reach = max(most - least, middle * (LEAST_TOLERANCE + TOLERANCE_OF_ONE / len(stretches)))
     return round(float(max(middle - reach, least / 2)), 4), round(float(middle + reach), 4)

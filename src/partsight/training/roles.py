@@ -6,8 +6,10 @@ from pathlib import Path
 from statistics import mode
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from partsight._utils.text import listed
+from partsight.boxes import centres
 from partsight.data.dataset import Dataset, Sample
 from partsight.errors import TrainingError
 from partsight.geometry.fit import Fit
@@ -16,6 +18,8 @@ from partsight.training.options import Options
 
 COMMON = 0.8  # of the images; without good pieces to look at, a rarer class is taken for a defect
 USUAL = 0.5  # of the images, that have the full number of a part
+RIGID = 0.03  # by which the distances between parts vary
+MOSTLY_SHOWING = 0.7  # of the images
 
 
 def stated_roles(options: Options, classes: Collection[str]) -> dict[str, Role]:
@@ -33,6 +37,9 @@ def stated_roles(options: Options, classes: Collection[str]) -> dict[str, Role]:
 def infer_roles(train: Dataset, in_good: Collection[str], fits: Mapping[Path, Fit]) -> dict[str, Role]:
     """`in_good` are the classes that the good pieces without labels evidently hold."""
     samples = [sample for sample in train.samples if sample.truth != "faulty"]
+    # A few images without objects may be empty fixtures or blank frames, which say nothing of a class.
+    showing = [sample for sample in samples if len(sample.labels) or sample.truth]
+    samples = showing if len(showing) > MOSTLY_SHOWING * len(samples) else samples
     counts = np.reshape(
         [np.bincount(s.labels[~s.crowd], minlength=len(train.classes)) for s in samples],
         (-1, len(train.classes)),
@@ -43,15 +50,27 @@ def infer_roles(train: Dataset, in_good: Collection[str], fits: Mapping[Path, Fi
         if name in in_good or own[is_good].any():
             role = "part"
         elif not is_good.any() and np.count_nonzero(own) > COMMON * len(own):
-            role = _of_a_common_class(samples, own.tolist(), fits)
+            role = _of_a_common_class(samples, train.classes.index(name), own.tolist(), fits)
         roles[name] = role
     return roles
 
 
-def _of_a_common_class(samples: Sequence[Sample], counts: list[int], fits: Mapping[Path, Fit]) -> Role:
+def _of_a_common_class(
+    samples: Sequence[Sample], label: int, counts: list[int], fits: Mapping[Path, Fit]
+) -> Role:
     """A defect too can be on nearly every image, but the pieces of one design differ in how many."""
-    if not fits:  # a part may be missing, but is never extra; and one defect to a picture is usual too
-        return "part" if max(counts) > 1 and counts.count(max(counts)) > USUAL * len(counts) else "unknown"
+    if not fits:  # a part may be missing, but is never extra, and parts keep their distances
+        layouts = [
+            np.sort(pdist(centres(sample.boxes[(sample.labels == label) & ~sample.crowd]))) + 1
+            for sample, count in zip(samples, counts, strict=True)
+            if count == max(counts) > 1
+        ]
+        is_usual = len(layouts) > USUAL * len(counts)
+        return (
+            "part"
+            if is_usual and np.median(abs(layouts / np.median(layouts, axis=0) - 1)) < RIGID
+            else "unknown"
+        )
     designs = defaultdict(list)
     for sample, count in zip(samples, counts, strict=True):
         designs[fits[sample.path].reference].append(count)

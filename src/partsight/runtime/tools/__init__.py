@@ -4,6 +4,7 @@ What a user gives can only add to them: each is opened for whatever it needs, an
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,7 @@ from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.anomaly_memory import AnomalyMemory
 from partsight.runtime.card import Designs
 from partsight.runtime.model_folder import REFERENCES
-from partsight.runtime.references import unpacked
+from partsight.runtime.references import read_allowances, unpacked
 from partsight.runtime.tools.designs import DesignFinder, difference
 from partsight.runtime.tools.memory import MemoryTool
 from partsight.runtime.tools.view import Findings, Tool, View
@@ -45,11 +46,15 @@ def _memory(model: "Detector") -> Tool | None:
     )
 
 
+def _difference(model: "Detector") -> Tool | None:
+    return partial(difference, read_allowances(model.card, model.read_part)) if model.locator else None
+
+
 # Each opens its tool for a model, or gives None if the model lacks what the tool needs.
 TOOLS: dict[str, Callable[["Detector"], Tool | None]] = {
     DETECTOR: _detector,
     MEMORY: _memory,
-    DIFFERENCE: lambda model: difference if model.locator else None,
+    DIFFERENCE: _difference,
 }
 
 

@@ -1,12 +1,13 @@
 """What good pieces taught of a design holds for every photograph of it, and not only for one file."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from partsight.geometry.difference import DifferenceLimits, compare
+from partsight.geometry.difference import Allowance, DifferenceLimits, compare
 from partsight.geometry.fit import Fit
 from partsight.geometry.locator import Locator
 from partsight.geometry.references import Reference, References
@@ -41,15 +42,19 @@ class DesignFinder:
         return Design(fit, shared) if shared.mean() >= LEAST_SHARED else None
 
 
-def difference(view: View) -> Findings:
+def difference(allowances: Mapping[str, Allowance], view: View) -> Findings:
     """The difference from the reference, within what good pieces showed or else within the defaults."""
+
+    def heat(fit: Fit, limits: DifferenceLimits, shared: np.ndarray = EVERYWHERE) -> AnomalyMap:
+        cells = compare(view.rgb, fit).over_reference(limits, allowances.get(fit.reference.sha256))
+        return AnomalyMap(fit.map_to_photo(cells * shared), view.size)
+
     assert view.fit
-    limits, heats, note = (view.card.references or Designs()).limits, [], None
+    designs, maps, note = view.card.references or Designs(), [], None
     if view.design:
-        fit, shared = view.design
-        heats.append(fit.map_to_photo(compare(view.rgb, fit).over_reference(limits) * shared))
+        maps.append(heat(view.design.fit, designs.limits, view.design.shared))
     if not (view.design and view.design.fit is view.fit):
-        heats.append(compare(view.rgb, view.fit).heat(limits.or_looser(DifferenceLimits())))
-    if view.card.references and view.card.references.measured and not view.design:
+        maps.append(heat(view.fit, designs.limits.or_looser(DifferenceLimits())))
+    if designs.measured and not view.design:
         note = "No good piece of this design was learnt, so only large differences from its reference count."
-    return Findings(anomalies=AnomalyMap.hottest([AnomalyMap(each, view.size) for each in heats]), note=note)
+    return Findings(anomalies=AnomalyMap.hottest(maps), note=note)

@@ -23,7 +23,7 @@ OTHER_DESIGN = 0.5  # of a reference; if more is near a place over the limit, th
 CELL, REACH = 16, 2  # px of what the memory reads, and the cells over which one place raises the heat
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 LOCAL_SHARE, UPRIGHT = 0.15, 10  # of the piece, and degrees
-OTHER_SIZE = 1.04, 1.5  # a piece that is so much too large or small is neither in tolerance nor rescaled
+OTHER_SIZE = 0.04  # by which a piece is too large or small to be put right by a pose
 
 
 class MemoryTool:
@@ -47,8 +47,7 @@ class MemoryTool:
 
     def _blames_the_pose(self, view: View, heat: np.ndarray) -> bool:
         """Whether the reference would raise this heat too, if it lay as the piece does. A size is no pose."""
-        fit, (least, most) = view.fit, OTHER_SIZE
-        if fit is None or least < np.exp(abs(np.log(fit.stretches)).max()) < most:
+        if (fit := view.fit) is None or abs(fit.stretches - 1).max() > OTHER_SIZE:
             return False
         covered = fit.covered(size_of(heat))
         is_local = 0 < np.sum(heat >= 1) < LOCAL_SHARE * covered.sum()
