@@ -105,10 +105,10 @@ def test_a_part_under_a_defect_does_not_count_as_finding_it_and_its_threshold_ne
     labels = [0] * 20 + [1] * 20
     pieces = dataset(sample(boxes * 2, labels), *[sample([], [])] * 20)
     found = [detections(boxes * 2, faint + [0.97] * 20, labels), *[detections(boxes[:1], [0.35])] * 20]
-    assert choose_thresholds(pieces, found, fitted=["bolt"])["nut"] < faint[1]
+    assert choose_thresholds(pieces, found, parts=["bolt"])["nut"] < faint[1]
 
     pieces, found = few_objects(row_of_boxes(5), [0.8] * 4 + [0.3])
-    assert choose_thresholds(pieces, found)["nut"] < choose_thresholds(pieces, found, fitted=["nut"])["nut"]
+    assert choose_thresholds(pieces, found)["nut"] < choose_thresholds(pieces, found, parts=["nut"])["nut"]
 
 
 def unlabelled(truth):

@@ -8,6 +8,7 @@ import numpy as np
 import partsight
 from partsight.images import save_image
 from tests.inspection.pieces import edit_card
+from tests.runtime.fake_model import picture, write_version_2
 from tests.training.shapes import block, ring
 
 RULES = '[[rule]]\nlabel = ["ring", "block"]\nmax = 0'
@@ -76,3 +77,12 @@ def test_a_sure_object_on_most_good_pieces_outweighs_a_role_that_no_good_piece_s
         (["block"], False),
         ([], True),
     ]
+
+
+def test_a_model_of_version_2_is_taught_once_its_roles_are_stated(tmp_path):
+    old, marked = write_version_2(tmp_path / "old"), picture({(1, 1): (255, 0), (5, 2): (0, 200)})
+    save_image(tmp_path / "more" / "a.png", marked)
+    options = {"good": tmp_path / "more", "start_from": old}
+    assert partsight.train(out=tmp_path / "a", **options).detect(marked).names == ["nut", "bolt"]
+    partsight.train(out=tmp_path / "b", part="nut", defect="bolt", **options)
+    assert partsight.load_inspector(tmp_path / "b").inspect(marked).passed

@@ -108,16 +108,16 @@ def assess(
         known, notes = _known_images(subject, dataset)
         found, fps = _run(subject, dataset, min_score, track)
         thresholds = subject.thresholds if min_score is None else dict.fromkeys(subject.classes, min_score)
-        held = subject.card.with_role("part")
+        parts = subject.card.with_role("part")
         if not subject.card.has_classes:
             pieces = score_pieces(*scores_by_truth(dataset, found, thresholds))
     else:
         found, notes = read_detections(subject, dataset, truth.source)
         classes = dataset.classes + detector_classes(found)
         thresholds = {} if min_score is None else dict.fromkeys(classes, min_score)
-        known, fps, held = None, None, []
+        known, fps, parts = None, None, []
 
-    scores = score(dataset, found, thresholds, held)
+    scores = score(dataset, found, thresholds, parts)
     scores = replace(scores, notes=(*notes, *scores.notes))
     splits = {sample.split for sample in dataset.samples}
     split = splits.pop() if len(splits) == 1 else None

@@ -34,10 +34,10 @@ def truth_of(sample: Sample, classes: Sequence[str], parts: Collection[str]) -> 
     return "good" if sample.labelled and not parts else None
 
 
-def classes_of_good_pieces(dataset: Dataset, held: Collection[str]) -> set[str]:
-    """Those of `held`, and those that are labelled on a good piece."""
+def classes_of_good_pieces(dataset: Dataset, parts: Collection[str]) -> set[str]:
+    """The model's `parts`, and those that are labelled on a good piece."""
     labels = {label for sample in dataset.samples if is_good(sample) for label in _labels(sample)}
-    return {*held, *(dataset.classes[label] for label in labels)}
+    return {*parts, *(dataset.classes[label] for label in labels)}
 
 
 def piece_score(found: Detections, thresholds: Mapping[str, float]) -> float:
@@ -54,10 +54,13 @@ def score_pieces(good: Sequence[float], faulty: Sequence[float]) -> PieceScores:
 
 
 def scores_by_truth(
-    dataset: Dataset, found: Sequence[Detections], thresholds: Mapping[str, float], held: Collection[str] = ()
+    dataset: Dataset,
+    found: Sequence[Detections],
+    thresholds: Mapping[str, float],
+    parts: Collection[str] = (),
 ) -> tuple[list[float], list[float]]:
     """The scores of the good and of the faulty pieces, by the classes that good pieces do not hold."""
-    parts = classes_of_good_pieces(dataset, held)
+    parts = classes_of_good_pieces(dataset, parts)
     defects = {name: threshold for name, threshold in thresholds.items() if name not in parts}
     good: list[float] = []
     faulty: list[float] = []

@@ -26,15 +26,15 @@ PRIOR_GOOD_PIECES = 10  # taken to pass, so that one of three does not count as 
 
 
 def choose_thresholds(
-    dataset: Dataset, found: Sequence[Detections], held: Collection[str] = (), fitted: Collection[str] = ()
+    dataset: Dataset, found: Sequence[Detections], parts: Collection[str] = ()
 ) -> dict[str, float]:
     """A threshold for each class that gives a high F1 on these validation images, with room to spare.
 
     A class that has few objects here, or is never found, takes the threshold of all classes together.
     Where there are images of good pieces, the thresholds then move to where pieces are judged best.
-    `held` is as for `pair_up`, and `fitted` names any other parts of the product.
+    `parts` are the classes that good pieces may hold.
     """
-    pairing = pair_up(dataset, found, held)
+    pairing = pair_up(dataset, found, parts)
     outcomes = voc.match(pairing)
     counts = voc.object_counts(pairing)
     counted = (outcomes != Outcome.IGNORED) & (pairing.scores > LOWEST_SCORE)
@@ -50,8 +50,8 @@ def choose_thresholds(
         return thresholds
     unboxed = [row for row, sample in enumerate(dataset.samples) if not sample.labelled]
     pieces = dataset.with_samples(dataset.samples[row] for row in unboxed)
-    _, faulty = scores_by_truth(pieces, [found[row] for row in unboxed], thresholds, held)
-    parts = {*classes_of_good_pieces(dataset, held), *fitted}
+    _, faulty = scores_by_truth(pieces, [found[row] for row in unboxed], thresholds, parts)
+    parts = classes_of_good_pieces(dataset, parts)
     for sample, detections in zip(dataset.samples, found, strict=True):
         faulty += _object_scores(sample, dataset.classes, detections, thresholds, parts)
     odds = logit(np.array(list(thresholds.values())))

@@ -66,9 +66,8 @@ class Inspector:
     def unruled_classes(self) -> list[str]:
         """The labelled classes that no rule names."""
         ruled = {name for rule in self.rule_set.object_rules for name in rule.label}
-        return [
-            name for name in self.detector.classes if name not in ruled and self.detector.card.has_classes
-        ]
+        labelled = self.detector.classes if self.detector.card.has_classes else ()
+        return [name for name in labelled if name not in ruled]
 
     @cached_property
     def counted_classes(self) -> list[str]:
@@ -80,9 +79,8 @@ class Inspector:
     @cached_property
     def limited_classes(self) -> list[str]:
         """Those that the rules' `limit` moves. A lower threshold for a part would count false ones."""
-        return [
-            name for name in self.counted_classes if name not in self.rule_set.parts
-        ] or self.counted_classes
+        defects = [name for name in self.counted_classes if name not in self.rule_set.parts]
+        return defects or self.counted_classes
 
     @cached_property
     def thresholds(self) -> dict[str, float]:
@@ -172,8 +170,13 @@ class Inspector:
         objects, checks = self.rule_set.apply(every[weighed], seen.cell)
         checks += piece_size(seen.placement)
         checks = [as_far_as_seen(check, objects, seen, self.detector.card.familiar) for check in checks]
+        design = design_of(seen.fit)
         broken = [check for check in checks if check.broken]
-        unknowns = [*(check.unknown for check in checks), *seen.unknowns, self._unfit(design_of(seen.fit))]
+        unknowns = [
+            *(check.unknown for check in checks),
+            *seen.unknowns,
+            unfit(self._unfindable, self.rule_set, design),
+        ]
         if not broken and (unknown := next(filter(None, unknowns), None)):
             return shown.withheld(unknown)
 
@@ -191,7 +194,7 @@ class Inspector:
             detections=objects.found[objects.reported],
             culprits=culprits[objects.reported],
             checks=tuple(known),
-            ignores=tuple(each for each in self.rule_set.ignores if each.is_for(design_of(seen.fit))),
+            ignores=tuple(each for each in self.rule_set.ignores if each.is_for(design)),
         )
 
     @cached_property
@@ -203,9 +206,6 @@ class Inspector:
     @cached_property
     def _unfindable(self) -> dict[str, str]:
         return unfindable_classes(self.detector.card, self.thresholds)
-
-    def _unfit(self, design: str | None) -> Unknown | None:
-        return unfit(self._unfindable, self.rule_set, design)
 
 
 def _agreed(inspections: Sequence[Inspection]) -> Inspection:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Self, get_args
 
@@ -104,12 +104,8 @@ class ObjectRule(Table):
         return objects.inside(self.region, named) if self.region else named
 
     def _made(self, holds: bool, finding: str, nearness: float, **more: Any) -> Check:
-        where: dict[str, Any] = {
-            "needs": [self.region],
-            "shape": self.region,
-            "caption": self.name or ", ".join(self.label),
-        }
-        return Check(self.title, holds, finding, float(nearness), **where, **more)
+        made = Check(self.title, holds, finding, float(nearness), needs=[self.region], shape=self.region)
+        return replace(made, caption=self.name or ", ".join(self.label), **more)
 
 
 class CountRule(ObjectRule):
@@ -160,20 +156,16 @@ class CountRule(ObjectRule):
     def check(self, objects: Objects) -> Check:
         objects = objects.under(self.limit)
         picked = self.picks(objects)
-        counted, present = (
-            picked & objects.reported,
-            picked & objects.on_the_piece if self.least else picked,
-        )
+        counted = picked & objects.reported
+        present = picked & objects.on_the_piece if self.least else picked
         too_many = self.most is not None and counted.sum() > self.most
         counted = counted if too_many else counted & present
         # It comes down to two objects: the last that is required, and the first that is too many.
         nearness = 1 / (_strongest(objects, present, self.least) or WEAKEST) if self.least else 0
         if self.most is not None:
             nearness = max(nearness, _strongest(objects, picked, self.most + 1))
-        count, over = (
-            int(counted.sum()),
-            f" over {size:g} {self.unit}" if (size := self.over_px or self.over_mm) else "",
-        )
+        count, size = int(counted.sum()), self.over_px or self.over_mm
+        over = f" over {size:g} {self.unit}" if size else ""
         kinds = self._kinds(objects.found[counted].counts().most_common())
         return self._made(
             count >= self.least and not too_many,

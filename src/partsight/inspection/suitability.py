@@ -24,17 +24,18 @@ LEAST_OF_ALL = 3  # objects, which suffice if the model found nothing of any cla
 LEAST_IN_FRAME = 0.5  # of a region, which may be drawn generously past the edge of a fixed view
 
 
-def suited(rules: RuleSet, model: Detector) -> RuleSet:
-    """The rules, with what the model's roles and tools add to them."""
+def suited(rules: RuleSet, model: Detector, forbidden: Sequence[str] | None = None) -> RuleSet:
+    """The rules, with what the model's tools add to them, and its roles unless `forbidden` is given."""
     card, anomalies = model.card, rules.anomalies and _knows_anomalies(model)
-    # Rules that ask for no part describe a job of defects, in which an unknown class is one more.
-    roles = card.with_role("defect") if rules.parts else card.with_role("defect", "unknown")
-    forbidden = roles if card.forbids_defects else []
+    if forbidden is None:
+        # Rules that ask for no part describe a job of defects, in which an unknown class is one more.
+        suspect = card.with_role("defect") if rules.parts else card.with_role("defect", "unknown")
+        forbidden = suspect if card.forbids_defects else []
     return replace(
         rules,
         anomalies=anomalies,
         defects=tuple(name for name in card.with_role("defect") if name not in {*rules.parts, ANOMALY}),
-        forbidden=tuple(dict.fromkeys(forbidden + [ANOMALY] * anomalies)),
+        forbidden=tuple(dict.fromkeys([*forbidden, *[ANOMALY] * anomalies])),
     )
 
 

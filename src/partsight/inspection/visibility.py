@@ -33,13 +33,10 @@ def placement_of(view: View, *, moved: bool) -> Placement | None:
         return None
     fit, designs = view.design.fit if view.design else view.fit, view.card.references or Designs()
     reference, stretch = fit.reference, designs.stretch
+    is_whole_frame = area(fit.outline) > WHOLE_FRAME * np.prod(view.size)
     if not np.array_equal(reference.extent, corners_of(reference.size)):
         least = OF_OUTLINE
-    elif (
-        area(fit.outline) > WHOLE_FRAME * np.prod(view.size)
-        and view.as_trained
-        and not (moved or view.design)
-    ):
+    elif is_whole_frame and view.as_trained and not (moved or view.design):
         least = OF_FRAME
     else:
         least = OF_DRAWN

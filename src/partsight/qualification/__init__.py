@@ -94,16 +94,11 @@ def qualify(
 
     groups = find_groups(dataset)
     references = inspector.detector.locator.references if inspector.detector.locator else References()
-    pieces = zip(
-        track(dataset.samples),
-        read_ahead(inspector, dataset.samples),
-        groups.photograph.tolist(),
-        strict=True,
-    )
-    every = [run_trial(inspector, *piece, dataset.classes) for piece in pieces]
-    trials, left_out = _counted(
-        inspector, every, provenance.knows(groups) | _are_references(dataset, references)
-    )
+    pictures = zip(track(dataset.samples), read_ahead(inspector, dataset.samples), strict=True)
+    pieces = zip(pictures, groups.photograph.tolist(), strict=True)
+    every = [run_trial(inspector, *picture, photograph, dataset.classes) for picture, photograph in pieces]
+    is_known = provenance.knows(groups) | _are_references(dataset, references)
+    trials, left_out = _counted(inspector, every, is_known)
     if not trials:
         raise DatasetError(
             f"Every image of {truth.name} trained or tuned {model}, or is a reference or a copy, so it can "

@@ -181,7 +181,7 @@ class Run:
             val = val.with_samples(val.samples[: 1 + self.trainer.steps // STEPS_PER_INTERIM_IMAGE])
         with self.distributed.accelerator.autocast():
             seen, found = validation.validate(detector, val, seconds, INTERIM_PIXELS, fits=self.plan.fits)
-        scores = score(seen, found, held=self.card.with_role("part"))
+        scores = score(seen, found, parts=self.card.with_role("part"))
         self.history.add_validation(self.trainer.steps, len(seen), scores.ap, scores.ap50)
 
     def _calibration(self) -> list[np.ndarray]:
@@ -222,7 +222,7 @@ class Run:
         result = self.finaliser.finalise(self.trainer.result(), seconds)
         for sentence in result.remarks:
             self.listener.say(sentence)
-        scores = score(result.seen, result.found, held=self.card.with_role("part"))
+        scores = score(result.seen, result.found, parts=self.card.with_role("part"))
         self.history.add_validation(self.trainer.steps, len(result.seen), scores.ap, scores.ap50)
 
         parts = result.graphs | self.parts | {WEIGHTS: to_bytes(self.trainer.result().state_dict())}

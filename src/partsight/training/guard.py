@@ -1,7 +1,6 @@
 """The last step of every training and teaching: the real inspector judges the pieces that were given."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from partsight._utils.text import counted, listed
 from partsight.data.dataset import Sample
@@ -19,12 +18,7 @@ MOST_SHOWN = 10.0  # a score, which an uninspected piece gets too
 
 def judge(model: Detector, pieces: Sequence[Sample]) -> list[ScoredPiece]:
     """As `inspect` does without rules. A class that may be a part is allowed."""
-    rules = suited(RuleSet(), model)
-    forbidden = [
-        *rules.defects,
-        *(name for name in rules.forbidden if name not in model.card.with_role("unknown")),
-    ]
-    inspector = Inspector.of(model, replace(rules, forbidden=tuple(dict.fromkeys(forbidden))))
+    inspector = Inspector.of(model, suited(RuleSet(), model, model.card.with_role("defect")))
 
     def scored(sample: Sample) -> ScoredPiece:
         result = inspector.inspect(sample.path)

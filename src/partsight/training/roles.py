@@ -66,11 +66,8 @@ def _of_a_common_class(
             if count == max(counts) > 1
         ]
         is_usual = len(layouts) > USUAL * len(counts)
-        return (
-            "part"
-            if is_usual and np.median(abs(layouts / np.median(layouts, axis=0) - 1)) < RIGID
-            else "unknown"
-        )
+        is_rigid = is_usual and np.median(abs(layouts / np.median(layouts, axis=0) - 1)) < RIGID
+        return "part" if is_rigid else "unknown"
     designs = defaultdict(list)
     for sample, count in zip(samples, counts, strict=True):
         designs[fits[sample.path].reference].append(count)

@@ -89,10 +89,10 @@ def require_shared_class(labelled: Sequence[str], detectable: Sequence[str]) -> 
         )
 
 
-def pair_up(dataset: Dataset, found: Sequence[Detections], held: Collection[str] = ()) -> Pairing:
+def pair_up(dataset: Dataset, found: Sequence[Detections], parts: Collection[str] = ()) -> Pairing:
     """Pair one Detections for each sample with the labels. Classes are matched by name.
 
-    `held` names the classes that good pieces hold, such as the screws of an assembly.
+    `parts` names the classes that good pieces hold, such as the screws of an assembly.
     """
     if len(found) != len(dataset):
         raise ValueError(f"need one Detections for each of {len(dataset)} images, not {len(found)}")
@@ -101,7 +101,7 @@ def pair_up(dataset: Dataset, found: Sequence[Detections], held: Collection[str]
     classes = tuple(dict.fromkeys(dataset.classes + detectable))
     numbers = {name: label for label, name in enumerate(classes)}
     found = [
-        _renumbered(_checkable(sample, detections, held), numbers, classes)
+        _renumbered(_checkable(sample, detections, parts), numbers, classes)
         for sample, detections in zip(dataset.samples, found, strict=True)
     ]
 
@@ -135,11 +135,11 @@ def pair_up(dataset: Dataset, found: Sequence[Detections], held: Collection[str]
     )
 
 
-def _checkable(sample: Sample, found: Detections, held: Collection[str]) -> Detections:
+def _checkable(sample: Sample, found: Detections, parts: Collection[str]) -> Detections:
     """The detections that can be judged. Without labels, only a defect on a good piece is surely wrong."""
     if sample.labelled:
         return found
-    wrong = np.array([sample.truth == "good" and name not in held for name in found.classes], bool)
+    wrong = np.array([sample.truth == "good" and name not in parts for name in found.classes], bool)
     return found[wrong[found.labels]]
 
 

@@ -63,14 +63,14 @@ def score(
     dataset: Dataset,
     found: Sequence[Detections],
     thresholds: Mapping[str, float] | None = None,
-    held: Collection[str] = (),
+    parts: Collection[str] = (),
 ) -> Scores:
     """Score one Detections for each sample. Classes are matched by name.
 
     AP uses every detection. Precision and recall use those that reach their class's threshold.
-    `held` is as for `pair_up`.
+    `parts` is as for `pair_up`.
     """
-    pairing, thresholds = pair_up(dataset, found, held), thresholds or {}
+    pairing, thresholds = pair_up(dataset, found, parts), thresholds or {}
     coco_aps = coco.average_precisions(pairing)
     outcomes = voc.match(pairing)
     counts = voc.object_counts(pairing).tolist()

@@ -49,7 +49,7 @@ class Finaliser:
         calibration: Callable[[], list[np.ndarray]] | None,
         fits: Fits | None = None,
     ) -> None:
-        self.card, self.val, self.calibration, self.held = card, val, calibration, card.with_role("part")
+        self.card, self.val, self.calibration, self.parts = card, val, calibration, card.with_role("part")
         self.fits, self.seconds_per_pixel = fits, 0.0
 
     def dry_run(self, network: Network, validation_seconds: float) -> float:
@@ -79,10 +79,10 @@ class Finaliser:
         seen, found = validation.validate(
             detector, self.val, seconds, self.most_pixels(seconds), LEAST_OBJECTS, self.fits
         )
-        if moved := follow_labels(network, seen, found, self.card.preprocessing, self.held):
+        if moved := follow_labels(network, seen, found, self.card.preprocessing, self.parts):
             graph, detector = self._verified_export(network)
             graphs, found = {GRAPH: graph}, moved
-        ap = score(seen, found, held=self.held).ap or 0
+        ap = score(seen, found, parts=self.parts).ap or 0
         if ap >= LEAST_AP_FOR_INT8 and (quantised := self._quantised(graph, remarks)):
             small, quick = quantised
             reached = {sample.path for sample in seen.samples}
@@ -90,7 +90,7 @@ class Finaliser:
             _, found_quickly = validation.validate(
                 quick, same, most_pixels=self.most_pixels(seconds), fits=self.fits
             )
-            quick_ap = score(seen, found_quickly, held=self.held).ap or 0
+            quick_ap = score(seen, found_quickly, parts=self.parts).ap or 0
             if holds := quick_ap >= ap - MOST_INT8_LOSS:
                 detector, found, graphs[INT8_GRAPH] = quick, found_quickly, small
             choice = "The model runs in INT8" if holds else "The model stays in float, which is slower"
@@ -101,7 +101,7 @@ class Finaliser:
             remarks.append(
                 f"There was time for only {share:.0%} of each image. Whole ones may have more false alarms."
             )
-        chosen = choose_thresholds(seen, found, self.held, self.card.with_role("unknown"))
+        chosen = choose_thresholds(seen, found, self.card.with_role("part", "unknown"))
         card = detector.card.model_copy(
             update={"thresholds": {name: chosen[name] for name in self.card.classes}}
         )

@@ -26,7 +26,7 @@ def follow_labels(
     dataset: Dataset,
     found: Sequence[Detections],
     preprocessing: Preprocessing,
-    held: Sequence[str],
+    parts: Sequence[str],
 ) -> list[Detections] | None:
     """Add the labels' offset to the network's, and give what it then finds. None if it is left as it is."""
     if network.box_offset is None or not (offset := label_offset(dataset, found, preprocessing)).any():
@@ -36,7 +36,7 @@ def follow_labels(
         for each, own in zip(dataset.samples, found, strict=True)
     ]
     # What suits the large objects of one class may spoil the small ones of another.
-    before, after = (score(dataset, each, held=held).ap or 0 for each in (found, moved))
+    before, after = (score(dataset, each, parts=parts).ap or 0 for each in (found, moved))
     if after <= before:
         return None
     network.box_offset.add_(network.box_offset.new_tensor(offset))
