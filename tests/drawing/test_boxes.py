@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partsight.detections import Detections
-from partsight.drawing.boxes import RED, class_colour, draw_detections, draw_text
+from partsight.drawing.boxes import RED, class_colour, draw_detections, draw_text, figure
 from tests.drawing.block_fonts import only_fonts_in
 
 GREY = 90
@@ -131,3 +131,14 @@ def test_text_over_the_edge_is_cut_off(corner):
     draw_text(picture, "caption", corner)
     draw_text(roomy, "caption", (corner[0] + 100, corner[1] + 100))
     assert np.array_equal(picture, roomy[100:400, 100:500])
+
+
+@pytest.mark.parametrize(("strength", "text"), [(0.996, "0.99"), (1, "1.00"), (33.44, "33.4"), (1e6, "99+")])
+def test_a_strength_is_short_and_never_rounded_up_to_the_limit(strength, text):
+    assert figure(strength) == text
+
+
+def test_a_box_is_labelled_with_its_strength():
+    rgb, boxes = np.zeros((200, 300, 3), np.uint8), np.array([[60.0, 60, 120, 120]])
+    found, plain = (Detections(boxes, np.array([score]), np.array([0]), ("a",)) for score in (0.2, 0.25))
+    assert np.array_equal(draw_detections(rgb, found.against({"a": 0.5})), draw_detections(rgb, plain))

@@ -62,7 +62,7 @@ def test_a_part_that_one_good_piece_hides_is_not_unlearnt_and_the_report_is_new(
     detector = partsight.train(good=tmp_path / "more", start_from=learnt, out=tmp_path / "model")
     assert detector.detect(board(0)).names == ["block"]
     report = (tmp_path / "model" / "report.html").read_text("utf-8")
-    assert "Inspected 3 good pieces" in report
+    assert "inspected 3 given good pieces" in report
     assert "glare.png" in report
 
 

@@ -94,7 +94,7 @@ def draw_detections(
 def figure(strength: float) -> str:
     """Short, and never rounded up to the limit."""
     if strength >= 10:
-        return f"{strength:.0f}" if strength < 99.5 else "99+"
+        return f"{strength:.1f}" if strength < 99 else "99+"
     return f"{min(strength, 0.99) if strength < 1 else strength:.2f}"
 
 

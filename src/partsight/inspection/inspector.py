@@ -97,7 +97,7 @@ class Inspector:
         """What is checked, and what is not, for the start of a run."""
         yield f"Each piece goes through: {', '.join(self.tools)}."
         if forbidden := [name for name in self.unruled_classes if name in self.rule_set.forbidden]:
-            yield f"No rule names {listed(forbidden)}, so any of those fails a piece. Give a part a rule."
+            yield f"No rule names {listed(forbidden)}, so any of those fails a piece, unless you add one."
         if allowed := [name for name in self.unruled_classes if name not in forbidden]:
             yield f"No rule counts {listed(allowed)}, so a piece passes with any number of those."
 

@@ -44,5 +44,5 @@ def in_words(judged: Sequence[ScoredPiece]) -> Iterator[str]:
         wrong = [piece for piece in own if (piece.score < 1) == (truth == "faulty")]
         if own:
             names = f": {listed([piece.sample.name for piece in wrong], most=10)}" if wrong else ""
-            pieces = counted(len(own), f"{truth} piece")
-            yield f"Inspected {pieces} without rules, and {len(wrong)} {wrongly}{names}."
+            pieces = counted(len(own), f"given {truth} piece")
+            yield f"A last check inspected {pieces} without rules, and {len(wrong)} {wrongly}{names}."

@@ -105,6 +105,7 @@ def test_faulty_pieces_move_the_limit_and_one_file_of_weights_is_enough(tmp_path
     assert after.card.anomalies.backbones == ("cnn",)
     peaks = np.array([[each.anomaly_map(path).peak for path in bad.iterdir()] for each in (before, after)])
     assert (peaks[0] < 1).sum() > (peaks[1] < 1).sum()
+    assert f"inspected 4 given faulty pieces without rules, and {(peaks[1] < 1).sum()} passed" in heard.text
 
 
 @pytest.mark.parametrize(

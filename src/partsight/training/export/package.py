@@ -28,6 +28,7 @@ MOST_GOOD, MOST_FAULTY = 24, 200
 EXIT_SECONDS = 3.0  # to write the report and the folder, and for Python to start and stop
 SECONDS_PER_PIXEL = 4e-8  # of a photograph that the guard judges
 HELD_OUT = "Each good piece was scored against the others, without its repeats. These pieces set the limit."
+LEARNT = "The model has learnt these good pieces, so only qualify on new ones shows how many it rejects."
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Packager:
             pieces = {piece.sample.path: piece for piece in (*judged, *fitted.held_out)}.values()
             name = "a taught model" if fitted.earlier else "a model of good pieces"
             subject = Subject(
-                name, card, data=self._data(), notes=[*notes, *[HELD_OUT] * bool(fitted.held_out)]
+                name, card, data=self._data(), notes=[HELD_OUT if fitted.held_out else LEARNT, *notes]
             )
             expected = card.anomalies.expected_rejects if card.anomalies and fitted.held_out else None
             parts[REPORT] = anomaly_page(subject, list(pieces), model, expected)
