@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -29,6 +29,8 @@ class Sample:
     split: str | None = None  # "train", "val" or "test", where the data set says
     truth: Truth | None = None  # where it is stated; otherwise only rules can judge the boxes
     labelled: bool = True  # false without a label file: its objects are then unknown, rather than absent
+    # (M, 4) float64 corners that cover a faulty piece's fault, and are no objects. A point has no area.
+    marks: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
 
     @property
     def ignored(self) -> np.ndarray:

@@ -56,4 +56,6 @@ def _as_one(first: Sample, second: Sample) -> Sample:
     if first.labelled and second.labelled and not same:
         raise DatasetError(f"{first.path} is in two of the sets, with different labels. Keep it in one.")
     fuller = first if first.labelled else second
-    return replace(fuller, split=latest([first.split, second.split]), truth=first.truth or second.truth)
+    marks = np.unique(np.concatenate([first.marks, second.marks]), axis=0)
+    split = latest([first.split, second.split])
+    return replace(fuller, split=split, truth=first.truth or second.truth, marks=marks)

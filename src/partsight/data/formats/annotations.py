@@ -52,6 +52,9 @@ class Record:
     truth: Truth | None = None
     labelled: bool = True  # false for an image that no file speaks of
     shapes: list[tuple[str, Shape]] = field(default_factory=list)  # place and shape
+    # Place and x, y pairs, unchecked: only marks use them, and a bad one must not stop other readings.
+    points: list[tuple[str, object]] = field(default_factory=list)
+    marks: list["Record"] = field(default_factory=list)  # that say where a faulty piece's fault is
     notes: list[tuple[str, str]] = field(default_factory=list)  # place and kind
     faults: list[tuple[str, str]] = field(default_factory=list)  # place and message
     image_fault: str = ""  # why its image cannot be read

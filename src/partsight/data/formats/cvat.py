@@ -80,6 +80,8 @@ def _add(record: Record, element: Element, owner: Element) -> None:
             return
         if element.tag == "points":
             record.notes.append((place, POINTS_DROPPED))
+            pairs = element.get("points", "").split(";")
+            record.points.append((place, [pair.split(",", 1) for pair in pairs if pair.strip()]))
             return
         degrees = number(element.get("rotation", 0), "rotation")
         ellipse = element.tag == "ellipse"

@@ -49,6 +49,7 @@ def read(path: Path, document: dict[str, Any]) -> Labels:
             kind = str(entry.get("shape_type") or "polygon").strip().lower()
             if kind in ("point", "points"):
                 record.notes.append((place, POINTS_DROPPED))
+                record.points.append((place, entry.get("points")))
                 continue
             record.add(place, _shape(entry, kind))
     record.join_groups()

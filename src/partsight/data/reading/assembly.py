@@ -8,7 +8,7 @@ from partsight.data.dataset import Dataset, Note
 from partsight.data.formats.annotations import Record
 from partsight.data.reading.image_matching import unique_names
 from partsight.data.reading.layout import Layout
-from partsight.data.reading.repair import decide_spaces, of_one_depth, repair_record
+from partsight.data.reading.repair import decide_spaces, of_one_depth, repair_marks, repair_record
 from partsight.data.reading.subsample import Allowance, open_images
 from partsight.errors import DatasetError
 
@@ -28,13 +28,15 @@ def assemble(
     opened = open_images(records, {path for path in records if records[path].split == "test"}, allowance)
     records = {path: record for path, record in records.items() if path not in opened.left_out}
     photographs = of_one_depth(opened.photographs, records)
-    spaces = decide_spaces(photographs)
+    spaces = decide_spaces({each: photographs[own] for own in photographs for each in (own, *own.marks)})
     numbers = {name: label for label, name in enumerate(empty.classes)}
     samples, notes, bit_depth, outlines = [], list(empty.notes), 8, 0
     notes += [Note(TOO_MANY, layout.shown(path)) for path in sorted(opened.left_out)]
     for record, photograph in photographs.items():
         sample = repair_record(record, photograph, spaces[record], numbers)
-        if record.faults:
+        if record.marks:
+            sample = replace(sample, marks=repair_marks(record, photograph, spaces))
+        if any(each.faults for each in (record, *record.marks)):
             continue
         notes += [Note(kind, _place(layout, record, place)) for place, kind in record.notes]
         if not len(sample.boxes) and record.marked:
@@ -45,9 +47,10 @@ def assemble(
         outlines += sum(shape.enclosing or shape.outlined for _, shape in record.shapes)
         bit_depth = max(bit_depth, photograph.facts.bit_depth)
 
+    marks = [each for record in records.values() for each in record.marks]
     bad = [
         faults
-        for record in dict.fromkeys([*records.values(), *imageless])
+        for record in dict.fromkeys([*records.values(), *marks, *imageless])
         if (faults := _faults(layout, record))
     ]
     if bad and not (skip_bad and samples):

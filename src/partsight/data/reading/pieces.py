@@ -1,4 +1,4 @@
-"""Reading folders of pieces that are known to be good or faulty, and have no label files."""
+"""Reading folders of pieces that are known to be good or faulty, and have no labelled objects."""
 
 import os
 import re
@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from partsight._utils.folders import common_folder
-from partsight.data.dataset import Dataset, Truth
+from partsight.data.dataset import Dataset, Note, Truth
 from partsight.data.formats.annotations import Record
 from partsight.data.reading.assembly import assemble
 from partsight.data.reading.declared_splits import stated_splits
 from partsight.data.reading.discovery import every_record
 from partsight.data.reading.image_matching import ImageIndex
 from partsight.data.reading.layout import IMAGE_FOLDERS, Layout, absolute, lay_out
+from partsight.data.reading.marks import find_marks, with_stray_masks
 from partsight.data.reading.mask_sets import read_masks
 from partsight.data.reading.subsample import Allowance
 from partsight.data.split_names import split_named
@@ -38,12 +39,14 @@ def read_pieces(
     """Each image with its `truth`. Where one folder lies inside another, the inner one speaks for it.
 
     Of the splits only "test" is kept, since one kind of piece alone would make no validation set.
-    `seconds` and `limit` are as for `read_dataset`.
+    `seconds` and `limit` are as for `read_dataset`. Only `to_train` are the `marks` of faulty pieces read.
     """
     truths = _truths(good, bad)
-    layouts = [_lay_out(folder, truth) for folder, truth in truths.items()]
+    layouts = [_lay_out(folder, truth, to_train) for folder, truth in truths.items()]
     records: dict[Path, Record] = {}
     seen: set[Path] = set()
+    imageless: list[Record] = []
+    notes: list[Note] = []
     for layout in sorted(layouts, key=lambda layout: -len(layout.root.resolve().parts)):
         own = {
             image: real
@@ -52,9 +55,17 @@ def read_pieces(
         }
         seen.update(own.values())
         records |= _records(layout, list(own), truths[layout.root], to_train)
+        if to_train and truths[layout.root] == "faulty":
+            marks, damaged, unused = find_marks(layout)
+            imageless += damaged
+            notes += unused
+            for image in marks.keys() & records.keys():
+                records[image].marks += marks[image] if records[image].truth == "faulty" else []
     whole = layouts[0] if len(layouts) == 1 else replace(layouts[0], root=common_folder(list(records)))
     empty = Dataset(tuple(classes), (), " and ".join(dict.fromkeys(truths.values())) + " pieces")
-    return assemble(whole, empty, records, [], skip_bad, Allowance(seconds, limit))
+    return assemble(
+        whole, replace(empty, notes=tuple(notes)), records, imageless, skip_bad, Allowance(seconds, limit)
+    )
 
 
 def _truths(good: Folders, bad: Folders) -> dict[Path, Truth]:
@@ -75,8 +86,10 @@ def _real(image: Path) -> Path:
     return image.parent.resolve() / image.name
 
 
-def _lay_out(folder: Path, truth: Truth) -> Layout:
+def _lay_out(folder: Path, truth: Truth, to_train: bool) -> Layout:
     layout = lay_out(folder, images=folder) if folder.is_dir() else None
+    if layout and to_train and truth == "faulty":
+        layout = with_stray_masks(layout)
     if layout is None or not (layout.images or layout.unread_images):
         raise DatasetError(f"{folder} is not a folder with images in it. Give a folder of {truth} pieces.")
     return layout

@@ -89,10 +89,7 @@ def repair_record(
         record.notes += [(record.shapes[row][0], kind) for row in np.flatnonzero(which)]
 
     note((sides(stated) < 0).any(axis=1), "boxes with swapped corners put right")
-    drawn = np.sort(stated.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-    placed = _on_upright_pixels(drawn, record, photograph, space)
-    if space is not LabelSpace.UNKNOWN:
-        _refuse_strays(placed, record, photograph)
+    placed = _placed(record, photograph, space)
     boxes = clip(placed, *photograph.size)
     kept = (sides(boxes) >= ROUNDING).all(axis=1)
     note(kept & (np.abs(boxes - placed) > ROUNDING).any(axis=1), "boxes clipped to the image")
@@ -115,6 +112,20 @@ def repair_record(
         truth=record.truth,
         labelled=record.labelled,
     )
+
+
+def repair_marks(record: Record, photograph: Photograph, spaces: Mapping[Record, LabelSpace]) -> np.ndarray:
+    """The boxes and points of all that marks a piece. They are of no use if any has faults afterwards."""
+    placed = [_placed(each, photograph, spaces[each]) for each in record.marks]
+    return clip(np.concatenate([np.zeros((0, 4)), *placed]), *photograph.size)
+
+
+def _placed(record: Record, photograph: Photograph, space: LabelSpace) -> np.ndarray:
+    stated = np.array([shape.box for _, shape in record.shapes], float).reshape(-1, 2, 2)
+    placed = _on_upright_pixels(np.sort(stated, axis=1).reshape(-1, 4), record, photograph, space)
+    if space is not LabelSpace.UNKNOWN:
+        _refuse_strays(placed, record, photograph)
+    return placed
 
 
 def _on_upright_pixels(
