@@ -69,7 +69,7 @@ def check_dataset(dataset: Dataset, *, group: str | None = None) -> Findings:
     """`group` is a regular expression that finds the part or lot number in an image's name."""
     dataset = dataset.with_samples(sample.with_objects(~sample.ignored) for sample in dataset.samples)
     samples = dataset.samples
-    groups = find_groups(dataset, pattern=group)
+    groups = find_groups(dataset, pattern=group, turned=True)
     classes = _class_facts(dataset, groups)
     frames = [
         [frame, other]

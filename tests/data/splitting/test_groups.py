@@ -4,7 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
+from partsight.data.splitting import split_for_training
+from partsight.data.splitting.descriptors import describe
 from partsight.data.splitting.groups import find_groups
+from partsight.data.splitting.turned_copies import turned_copies
 from partsight.errors import DatasetError
 from tests.data.photographs import HEIGHT, WIDTH, PhotoSet, exposed, random_box, scene, with_spots
 
@@ -203,3 +206,47 @@ def test_stills_that_go_round_a_few_like_views_are_no_video(photos):
         view = 0.9 * scene(0) + 0.1 * scene(1 + number % 5) + 25 * (number // 30) - 25
         photos.add(f"{number}.jpg", exposed(view + 0.1 * scene(100 + number), rng))
     assert find_groups(photos.dataset()).videos == []
+
+
+def test_altered_copies_go_together_by_name(photos):
+    altered = ["a - Copy (2).png", "a.png", "a_aug3.png", "a_rot90_flip.png"]
+    for seed, name in enumerate([*altered, "a_rotor.png", "a_2.png", "b_aug3.png", "other/a_aug1.png"]):
+        photos.add_photograph(name, seed)
+    for seed in range(3):
+        photos.add_photograph(f"numbered/image_aug{seed}.png", 20 + seed)
+    assert copies_in(photos) == [altered]
+
+
+def slightly_turned(picture, rng):
+    turn = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), rng.uniform(-2, 2), 1)
+    turn[:, 2] += rng.uniform(-2, 2, 2)
+    return cv2.warpAffine(picture, turn, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)
+
+
+def test_turned_copies_of_pieces_in_a_fixture_go_together_under_any_name(photos):
+    rng = np.random.default_rng(0)
+    originals = [exposed(0.5 * scene(0) + 60, rng) for _ in range(5)]
+    for number in range(40):
+        photos.add(f"{number:04d}.png", slightly_turned(originals[number % 5], rng))
+    groups = list(split_for_training(photos.dataset()).groups.items())
+    assert len({group for _, group in groups}) == 5
+    assert len({(int(path.stem) % 5, group) for path, group in groups}) == 5
+
+
+@pytest.mark.parametrize(("designs", "pattern"), [(5, 0), (1, 20)], ids=["designs", "finely patterned"])
+def test_pieces_that_lie_slightly_turned_are_no_copies(photos, designs, pattern):
+    rng = np.random.default_rng(0)
+    weave = rng.uniform(-pattern, pattern, (HEIGHT, WIDTH, 1))
+    for number in range(30):
+        piece = slightly_turned(0.5 * scene(number % designs) + 60 + weave, rng)
+        photos.add(f"{number}.png", exposed(piece, rng))
+    assert find_groups(photos.dataset(), turned=True).copies() == find_groups(photos.dataset()).copies()
+
+
+def test_two_turned_pieces_of_one_weave_are_no_copies(photos):
+    rng = np.random.default_rng(0)
+    weave = 20 * np.sin(1.2 * np.arange(WIDTH))[:, None] * np.sin(1.2 * np.arange(HEIGHT))[:, None, None]
+    for number in range(8):
+        piece = slightly_turned(0.5 * scene(number // 2) + 60 + weave, rng)
+        photos.add(f"{number}.png", exposed(piece, rng))
+    assert turned_copies([describe(sample, 8) for sample in photos.samples]) == []

@@ -43,7 +43,7 @@ def split_for_training(
     _refuse_if_only_test(dataset, "train")
     if val is not None:
         _refuse_if_only_test(val, "validate")
-    groups = find_groups(dataset, *([] if val is None else [val]), pattern=group)
+    groups = find_groups(dataset, *([] if val is None else [val]), pattern=group, turned=True)
     own, given = range(len(dataset)), range(len(dataset), len(groups.samples))
     pool = _in_splits(groups, own, "train", None)
     held = _in_splits(groups, own, "val")

@@ -39,7 +39,7 @@ def find_duplicates(descriptors: Sequence[Descriptor], known: DisjointSet) -> li
     return exact + [(distinct[first], distinct[second]) for first, second in near]
 
 
-def _crowd_size(count: int) -> int:
+def crowd_size(count: int) -> int:
     """The most look-alikes among `count` images that may be copies. More are pieces in a fixture."""
     return min(MOST_COPIES, max(8, count // 4))
 
@@ -62,7 +62,7 @@ def _near_duplicates(descriptors: Sequence[Descriptor], known: Sequence[int]) ->
     # Pieces that each resemble the next can chain into a crowd. A copy among them gives nothing away,
     # since it is no more like its original than the others are.
     faultless = [not len(descriptor.boxes) for descriptor in descriptors]
-    crowd = {kind: _crowd_size(count) for kind, count in Counter(faultless).items()}
+    crowd = {kind: crowd_size(count) for kind, count in Counter(faultless).items()}
     pairs: list[tuple[int, int]] = []
     for images in joined.subsets():
         few = [index for index in images if 1 < len(images) <= crowd[faultless[index]]]
@@ -89,7 +89,7 @@ def _standing_out(points: np.ndarray, within: float) -> list[np.ndarray]:
     if not len(points):
         return []
     tree, reach = tree_of(points), within / _STANDING_OUT
-    distances, rows = tree.query(tree.data, _crowd_size(len(points)) + 1, 0.5, distance_upper_bound=reach)
+    distances, rows = tree.query(tree.data, crowd_size(len(points)) + 1, 0.5, distance_upper_bound=reach)
     near = distances < _STANDING_OUT * distances[:, -1:].clip(max=reach)
     return [row[keep & (row != index)] for index, (row, keep) in enumerate(zip(rows, near, strict=True))]
 

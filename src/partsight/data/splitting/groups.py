@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,14 +17,16 @@ from partsight.data.dataset import Dataset, Sample
 from partsight.data.side_by_side import side_by_side
 from partsight.data.split_names import split_named
 from partsight.data.splitting.descriptors import Descriptor, describe
-from partsight.data.splitting.duplicates import MOST_COPIES, find_duplicates
+from partsight.data.splitting.duplicates import MOST_COPIES, crowd_size, find_duplicates
 from partsight.data.splitting.fingerprints import Fingerprint, fingerprint, twins
+from partsight.data.splitting.turned_copies import turned_copies
 from partsight.data.splitting.video_sequences import find_videos
 from partsight.errors import DatasetError
 
 Key = TypeVar("Key", bound=Hashable)
 
 NEIGHBOURS = 2  # frames on each side of a video frame that count as the same view
+_ALTERED = re.compile(r"(?i)([-_ (]+(aug(mented)?|copy|[hv]?flip(ped)?|mirrored|rot(ated)?)[-_ (]*\d*\)?)+$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +61,18 @@ class Groups:
         return dict(around)
 
 
-def find_groups(*datasets: Dataset, pattern: str | None = None) -> Groups:
-    """Relate the images of the data sets, taken one after another. `pattern` finds lots in their names."""
+def find_groups(*datasets: Dataset, pattern: str | None = None, turned: bool = False) -> Groups:
+    """Relate the images of the data sets, taken one after another. `pattern` finds lots in their names.
+
+    `turned` also seeks slightly turned copies, for which some images are decoded again.
+    """
     samples = tuple(sample for dataset in datasets for sample in dataset.samples)
     bit_depths = [dataset.bit_depth for dataset in datasets for _ in dataset.samples]
     lots = _lots(samples, pattern)
     descriptors = side_by_side(describe, samples, bit_depths)
     copies = joined(range(len(samples)), [*_roboflow_variants(descriptors), *twins(descriptors)])
-    for pair in find_duplicates(descriptors, known=copies):
-        copies.merge(*pair)
+    altered = [*_named_copies(samples), *(turned_copies(descriptors) if turned else ())]
+    _join_copies(copies, altered, descriptors)
     photograph = np.zeros(len(samples), np.int64)
     for images in copies.subsets():
         photograph[list(images)] = min(images)
@@ -123,6 +128,36 @@ def _lots(samples: Sequence[Sample], pattern: str | None) -> list[Hashable | Non
             "Write one that finds the part or lot number, as 'lot(\\d+)' does in lot12_003.jpg."
         )
     return lots
+
+
+def _join_copies(
+    copies: DisjointSet, altered: list[tuple[int, int]], descriptors: Sequence[Descriptor]
+) -> None:
+    duplicates = find_duplicates(descriptors, known=copies)
+    for pair in altered:
+        copies.merge(*pair)
+    in_family = {index for pair in altered for index in pair}
+    for first, second in duplicates:
+        # In a fixture two pieces that were turned alike look alike, which would chain all families into one.
+        size = copies.subset_size(first) + copies.subset_size(second)
+        chains = {first, second} <= in_family and size > crowd_size(len(descriptors))
+        if not chains or descriptors[first].digest == descriptors[second].digest:
+            copies.merge(first, second)
+
+
+def _named_copies(samples: Sequence[Sample]) -> Iterator[tuple[int, int]]:
+    """As a_aug3.png, a_rot90_flip.png and "a - Copy (2).png" are of a.png."""
+    for images in indices_by((_collection(each.path), each.truth) for each in samples).values():
+        stems = [samples[index].path.stem for index in images]
+        originals = indices_by(_ALTERED.sub("", stem) for stem in stems)
+        for original, rows in originals.items():
+            # Where all or very many share the name, as in image_aug17.png, the number tells pieces apart.
+            if (
+                len(originals) > 1
+                and len(rows) <= MOST_COPIES + 1
+                and any(stems[r] != original for r in rows)
+            ):
+                yield from pairwise(images[row] for row in rows)
 
 
 def upload_of(path: Path) -> str:
