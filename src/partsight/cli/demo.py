@@ -42,9 +42,14 @@ def demo(
     err.print("Drawing synthetic metal plates. They are computer-made, not photographs.")
     with atomic_write(out) as draft, TrainingDisplay() as display:
         draw_workpiece_set(draft / "data", seed=seed)
+        for kind, count in ("good", GOOD), ("rusty", RUSTY):
+            for number in range(count):
+                plate = draw_piece((seed, number, count), without=["bolt"], rusty=kind == "rusty")
+                save_image(draft / kind / f"{kind}_{number}.jpg", plate.rgb)
         detector = partsight.train(
             draft / "data",
             draft / "model",
+            good=draft / "good",
             minutes=minutes,
             seed=seed,
             part=[name for name in CLASSES if name != "bolt"],
@@ -58,21 +63,13 @@ def demo(
         for sample in [sample for sample in test.samples if len(sample.labels)][:PICTURES]:
             rgb = detector.read(sample.path)
             save_image(draft / "pictures" / sample.name, draw_detections(rgb, detector.detect(rgb)))
-
-        err.print("Now a second model, from good plates alone and with no labels.")
-        for kind, count in ("good", GOOD), ("rusty", RUSTY):
-            for number in range(count):
-                plate = draw_piece((seed, number, count), rusty=kind == "rusty")
-                save_image(draft / kind / f"{kind}_{number}.jpg", plate.rgb)
-        unlabelled = draft / "good-model"
-        partsight.train(good=draft / "good", out=unlabelled, backbone_weights=backbone_weights)
-        caught = partsight.inspect(unlabelled, draft / "rusty", draw=draft / "pictures").counts()["fail"]
+        caught = partsight.inspect(draft / "model", draft / "rusty", draw=draft / "pictures").counts()["fail"]
 
     console.print(f"\nOn {len(test)} synthetic plates that training never saw:")
     print_scores(scores, console)
     console.print(
         f"Speed: {scores.fps:.1f} frames per second. Synthetic plates are easier than real ones.\n\n"
-        f"Rust was never labelled or shown. The second model fails {caught} of {RUSTY} rusty plates.\n\n"
+        f"Rust was never labelled or shown. The model fails {caught} of {RUSTY} rusty plates.\n\n"
         f"Look at the pictures in {out / 'pictures'}, and at {out / 'model' / 'report.html'}.\n"
         "Then run it as a live station, or train on your own photographs:\n"
         f"  partsight simulate {quoted(out)}\n"

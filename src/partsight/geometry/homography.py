@@ -99,3 +99,12 @@ def halved(image: np.ndarray, times: int) -> np.ndarray:
 def halvings_for(step: float) -> int:
     """How often to halve an image before sampling it every `step` pixels, so that nothing is skipped."""
     return max(0, int(np.floor(np.log2(step) + 0.4)))
+
+
+def shrink(frame: np.ndarray, size: Size) -> np.ndarray:
+    """Averaging by a whole factor is several times quicker than by any other, and skips no pixel either."""
+    if frame.shape[1::-1] == size:
+        return frame
+    factor = max(1, round(max(frame.shape[1] / size[0], frame.shape[0] / size[1])))
+    near = cv2.resize(frame, (factor * size[0], factor * size[1]))
+    return near if factor == 1 else cv2.resize(near, size, interpolation=cv2.INTER_AREA)

@@ -56,3 +56,14 @@ def piece_size(placement: Placement | None) -> list[Check]:
     return [
         Check("size of the piece", nearness.max() < 1, finding, float(nearness.max()), cause=Cause.PIECE_SIZE)
     ]
+
+
+def way_round(turn: tuple[float, float] | None) -> list[Check]:
+    """Finding the piece takes its turn out too."""
+    if turn is None:
+        return []
+    degrees, most = turn
+    finding = f"turned by {degrees:.0f} degrees, expected at most {most:.0f}"
+    return [
+        Check("way round of the piece", degrees < most, finding, degrees / most, cause=Cause.PIECE_TURNED)
+    ]

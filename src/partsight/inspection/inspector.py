@@ -16,7 +16,7 @@ from partsight.evaluation.tradeoff import at_limit
 from partsight.geometry.calibration import Calibration
 from partsight.geometry.references import ReferenceSource
 from partsight.images import ImageSource
-from partsight.inspection.checks import piece_size
+from partsight.inspection.checks import piece_size, way_round
 from partsight.inspection.objects import Objects
 from partsight.inspection.observation import Observation, Unknown
 from partsight.inspection.observer import Observer
@@ -56,7 +56,10 @@ class Inspector:
     @property
     def tools(self) -> list[str]:
         """Those that run on every piece."""
-        return ["frame check", *["locator"] * bool(self.detector.locator), *self.observer.tools]
+        finders = ["locator"] * bool(self.detector.locator) + ["piece finder"] * bool(
+            self.observer.piece_limits
+        )
+        return ["frame check", *finders, *self.observer.tools]
 
     @property
     def value_names(self) -> list[str]:
@@ -96,6 +99,8 @@ class Inspector:
     def in_words(self) -> Iterator[str]:
         """What is checked, and what is not, for the start of a run."""
         yield f"Each piece goes through: {', '.join(self.tools)}."
+        if len(self.observer.blanks.ignores) < len(self.detector.card.ignored):
+            yield "These rules do not ignore an area that training did, so it may fail good pieces."
         if forbidden := [name for name in self.unruled_classes if name in self.rule_set.forbidden]:
             yield f"No rule names {listed(forbidden)}, so any of those fails a piece, unless you add one."
         if allowed := [name for name in self.unruled_classes if name not in forbidden]:
@@ -168,7 +173,7 @@ class Inspector:
             every.named(ANOMALY) & bool(seen.out_of_distribution)
         )
         objects, checks = self.rule_set.apply(every[weighed], seen.cell)
-        checks += piece_size(seen.placement)
+        checks += piece_size(seen.placement) + way_round(seen.turn)
         checks = [as_far_as_seen(check, objects, seen, self.detector.card.familiar) for check in checks]
         design = design_of(seen.fit)
         broken = [check for check in checks if check.broken]

@@ -39,6 +39,7 @@ class Observation:
     ignored: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # boxes around areas cut out of it
     fit: Fit | None = None  # where the reference lies
     placement: Placement | None = None
+    turn: tuple[float, float] | None = None  # degrees from its usual way round, and the most allowed
     notes: tuple[str, ...] = ()
     alternatives: tuple["Observation", ...] = ()  # in other poses, of a symmetric piece or twin references
 

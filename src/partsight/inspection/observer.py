@@ -12,7 +12,7 @@ from partsight.inspection.false_parts import FalseParts
 from partsight.inspection.observation import Observation, Unknown
 from partsight.inspection.record import Cause
 from partsight.inspection.rule_set import RuleSet
-from partsight.inspection.visibility import placement_of
+from partsight.inspection.visibility import placement_of, unseen_piece
 from partsight.odds import odds, scaled
 from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
 from partsight.runtime.detector import Detector
@@ -22,7 +22,6 @@ from partsight.runtime.tools.quality import FrameCheck
 from partsight.runtime.tools.view import Findings, View
 
 LEAST_CELLS = 40  # along the frame, as far as the slack around an anomaly goes
-GROSS = 3  # heat of the memory. Training showed it labelled objects, so what is this unlike them is none.
 
 
 class Observer:
@@ -34,7 +33,12 @@ class Observer:
         self.tools = {
             name: tool for name, tool in detector.toolbox.tools.items() if rules.anomalies or name == DETECTOR
         }
-        self.false_parts = FalseParts(detector, rules)
+        self.false_parts, self.blanks = (
+            FalseParts(detector, rules),
+            rules.of_those_ignored(detector.card.ignored),
+        )
+        self.memory = detector.card.anomalies if MEMORY in self.tools else None
+        self.piece_limits = self.memory.piece if self.memory else None
 
     def __call__(self, rgb: np.ndarray, min_score: float) -> Observation:
         locator = self.detector.locator
@@ -43,7 +47,10 @@ class Observer:
             return Observation(
                 Detections.empty(self.detector.classes), size_of(rgb), Unknown(NO_MATCH, Cause.NO_MATCH)
             )
-        views = [self.detector.toolbox.view(rgb, fit, min_score) for fit in fits]
+        views = [
+            self.detector.toolbox.view(rgb, fit, min_score, self.blanks.ignored_for_anomalies(fit))
+            for fit in fits
+        ]
         findings = [{name: tool(views[0]) for name, tool in self.tools.items()}]
         for view in views[1:]:  # only a network that reads the reference sees another pose differently
             same = () if self.detector.card.is_paired else (DETECTOR,)
@@ -59,6 +66,8 @@ class Observer:
         maps = {name: each.anomalies.without(ignored) for name, each in findings.items() if each.anomalies}
         anomalies = AnomalyMap.hottest([*maps.values()]) if maps else None
         unusable, reasons = self._quality(view, anomalies)
+        memory = findings.get(MEMORY, Findings())
+        unusable = unusable or unseen_piece(memory, self.piece_limits)
         reasons += [each.out_of_distribution for each in findings.values() if each.out_of_distribution]
         observation = Observation(
             found,
@@ -67,6 +76,7 @@ class Observer:
             tuple(Unknown(reason, Cause.STRANGE_FRAME) for reason in reasons[:1]),
             fit=view.fit,
             placement=placement_of(view, moved=any(each.moved for each in findings.values())),
+            turn=None if view.fit else self._turn(memory),  # a reference says that the piece may turn
             notes=tuple(each.note for each in findings.values() if each.note),
         )
         if unusable or anomalies is None:  # what is unlike a good piece there is the frame's fault
@@ -81,10 +91,16 @@ class Observer:
             ignored=np.reshape(
                 [(each.min(axis=0), each.max(axis=0)) for each in ignored if len(each)], (-1, 4)
             ),
-            gross=maps[MEMORY].peaks_in(found.boxes) >= GROSS if MEMORY in maps else None,
+            gross=maps[MEMORY].peaks_in(found.boxes) >= self.memory.gross if self.memory else None,
             # A coarse map's slack must not let one allowed object excuse a card that hides several.
             cell=min(max(float(each.cell.max()) for each in maps.values()), max(view.size) / LEAST_CELLS),
         )
+
+    def _turn(self, memory: Findings) -> tuple[float, float] | None:
+        limits = self.piece_limits
+        if not (memory.piece and limits and limits.turn):
+            return None
+        return memory.piece.turn_from(limits.degrees), limits.turn
 
     def _quality(self, view: View, anomalies: AnomalyMap | None) -> tuple[Unknown | None, list[str]]:
         """Why the frame is unusable, or else why it is a sound picture of something else."""

@@ -1,8 +1,10 @@
 """The rules of a job, the checks that they imply, and how anomalies and objects bear on each other."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -11,8 +13,10 @@ from partsight.geometry.fit import Fit
 from partsight.inspection.checks import Check
 from partsight.inspection.objects import Objects, in_photograph
 from partsight.inspection.record import Cause
+from partsight.inspection.regions import Region
 from partsight.inspection.rules import CountRule, DistanceRule, Ignore, Rule, SizeRule
 from partsight.runtime.anomaly_map import ANOMALY
+from partsight.runtime.card import IgnoredArea
 
 BLUR_CELLS = 4  # by which an anomaly's box may be longer than the object that raised it
 
@@ -57,6 +61,35 @@ class RuleSet:
             for ignore in self.ignores
             if ignore.is_for(design_of(fit)) and ANOMALY in (ignore.label or [ANOMALY])
         ]
+
+    @classmethod
+    def ignoring(cls, areas: Iterable[IgnoredArea]) -> Self:
+        """No rules, but for these areas."""
+        tables = (
+            {"region": [*map(list, a.corners)], "reference": a.reference and [*a.reference]} for a in areas
+        )
+        return cls(ignores=tuple(Ignore.model_validate(table) for table in tables))
+
+    @property
+    def ignored_areas(self) -> tuple[IgnoredArea, ...]:
+        """Those in which no anomaly counts, as a model's card holds them."""
+        whole = (each for each in self.ignores if ANOMALY in (each.label or [ANOMALY]))
+        return tuple(
+            IgnoredArea(corners=each.region.corners, reference=tuple(each.reference or ()) or None)
+            for each in whole
+        )
+
+    def of_those_ignored(self, areas: Iterable[IgnoredArea]) -> Self:
+        """As `ignoring`, with only the areas that these rules ignore too."""
+        own = [(Region(each.corners), each.reference) for each in self.ignored_areas]
+        return self.ignoring(
+            area
+            for area in areas
+            if any(
+                names in (None, area.reference) and r.contains(np.array(area.corners)).all()
+                for r, names in own
+            )
+        )
 
     def required(self, objects: Objects) -> np.ndarray:
         """A mask of the labelled objects that some rule asks for: the piece's parts."""

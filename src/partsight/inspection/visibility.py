@@ -13,8 +13,9 @@ from partsight.inspection.observation import Observation, Placement, Unknown
 from partsight.inspection.record import Cause
 from partsight.inspection.regions import Region
 from partsight.runtime.anomaly_map import ANOMALY
-from partsight.runtime.card import Designs, FrameLimits
-from partsight.runtime.tools.view import View
+from partsight.runtime.card import Designs, FrameLimits, PieceLimits
+from partsight.runtime.tools import NO_PIECE
+from partsight.runtime.tools.view import Findings, View
 
 # The least share that a frame must show, unless good pieces showed less.
 OF_OUTLINE = 0.99  # of a piece whose outline is known
@@ -43,6 +44,16 @@ def placement_of(view: View, *, moved: bool) -> Placement | None:
     if stretch and not view.design:  # this reference is one more piece, which varies as they do
         stretch = stretch[0] / stretch[1], stretch[1] / stretch[0]
     return Placement(fit.share_in_view(), min(least, designs.limits.in_view), fit.stretches, stretch)
+
+
+def unseen_piece(found: Findings, limits: PieceLimits | None) -> Unknown | None:
+    """Why a piece that is sought on its belt cannot be judged."""
+    if found.is_empty:
+        return Unknown(NO_PIECE, Cause.NO_MATCH)
+    if found.piece and limits and found.piece.beyond > limits.beyond:
+        reason = f"The piece runs out of the frame, by {found.piece.beyond:.0%} of its length."
+        return Unknown(reason, Cause.OUT_OF_VIEW)
+    return None
 
 
 def as_far_as_seen(check: Check, objects: Objects, seen: Observation, limits: FrameLimits | None) -> Check:

@@ -1,18 +1,75 @@
 """The graphs that hold a frame against what a model remembers of good ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from partsight.errors import ModelError
+from partsight.geometry.homography import Size, shrink, size_of
+from partsight.geometry.piece_finder import Piece, PieceFinder
+from partsight.geometry.silhouette import SQUARE
 from partsight.runtime.card import MemorySettings
 from partsight.runtime.frame_check import histogram
-from partsight.runtime.model_folder import ANOMALY_GRAPH, BACKBONE_GRAPHS
+from partsight.runtime.model_folder import ANOMALY_GRAPH, BACKBONE_GRAPHS, PIECE_FINDER
 from partsight.runtime.session import open_graph
 
 BRIGHT_SHARE, BRIGHT, MOST_GAIN = 0.02, 240, 5
 MOST_LOCAL_SHARE, CALM = 0.4, 0.3
+MOST_HEAT = 10.0  # of a frame without the piece, and of a second piece
+
+
+class Look(NamedTuple):
+    picture: np.ndarray  # that the backbones read
+    piece: Piece | None = None  # where it was cut out, unless it is the whole frame
+
+    @property
+    def to_frame(self) -> np.ndarray:
+        """From the unit square over the picture to the one over the frame."""
+        return self.piece.to_frame if self.piece else np.eye(3)
+
+    def over_frame(self, cells: np.ndarray, frame: Size) -> np.ndarray:
+        return self.piece.map_to_frame(cells, frame) if self.piece else cells
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """From a frame to the picture that is judged, alike in training and at run time."""
+
+    size: Size
+    levelled: bool = False
+    finder: PieceFinder | None = None
+    degrees: float = 0  # the piece's usual turn
+
+    @classmethod
+    def of(cls, card: MemorySettings, read: Callable[[str], bytes]) -> "Viewer":
+        if card.piece is None:
+            return cls(card.size, card.levelled)
+        return cls(card.size, card.levelled, PieceFinder.from_bytes(read(PIECE_FINDER)), card.piece.degrees)
+
+    def __call__(self, frame: np.ndarray) -> Look | None:
+        """None if the piece is not there."""
+        piece = self.finder.find(frame, self.degrees) if self.finder else None
+        return None if self.finder and not piece else self.at(frame, piece)
+
+    def at(self, frame: np.ndarray, piece: Piece | None) -> Look:
+        picture = (
+            self.finder.cut_out(frame, piece, self.size)
+            if self.finder and piece
+            else shrink(frame, self.size)
+        )
+        return Look(level(picture) if self.levelled else picture, piece)
+
+
+class Reading(NamedTuple):
+    """For the heat and the distance, 1 is the limit."""
+
+    heat: np.ndarray  # of each cell of the frame
+    distance: float  # by which the frame as a whole is out of distribution
+    piece: Piece | None = None
+    is_empty: bool = False  # whether a piece was sought, and not found
 
 
 class AnomalyMemory:
@@ -21,24 +78,29 @@ class AnomalyMemory:
     def __init__(
         self, card: MemorySettings, read: Callable[[str], bytes], threads: int | None = None
     ) -> None:
-        self.size, self.levelled = card.size, card.levelled
+        self.card, self.viewer = card, Viewer.of(card, read)
         self.backbones = [open_graph(read(BACKBONE_GRAPHS[name]), threads) for name in card.backbones]
         self.graph = open_graph(read(ANOMALY_GRAPH), threads)
 
-    def features(self, frame: np.ndarray) -> list[np.ndarray]:
+    def features(self, picture: np.ndarray) -> list[np.ndarray]:
         """Each backbone's (rows, columns, channels)."""
-        picture = shrink(frame, self.size)
-        picture = level(picture) if self.levelled else picture
         return [backbone(picture)[0] for backbone in self.backbones]
 
-    def __call__(self, frame: np.ndarray) -> tuple[np.ndarray, float]:
-        """The heat of each cell, and how far the frame is out of distribution. For both, 1 is the limit."""
-        heat, distance = self.graph(*self.features(frame))
+    def __call__(self, frame: np.ndarray) -> Reading:
+        if (look := self.viewer(frame)) is None:
+            return Reading(np.full((8, 8), MOST_HEAT, np.float32), MOST_HEAT, is_empty=True)
+        heat, distance = self.graph(*self.features(look.picture))
         if not np.isfinite(heat.sum() + distance):  # or every piece would look flawless
             raise ModelError("The model gave a heat map that is not numbers. Train it again.")
         # In a fixture one defect changes the whole frame's statistics. The rest of the frame is calm then.
         local = 0 < np.mean(heat >= 1) <= MOST_LOCAL_SHARE and np.median(heat) < CALM
-        return heat, 0 if local else float(distance)
+        heat = look.over_frame(heat, size_of(frame))
+        if look.piece and self.card.piece and look.piece.strays.max() >= self.card.piece.stray:
+            strays = (look.piece.strays / self.card.piece.stray).clip(max=MOST_HEAT)
+            heat = np.maximum(
+                heat, cv2.resize(cv2.dilate(strays, SQUARE), size_of(heat), interpolation=cv2.INTER_NEAREST)
+            )
+        return Reading(heat, 0 if local else float(distance), look.piece)
 
 
 def level(picture: np.ndarray) -> np.ndarray:
@@ -48,10 +110,19 @@ def level(picture: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(picture, alpha=min(BRIGHT / max(int(bright), 1), MOST_GAIN))
 
 
-def shrink(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Averaging by a whole factor is several times quicker than by any other, and skips no pixel either."""
-    if frame.shape[1::-1] == size:
-        return frame
-    factor = max(1, round(max(frame.shape[1] / size[0], frame.shape[0] / size[1])))
-    near = cv2.resize(frame, (factor * size[0], factor * size[1]))
-    return near if factor == 1 else cv2.resize(near, size, interpolation=cv2.INTER_AREA)
+def blanked(rgb: np.ndarray, outlines: Iterable[np.ndarray]) -> np.ndarray:
+    """With each outline filled in the colour along it, so that nothing in it reaches the cells around."""
+    for outline in outlines:
+        if len(outline):
+            along = np.linspace(outline, np.roll(outline, 1, axis=0), 32).reshape(-1, 2)
+            outside = outline.mean(axis=0) + 1.03 * (along - outline.mean(axis=0))
+            x, y = outside.clip(0, np.subtract(size_of(rgb), 1)).astype(int).T
+            own = np.array(
+                [
+                    cv2.pointPolygonTest(outline.astype(np.float32), xy, False) < 0
+                    for xy in np.c_[x, y].tolist()
+                ]
+            )
+            colour = np.median(rgb[y, x][own] if own.any() else rgb[y, x], axis=0).tolist()
+            rgb = cv2.fillPoly(rgb.copy(), [outline.round().astype(np.int32)], colour)
+    return rgb

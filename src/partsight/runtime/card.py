@@ -55,15 +55,42 @@ class FrameLimits(Strict):
         return self.widths[0] <= width <= self.widths[1] and self.heights[0] <= height <= self.heights[1]
 
 
+class PieceLimits(Strict):
+    """How a piece that is found on its belt may lie."""
+
+    degrees: float = 0  # its usual turn
+    turn: float | None = Field(default=None, gt=0)  # either way from that, if good pieces lie one way round
+    beyond: float = Field(ge=0)  # out of the frame, as a share of its length
+    stray: float = Field(gt=0)  # the largest thing beside it, as a share of its area
+
+
+class IgnoredArea(Strict):
+    corners: tuple[tuple[float, float], ...]  # in pixels of the reference, or else of the photograph
+    reference: tuple[str, ...] | None = None  # the designs that it is for; without it, all
+
+
 class MemorySettings(Strict):
     """How the anomaly memory reads a frame, and what training expects of it."""
 
     size: tuple[PositiveInt, PositiveInt]  # the width and height at which the backbones read a frame
     backbones: tuple[Literal["cnn", "vit"], ...] = Field(min_length=1)  # in the order of the graph's inputs
     levelled: bool = False  # whether its exposure is then levelled
+    from_photograph: bool = False  # whether it reads that, and not the frame at the model's scale
+    piece: PieceLimits | None = None  # if it cuts the piece out, and does not read the whole frame
+    gross: float = Field(default=3, gt=0)  # the heat that no labelled object raises
     comparisons: tuple[str, ...] = ()  # that make the heat map
     pieces: int = 0  # that set the limit
     expected_rejects: float = Field(default=0, ge=0, le=100)  # percent of new good pieces
+    rejects_by_faults: float = Field(default=0, ge=0, le=100)  # of those, by the head for faulty pieces
+
+    def with_faults(self, rejects: float) -> Self:
+        """With a head for faulty pieces, which adds this percentage."""
+        fields = {
+            "comparisons": tuple(dict.fromkeys([*self.comparisons, "faults"])),
+            "expected_rejects": round(min(self.expected_rejects - self.rejects_by_faults + rejects, 100), 1),
+            "rejects_by_faults": round(rejects, 1),
+        }
+        return self.model_copy(update=fields)
 
 
 class Designs(Strict):
@@ -92,6 +119,7 @@ class ModelCard(Strict):
     familiar: FrameLimits | None = None
     anomalies: MemorySettings | None = None  # from version 3
     references: Designs | None = None  # likewise
+    ignored: tuple[IgnoredArea, ...] = ()  # in training
     validation: dict[str, Any] = {}
     training: dict[str, Any] = {}
     sha256: dict[str, str] = {}  # of the other files

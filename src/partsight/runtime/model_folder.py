@@ -19,6 +19,8 @@ SCENE_GRAPH = "scene.onnx"  # of versions 1 and 2
 ANOMALY_GRAPH = "anomaly.onnx"
 BACKBONE_GRAPHS = {"cnn": "anomaly.cnn.onnx", "vit": "anomaly.vit.onnx"}
 ANOMALY_TENSORS = "anomaly.safetensors"
+EXAMPLES = "anomaly.examples.safetensors"
+PIECE_FINDER = "piece.npz"
 FALSE_ALARMS = "false-alarms.npz"
 REFERENCES = "references.zip"
 ALLOWANCES = "allowances.npz"
@@ -28,7 +30,15 @@ HISTORY = "history.json"
 PHOTOGRAPHS = "photographs.json"
 FILES = (
     *(CARD, GRAPH, INT8_GRAPH, WEIGHTS, FALSE_ALARMS, REFERENCES, REPORT, HISTORY, PHOTOGRAPHS),
-    *(SCENE_GRAPH, ANOMALY_GRAPH, *BACKBONE_GRAPHS.values(), ANOMALY_TENSORS, ALLOWANCES),
+    *(
+        SCENE_GRAPH,
+        ANOMALY_GRAPH,
+        *BACKBONE_GRAPHS.values(),
+        ANOMALY_TENSORS,
+        EXAMPLES,
+        PIECE_FINDER,
+        ALLOWANCES,
+    ),
 )
 MODEL = Kind(
     "a model or an empty folder",

@@ -2,26 +2,31 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
-from partsight._utils.text import listed
 from partsight.data.dataset import Dataset, Sample, varied_first
 from partsight.data.splitting import TrainingSplit
+from partsight.geometry.homography import size_of
+from partsight.inspection.rule_set import RuleSet
 from partsight.models.anomaly.features import CELL
-from partsight.runtime.anomaly_memory import level
 from partsight.runtime.model_folder import BACKBONE_GRAPHS, read_card, read_part
 from partsight.training.anomaly.frame_limits import UNTAUGHT_GAIN, frame_limits, usual_light
-from partsight.training.anomaly.graphs import BackboneGraph, cnn_graph, stored
-from partsight.training.anomaly.learning import Learnt, MemoryRecipe, learn
-from partsight.training.anomaly.pictures import Picture, Shrunk, shrunk, size_for, variants
+from partsight.training.anomaly.graphs import BackboneGraph, cnn_graph
+from partsight.training.anomaly.learning import MemoryRecipe
+from partsight.training.anomaly.pictures import MOST_ENLARGEMENT, Reader, shrunk, size_for
+from partsight.training.ignoring import ignored_areas
+from partsight.training.inputs import given_pieces, is_unmarked_fault
+from partsight.training.lessons import looks_of
 from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.plans.plan import Plan
+from partsight.training.remembering import CELLS, GOOD_PIECES, LEAST_PIECES, Remembered, Remembering, dinov2
 from partsight.training.screening import without_odd_frames, without_odd_sizes
 
 IMAGES, PIXELS = 160, 200_000_000  # at most, from the training side; half as much from validation
@@ -29,82 +34,126 @@ LEAST_IMAGES = 4
 VARIANTS = 72
 # In varied scenes only what is plainly wrong can be known. A small copy of the frame shows that, so
 # `inspect` costs little more than `detect`.
-FRAME_SHARE, LEAST_CELLS, MOST_CELLS = 0.15, 144, 576
+FRAME_SHARE, LEAST_CELLS = 0.15, 144
 SCENES = MemoryRecipe(bank=2048, smoothing=0.6, rejects=0.002, strange_room=1.25, levelled=True)
 # An assembly repeats itself, so a close look tells a screw from the empty hole that the detector counts.
 ASSEMBLIES = MemoryRecipe(bank=3072, smoothing=1.0, rejects=0.01, strange_room=1.5, levelled=True)
 ASSEMBLY_SHARE = 0.8  # of the images, that hold the same objects
-ODD = 1.15  # the score from which a training image is named
-
-Backbones = dict[str, BackboneGraph]
-
-
-def remember(
-    frames: Mapping[Sample, Shrunk],
-    split: TrainingSplit,
-    recipe: MemoryRecipe,
-    backbones_for: Callable[[list[np.ndarray]], Backbones],
-    listener: Listener,
-    *,
-    copies: int,
-    relit: bool = False,
-) -> tuple[Learnt, Backbones]:
-    """The memory of these frames, and of so many shifted `copies` of them."""
-    held_out = {sample.path for sample in split.val.samples if split.independent}
-    pictures = [
-        Picture(frame.pixels, split.groups[each.path], each.path in held_out)
-        for each, frame in frames.items()
-    ]
-    pictures += variants(pictures, copies, relit=relit)
-    if recipe.levelled:
-        pictures = [replace(picture, pixels=level(picture.pixels)) for picture in pictures]
-    backbones = backbones_for([picture.pixels for picture in pictures])
-    learnt, names = learn(pictures, backbones, recipe), [sample.name for sample in frames]
-    if odd := [names[row] for row in np.argsort(-learnt.scores) if learnt.scores[row] >= ODD]:
-        listener.say(
-            f"Unlike the others, and perhaps not good: {listed(odd, most=10)}. "
-            "Check them, since whatever they show will pass."
-        )
-    return learnt, backbones
+RELIT_PIECES = 24  # copies, beside good pieces
+LABELLED_TRIED, GROSS_ROOM = 16, 1.3
 
 
 @dataclass(frozen=True)
 class Appearance:
     fields: dict[str, Any]  # of the card
     parts: dict[str, bytes]
+    notes: list[str]
 
 
 def beside_classes(
     split: TrainingSplit, plan: Plan, backbone: nn.Module, options: Options, listener: Listener
 ) -> Appearance:
-    """`backbone` has not been trained on these images."""
+    """`backbone` has not been trained on these images.
+
+    With enough good pieces, the memory is that of a model without classes. Otherwise it is of all images.
+    """
     sized = {*without_odd_sizes([*dict.fromkeys((*split.train.samples, *split.val.samples))], listener)}
     train, val = (
         side.with_samples(s for s in side.samples if s in sized) for side in (split.train, split.val)
     )
     trained = _some(train, 1)
     samples, assembly = trained + (_some(val, 0.5) if split.independent else []), is_assembly(trained)
-    area = np.median([math.prod(plan.preprocessing.frame_size(s.width, s.height)) for s in samples]) / CELL**2
-    cells = min(4 * area, MOST_CELLS) if assembly else np.clip(FRAME_SHARE * area, LEAST_CELLS, MOST_CELLS)
-    size = size_for([(sample.width, sample.height) for sample in samples], float(cells))
-    frames = without_odd_frames(shrunk(samples, plan.preprocessing, size), listener)
+    good = _good_pieces([train, val], plan)
+    is_close = len({split.groups[each.path] for each in good}) >= LEAST_PIECES and bool(
+        options.good or assembly
+    )
+    sizes = [(sample.width, sample.height) for sample in samples]
+    area = np.median([math.prod(plan.preprocessing.frame_size(*size)) for size in sizes]) / CELL**2
+    if is_close:
+        recipe = replace(GOOD_PIECES, levelled=True)
+        cells = min(CELLS, np.median(np.prod(sizes, axis=1)) * (MOST_ENLARGEMENT / CELL) ** 2)
+    elif assembly:
+        recipe, cells = ASSEMBLIES, min(4 * area, CELLS)
+    else:
+        recipe, cells = SCENES, np.clip(FRAME_SHARE * area, LEAST_CELLS, CELLS)
+    ignored = ignored_areas(options)
+    reader = Reader(plan.preprocessing, plan.fits or {}, ignoring=RuleSet.ignoring(ignored))
+    every = [*dict.fromkeys([*good, *samples] if is_close else samples)]
+    frames = without_odd_frames(
+        shrunk(every, reader, size_for(sizes, float(cells)), from_photograph=is_close), listener
+    )
 
-    def backbones_for(pictures: list[np.ndarray]) -> Backbones:
+    earlier = read_card(options.start_from).anomalies if options.start_from else None
+
+    def inherited(name: str) -> BackboneGraph:
+        assert options.start_from
+        return BackboneGraph(
+            read_part(options.start_from, read_card(options.start_from), BACKBONE_GRAPHS[name])
+        )
+
+    def open_cnn(pictures: list[np.ndarray]) -> BackboneGraph:
         """Training keeps what the labelled objects need, and loses what shows a stranger."""
-        if options.start_from and (earlier := read_card(options.start_from)).anomalies:
-            return {"cnn": BackboneGraph(read_part(options.start_from, earlier, BACKBONE_GRAPHS["cnn"]))}
-        return {"cnn": cnn_graph(backbone, pictures, int8=plan.QUANTISED)}
+        return inherited("cnn") if earlier else cnn_graph(backbone, pictures, int8=plan.QUANTISED)
 
+    def open_vit(picture: np.ndarray) -> BackboneGraph | None:
+        if earlier and "vit" in earlier.backbones and earlier.size == size_of(picture):
+            return inherited("vit")
+        return None if earlier and "vit" not in earlier.backbones else dinov2(options, listener, picture)
+
+    faulty = [
+        sample for sample in given_pieces(split, "faulty") if sample in sized and is_unmarked_fault(sample)
+    ]
+    if earlier and "faults" in earlier.comparisons:
+        listener.say(
+            "The memory is learnt afresh, so give the earlier model's faulty pieces with --bad again."
+        )
     # The light that the detector is taught to read must not count as an anomaly.
-    recipe, relit = ASSEMBLIES if assembly else SCENES, plan.least_gain < UNTAUGHT_GAIN
-    learnt, backbones = remember(frames, split, recipe, backbones_for, listener, copies=VARIANTS, relit=relit)
+    relit = plan.least_gain < UNTAUGHT_GAIN
+    memory = Remembering(split, reader, recipe, options, listener, open_cnn, open_vit, is_close)(
+        {sample: frame for sample, frame in frames.items() if sample in good or not is_close},
+        faulty,
+        copies=max(VARIANTS - len(good), RELIT_PIECES) if is_close else VARIANTS,
+        relit=relit,
+    )
+    labelled = [sample for sample in frames if is_close and sample not in good][:LABELLED_TRIED]
+    gross = max(memory.settings.gross, GROSS_ROOM * _hottest(memory, labelled))
     fields: dict[str, Any] = {
         "familiar": frame_limits(sized, [frame.measures for frame in frames.values()], plan.least_gain),
-        "anomalies": learnt.settings,
+        "anomalies": memory.settings.model_copy(update={"gross": round(gross, 2)}),
+        "ignored": ignored,
     }
     if plan.BRIGHTENS and not (plan.preprocessing.ace_slope or plan.fits):
         fields["light"] = usual_light([frame.light for frame in frames.values()])
-    return Appearance(fields, stored(learnt, backbones))
+    return Appearance(fields, memory.parts, memory.notes)
+
+
+def _good_pieces(sides: Sequence[Dataset], plan: Plan) -> list[Sample]:
+    """Those that are stated to be good, and those whose labels show no defect."""
+
+    def is_good(sample: Sample, classes: Sequence[str]) -> bool:
+        parts = (plan.roles.get(classes[label]) == "part" for label in sample.labels[~sample.ignored])
+        return sample.truth == "good" or (sample.truth is None and len(sample.labels) > 0 and all(parts))
+
+    good = (side.with_samples(s for s in side.samples if is_good(s, side.classes)) for side in sides)
+    return [
+        *dict.fromkeys(
+            sample for side, share in zip(good, (0.6, 0.2), strict=True) for sample in _some(side, share)
+        )
+    ]
+
+
+def _hottest(memory: Remembered, samples: Sequence[Sample]) -> float:
+    """The heat of labelled defects, which a memory of good pieces has never seen and a rule may allow."""
+    with torch.no_grad():
+        peaks = [
+            float(
+                memory.learnt.network(*(each(look.picture)[None] for each in memory.backbones.values()))[
+                    0
+                ].max()
+            )
+            for look in looks_of(samples, memory.look).values()
+        ]
+    return max(peaks, default=0)
 
 
 def is_assembly(samples: Sequence[Sample]) -> bool:

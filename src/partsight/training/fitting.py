@@ -118,7 +118,7 @@ class Run:
     def _with_appearance(self, start: Start) -> tuple[ModelCard, dict[str, bytes]]:
         """The card and the files that say what a good piece looks like."""
         appearance = beside_classes(self.split, self.plan, start.backbone, self.options, self.listener)
-        card = self.card.model_copy(update=appearance.fields)
+        card, self.notes = self.card.model_copy(update=appearance.fields), appearance.notes
         if start.pairing:
             parts, samples = (
                 card.with_role("part"),
@@ -227,7 +227,9 @@ class Run:
 
         parts = result.graphs | self.parts | {WEIGHTS: to_bytes(self.trainer.result().state_dict())}
         card = result.detector.card.model_copy(update={"training": self._record(finished)})
-        card = self.packager.write(Fitted(card, parts, result.seen, result.found, self.history.rows))
+        card = self.packager.write(
+            Fitted(card, parts, result.seen, result.found, self.history.rows, notes=self.notes)
+        )
         if finished:
             remove_checkpoint(self.destination.checkpoint)
         return card

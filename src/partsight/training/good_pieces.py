@@ -6,51 +6,46 @@ reference's pose: it knows a shiny screw from an empty hole, which differ from t
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-import torch
 
 from partsight._utils.text import counted
 from partsight.data.dataset import Sample, varied_order
 from partsight.data.splitting import TrainingSplit
-from partsight.errors import DatasetError, ModelError, TrainingError
+from partsight.errors import DatasetError, TrainingError
 from partsight.evaluation.report.anomalies import ScoredPiece
 from partsight.geometry.difference import grid_of
 from partsight.geometry.pairing import upright_size
+from partsight.inspection.rule_set import RuleSet
 from partsight.models.anomaly.features import CELL, DINOV2
 from partsight.models.layers.backbone import RESNET18, Backbone, find_weights, full_name
 from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
+from partsight.runtime.anomaly_memory import Look
 from partsight.runtime.card import ModelCard, Suppression
 from partsight.runtime.preprocessing import Preprocessing
 from partsight.training.anomaly.frame_limits import frame_limits
-from partsight.training.anomaly.graphs import cnn_graph, stored, vit_graph
-from partsight.training.anomaly.learning import Learnt, MemoryRecipe
-from partsight.training.anomaly.limits import moved_by_faulty
-from partsight.training.anomaly.pictures import shrunk, size_for
-from partsight.training.appearance import ODD, Backbones, remember
+from partsight.training.anomaly.graphs import BackboneGraph, cnn_graph
+from partsight.training.anomaly.learning import Learnt
+from partsight.training.anomaly.pictures import MOST_ENLARGEMENT, Reader, shrunk, size_for
 from partsight.training.export.package import Fitted
+from partsight.training.ignoring import ignored_areas
 from partsight.training.inputs import given_pieces
 from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.pairing import Fits, Pairing
 from partsight.training.reference_limits import ENOUGH_PIECES
+from partsight.training.remembering import CELLS, GOOD_PIECES, LEAST_PIECES, ODD, Remembering, dinov2
 from partsight.training.screening import without_odd_frames, without_odd_sizes
 
-LEAST_PIECES, MOST_PIECES, MOST_FAULTY = 10, 240, 120
+MOST_PIECES = 240
 LEAST_PICTURES = 72  # which shifted copies of a few pieces fill up to
-CELLS = 576  # more found no more in any set that was tried, and DINOv2's time grows with their square
 MOST_CELLS = 2304
-MOST_ENLARGEMENT = 1.5
 FEATURE_CELLS = 300_000  # of all pictures together, for which the features take 700 MB
 FEW_PIECES = 50
-RECIPE = MemoryRecipe(bank=4096, smoothing=0.6, rejects=0.025, strange_room=4)
 NOISE = 6  # grey levels
 
 
@@ -66,6 +61,7 @@ def fit_good_pieces(
         preprocessing=Preprocessing(bit_depth=split.train.bit_depth),
         suppression=Suppression(iou=0.5),
         thresholds={ANOMALY: AT_LIMIT},
+        ignored=ignored_areas(options),
         training={"images": len(good), "good_parts": len(good), "faulty_parts": len(faulty)},
     )
     if pairing is None:
@@ -125,11 +121,10 @@ def _with_memory(
     preprocessing = card.preprocessing.model_copy(update={"size": size})
     listener.say(
         f"Learning how {counted(len(good), 'good piece')} look"
-        + (f", taken from across all {len(every)}" if len(good) < len(every) else "")
-        + f". Each is read at {size[0]}x{size[1]}, in cells of about "
-        f"{CELL / preprocessing.scale_for(*sizes[0]):.0f} px of the photograph."
+        + (f", taken from across all {len(every)}." if len(good) < len(every) else ".")
     )
-    frames = shrunk(good, preprocessing, size, fits)
+    reader = Reader(preprocessing, fits, bool(fits), RuleSet.ignoring(card.ignored))
+    frames = shrunk(good, reader, size)
     if not fits:  # located pieces were screened against their reference
         frames = without_odd_frames(frames, listener)
         _require_enough(list(frames), split)
@@ -138,45 +133,58 @@ def _with_memory(
             "These photographs differ by little more than noise. If they show one piece, other good pieces "
             "will not pass: photograph several."
         )
-    backbones_for = partial(_backbones, options, listener)
-    learnt, backbones = remember(
-        frames, split, RECIPE, backbones_for, listener, copies=LEAST_PICTURES - len(frames)
-    )
-    if faults := shrunk(_in_turn(faulty, split)[:MOST_FAULTY], preprocessing, size, fits):
-        factor = moved_by_faulty(
-            learnt.scores, np.array([_peak(learnt, backbones, f.pixels) for f in faults.values()])
+    name = full_name(options.backbone or RESNET18)
+
+    def open_cnn(pictures: list[np.ndarray]) -> BackboneGraph:
+        return cnn_graph(
+            Backbone(name, (8, 16), pretrained=find_weights(name, options.backbone_weights)), pictures
         )
-        learnt.network.limits.factor.mul_(factor)
-        learnt = replace(learnt, heat=learnt.heat / factor)
-    _say_what_to_expect(learnt, listener)
+
+    remember = Remembering(
+        split, reader, GOOD_PIECES, options, listener, open_cnn, partial(dinov2, options, listener)
+    )
+    memory = remember(frames, _in_turn(faulty, split), copies=LEAST_PICTURES - len(frames))
+    learnt, settings, looks = memory.learnt, memory.settings, memory.looks
+    share = abs(np.linalg.det(next(iter(looks.values())).to_frame))
+    listener.say(
+        f"Each is read at {settings.size[0]}x{settings.size[1]}, in cells of about "
+        f"{CELL * np.sqrt(share * np.prod(sizes[0]) / np.prod(settings.size)):.0f} px of the photograph."
+    )
+    _say_what_to_expect(learnt, settings.expected_rejects, listener)
 
     fields: dict[str, Any] = {
-        "architecture": {"backbones": [_cnn_name(options), DINOV2][: len(backbones)]},
+        "architecture": {"backbones": [name, DINOV2][: len(settings.backbones)]},
         "preprocessing": preprocessing,
-        "familiar": frame_limits(every, [f.measures for f in frames.values()]),
-        "anomalies": learnt.settings,
-        "training": card.training | {"images": len(frames), "good_parts": len(frames)},
+        "familiar": frame_limits(every, [frames[sample].measures for sample in looks]),
+        "anomalies": settings,
+        "training": card.training | {"images": len(looks), "good_parts": len(looks)},
     }
-    held_out = [_scored(sample, heat, fits) for sample, heat in zip(frames, learnt.heat, strict=True)]
-    return Fitted(card.model_copy(update=fields), stored(learnt, backbones), held_out=held_out)
+    held_out = [_scored(*each, heat, fits) for each, heat in zip(looks.items(), learnt.heat, strict=True)]
+    return Fitted(card.model_copy(update=fields), memory.parts, held_out=held_out, notes=memory.notes)
 
 
-def _scored(sample: Sample, heat: np.ndarray, fits: Fits) -> ScoredPiece:
-    score = float(heat.max())
-    if fit := fits.get(sample.path):
+def _scored(sample: Sample, look: Look, heat: np.ndarray, fits: Fits) -> ScoredPiece:
+    score, fit = float(heat.max()), fits.get(sample.path)
+    heat = look.over_frame(heat, fit.reference.size if fit else (sample.width, sample.height))
+    if fit:
         heat = fit.map_to_photo(
             cv2.resize(heat, grid_of(fit.reference), interpolation=cv2.INTER_NEAREST_EXACT)
         )
     return ScoredPiece(sample, score, AnomalyMap(heat, (sample.width, sample.height)), odd=score >= ODD)
 
 
-def _say_what_to_expect(learnt: Learnt, listener: Listener) -> None:
+def _say_what_to_expect(learnt: Learnt, rejects: float, listener: Listener) -> None:
     listener.say(
-        f"Expect about {100 * learnt.expected_rejects:.0f}% of good pieces to be rejected. Over the limit, "
+        f"Expect about {rejects:.0f}% of good pieces to be rejected. Over the memory's limit, "
         "each scored without itself and its repeats: "
         f"{np.sum(learnt.scores >= 1)} of these {len(learnt.scores)}."
     )
-    if learnt.pieces < FEW_PIECES:
+    if learnt.reshot:
+        listener.say(
+            f"They seem to show only about {learnt.reshot[0]} pieces, again and again, and the figure allows "
+            "for that. Photograph more pieces, or name them with --group, which widens the limit."
+        )
+    elif learnt.pieces < FEW_PIECES:
         listener.say(
             f"That is a rough figure from {learnt.pieces} pieces, and after a margin: the limit is "
             f"{1 / np.median(learnt.scores) - 1:.0%} above the typical piece's score. "
@@ -202,30 +210,3 @@ def _size(sizes: Sequence[tuple[int, int]], short_side: int | None) -> tuple[int
         most = int(CELL * np.sqrt(MOST_CELLS * sides[0] / sides[1]))
         raise TrainingError(f"--size can be at most {most} for good pieces of this shape, not {short_side}.")
     return size_for(sizes, cells)
-
-
-def _cnn_name(options: Options) -> str:
-    return full_name(options.backbone or RESNET18)
-
-
-def _backbones(options: Options, listener: Listener, pictures: list[np.ndarray]) -> Backbones:
-    name, given = _cnn_name(options), options.backbone_weights
-    backbones = {"cnn": cnn_graph(Backbone(name, (8, 16), pretrained=find_weights(name, given)), pictures)}
-    weights: Path | None = None
-    if not given:
-        weights = find_weights(DINOV2, given)
-    elif len(given) > 1 or given[0].is_dir():
-        with suppress(ModelError):
-            weights = find_weights(DINOV2, given)
-    if weights:
-        return backbones | {"vit": vit_graph(weights, pictures)}
-    listener.say(
-        f"--backbone-weights has no file for {DINOV2}, so the model has the CNN alone, which misses fine "
-        "cracks in a texture. Repeat the option to add that file."
-    )
-    return backbones
-
-
-@torch.no_grad()
-def _peak(learnt: Learnt, backbones: Backbones, pixels: np.ndarray) -> float:
-    return float(learnt.network(*(backbone(pixels)[None] for backbone in backbones.values()))[0].max())

@@ -18,7 +18,9 @@ MOST_SHOWN = 10.0  # a score, which an uninspected piece gets too
 
 def judge(model: Detector, pieces: Sequence[Sample]) -> list[ScoredPiece]:
     """As `inspect` does without rules. A class that may be a part is allowed."""
-    inspector = Inspector.of(model, suited(RuleSet(), model, model.card.with_role("defect")))
+    inspector = Inspector.of(
+        model, suited(RuleSet.ignoring(model.card.ignored), model, model.card.with_role("defect"))
+    )
 
     def scored(sample: Sample) -> ScoredPiece:
         result = inspector.inspect(sample.path)

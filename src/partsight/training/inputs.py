@@ -14,6 +14,7 @@ from partsight.data.reading import read_dataset, read_pieces
 from partsight.data.splitting import TrainingSplit, split_for_training
 from partsight.errors import DatasetError
 from partsight.evaluation.provenance import Provenance
+from partsight.training.ignoring import with_ignored_objects
 from partsight.training.options import Options
 from partsight.training.pairing import Pairing, pair_up
 
@@ -30,7 +31,7 @@ class Sets:
 
 def read_sets(options: Options, seconds: float | None = None, limits: Sequence[int | None] = ()) -> Sets:
     """Read for about `seconds` at most or, given the `limits` of an earlier reading, what that one read."""
-    if not (options.data or options.good):
+    if not (options.data or options.good or (options.bad and options.start_from)):
         raise DatasetError(
             "There is nothing to train on. Give labelled DATA, good pieces with --good, or both."
         )
@@ -59,6 +60,10 @@ def read_sets(options: Options, seconds: float | None = None, limits: Sequence[i
     data = merge(parts)
     if pairing := pair_up(options, data, val):
         data, val = pairing.located(data), val and pairing.located(val)
+    data, val = (
+        with_ignored_objects(data, options, pairing),
+        val and with_ignored_objects(val, options, pairing),
+    )
     return Sets(data, val, used, pairing)
 
 
@@ -71,7 +76,10 @@ def gather(options: Options, earlier: Provenance | None = None, sets: Sets | Non
     both = merge([sets.data, sets.val]) if sets.val else sets.data
     data, val = with_classes(sets.data, both.classes), sets.val and with_classes(sets.val, both.classes)
     usable = [sample for sample in data.samples if sample.split != "test"]
-    good_alone = not any(len(s.labels) for s in usable) and any(s.truth == "good" for s in usable)
+    is_lesson = bool(options.start_from and not options.data)
+    good_alone = not any(len(s.labels) for s in usable) and (
+        is_lesson or any(s.truth == "good" for s in usable)
+    )
     if not (good_alone or data.class_counts().any()):
         raise DatasetError(
             f"{options.data[0]} has no labelled objects to learn. Label some, or give --good pieces."
@@ -134,7 +142,7 @@ def _without_unmarked_faults(split: TrainingSplit, account: list[str]) -> Traini
     if not (faulty := list(filter(is_unmarked_fault, split.train.samples))):
         return split
     account.append(
-        f"Moved to validation, as nothing marks their faults: {counted(len(faulty), 'faulty piece')}."
+        f"Kept from the detector, as they have no labelled objects: {counted(len(faulty), 'faulty piece')}."
     )
     train = split.train.with_samples(filterfalse(is_unmarked_fault, split.train.samples))
     return replace(split, train=train, val=split.val.with_samples([*split.val.samples, *faulty]))

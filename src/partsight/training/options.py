@@ -43,6 +43,8 @@ class Options:
     ] = ()
     part: Annotated[tuple[str, ...], Help("A class that good pieces hold. May be repeated.", "NAME")] = ()
     defect: Annotated[tuple[str, ...], Help("A class that fails a piece. May be repeated.", "NAME")] = ()
+    rules: Annotated[Path | None, Help("A rules file, whose ignored areas are not learnt.", "FILE")] = None
+    whole_frame: Annotated[bool, Help("Judge all of the frame, and never the piece alone.")] = False
     val: Annotated[Path | None, Help("Validate on this set.", "DATA")] = None
     val_images: Annotated[Path | None, Help("Like --images, for that set.", "DIR")] = None
     images: Path | None = None

@@ -1,16 +1,13 @@
-"""Teaching a finished model that some pieces are good, in seconds and without touching what it knows."""
+"""Teaching a finished model which pieces are good and which are faulty, in seconds."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
-from safetensors.torch import load as load_tensors
-from torch import Tensor
-from torch.nn.functional import max_pool2d
 
 from partsight._utils.text import counted, listed
 from partsight.data.dataset import Sample
@@ -21,30 +18,31 @@ from partsight.geometry.difference import Allowance, Difference, compare
 from partsight.geometry.fit import Fit
 from partsight.geometry.frame_quality import unusable
 from partsight.geometry.pairing import upright
-from partsight.models.anomaly.network import AnomalyNetwork, nearest
+from partsight.inspection.rule_set import RuleSet
 from partsight.odds import scaled
-from partsight.runtime.anomaly_memory import AnomalyMemory
+from partsight.runtime.anomaly_memory import Look
 from partsight.runtime.card import Designs, FrameLimits, ModelCard
 from partsight.runtime.detector import Detector, load
 from partsight.runtime.false_alarms import LEAST_SCORE, FalseAlarms
 from partsight.runtime.frame_check import flaws_of, measure, wrong_size
-from partsight.runtime.model_folder import ALLOWANCES, ANOMALY_TENSORS, FALSE_ALARMS, FILES, HISTORY, REPORT
+from partsight.runtime.model_folder import ALLOWANCES, FALSE_ALARMS, FILES, HISTORY, REPORT
 from partsight.runtime.references import packed_allowances, read_allowances
 from partsight.runtime.tools.view import View
-from partsight.training.anomaly.bank import coreset
 from partsight.training.anomaly.frame_limits import widened
-from partsight.training.anomaly.graphs import network_parts
+from partsight.training.anomaly.pictures import Reader
 from partsight.training.export.package import Fitted
+from partsight.training.ignoring import ignored_areas
 from partsight.training.inputs import given_pieces
+from partsight.training.lessons import MOST_FAULTY, looks_of
 from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.pairing import Pairing
+from partsight.training.pupil import CALM, Pupil
 from partsight.training.reference_limits import HARMLESS, WHY_ODD
+from partsight.training.remembering import LEAST_PIECES
 from partsight.training.roles import stated_roles
 
 MOST_PIECES = 500
-CALM = 0.7  # of the limit: a piece is learnt until it scores under this, so that its next photograph passes
-PATCHES_AT_ONCE = 24
 SURE = 3  # times the limit
 AROUND = np.ones((5, 5), np.uint8)  # cells of a difference
 FAR_OUT = 0.7  # of a lower limit
@@ -54,20 +52,32 @@ FAR_OUT = 0.7  # of a lower limit
 def teach(
     folder: Path, split: TrainingSplit, pairing: Pairing | None, options: Options, listener: Listener
 ) -> Fitted:
-    good, earlier = given_pieces(split, "good"), load(folder, device="cpu")
-    if options.size or len(good) > MOST_PIECES:
+    good, faulty, earlier = (
+        given_pieces(split, "good"),
+        given_pieces(split, "faulty"),
+        load(folder, device="cpu"),
+    )
+    if options.size or options.whole_frame or len(good) > MOST_PIECES:
         raise DatasetError(
             f"--from without DATA adds up to {MOST_PIECES} good pieces to a model, at its own size. "
-            "For more, or another --size, train afresh on all of them."
+            "For more, for another --size or for --whole-frame, train afresh on all of them."
         )
-    listener.say(f"Teaching {folder} that {counted(len(good), 'piece')} are good.")
+    told = (
+        counted(len(each), f"{truth} piece") for each, truth in ((good, "good"), (faulty, "faulty")) if each
+    )
+    listener.say(f"Teaching {folder} {' and '.join(told)}.")
     card = _to_teach(earlier, pairing, options, len(good))
     parts = {name: earlier.read_part(name) for name in card.sha256 if name in FILES and name != REPORT}
-    memory = card.anomalies and AnomalyMemory(card.anomalies, earlier.read_part)
-    network = card.anomalies and AnomalyNetwork.from_state(load_tensors(parts[ANOMALY_TENSORS]))
-    allowances, measures, features, found = read_allowances(card, earlier.read_part), [], [], {}
+    ignoring = RuleSet.ignoring(card.ignored)
+
+    def view_of(sample: Sample) -> View:
+        fit = pairing.fits[sample.path] if pairing else None
+        return View(earlier.read(sample.path), card, fit, blanks=ignoring.ignored_for_anomalies(fit))
+
+    pupil = Pupil(card.anomalies, parts) if card.anomalies else None
+    allowances, measures, found = read_allowances(card, earlier.read_part), [], {}
     for sample in good:
-        view = View(earlier.read(sample.path), card, pairing.fits[sample.path] if pairing else None)
+        view = view_of(sample)
         if view.fit and card.references:
             _refuse(sample, _misplaced(view.rgb, view.fit, card.references))
             _allow(allowances.setdefault(view.fit.reference.sha256, {}), compare(view.rgb, view.fit))
@@ -75,13 +85,32 @@ def teach(
             found[sample] = earlier.objects(
                 view.rgb, card.preprocessing.apply(view.rgb), view.fit, LEAST_SCORE
             )
-        if card.familiar and (frame := _as_learnt(view)) is not None:
-            measures.append(measure(frame))
+        if card.familiar and (learnt := _as_learnt(view)):
+            measures.append(measure(learnt.frame))
             _refuse(sample, _unfit(card.familiar, view, measures[-1]))
-            if memory and network:
-                _remember(network, features := [torch.from_numpy(each) for each in memory.features(frame)])
+            if pupil:
+                blank = _as_learnt(view.blanked) if view.blanks else learnt
+                _refuse(sample, pupil.add_good((blank or learnt).for_memory, split.groups[sample.path]))
 
-    parts |= network_parts(network, features) if network and features else {}
+    if pupil and (pupil.can_learn_faults or not faulty):
+        reader = Reader(card.preprocessing, pairing.fits if pairing else {}, not card.frame_limits)
+
+        def look_at(sample: Sample) -> Look | None:
+            learnt = _as_learnt(view_of(sample).blanked)
+            return pupil.viewer(learnt.for_memory) if learnt else None
+
+        pupil.add_faulty(looks_of(faulty[:MOST_FAULTY], look_at), split.groups, reader)
+    elif faulty:
+        cause = f"{folder} keeps no good pieces to hold faulty ones against, so these cannot be learnt. "
+        remedy = (
+            f"Give {LEAST_PIECES} or more with --good." if pupil else "Train it afresh with --good and --bad."
+        )
+        if not good:
+            raise TrainingError(cause + remedy)
+        listener.say(cause + remedy)
+    if pupil:
+        settings, changed = pupil.finish(listener)
+        card, parts = card.model_copy(update={"anomalies": settings}), parts | changed
     parts |= {ALLOWANCES: packed_allowances(allowances)} if allowances else {}
     if card.familiar and measures:
         card = card.model_copy(update={"familiar": widened(card.familiar, measures)})
@@ -102,6 +131,11 @@ def _to_teach(earlier: Detector, pairing: Pairing | None, options: Options, piec
         raise TrainingError(
             f"{options.start_from} has learnt the pieces of its own references, and would lose that. "
             "Leave out --reference, or give those very files too."
+        )
+    if options.rules and ignored_areas(options) != card.ignored:
+        raise TrainingError(
+            f"{options.start_from} was trained with other ignored areas than {options.rules} has. "
+            "Leave out --rules, or train afresh."
         )
     stated = stated_roles(options, card.classes if card.has_classes else ())
     update = {
@@ -130,12 +164,12 @@ def _allow(allowance: Allowance, difference: Difference) -> None:
         allowance[name] = np.maximum(allowance.get(name, 0), cv2.dilate(each, AROUND) / CALM)
 
 
-def _as_learnt(view: View) -> np.ndarray | None:
-    """The frame as the memory learnt its pieces. None for a design that it does not remember."""
+def _as_learnt(view: View) -> View | None:
+    """The view as the memory learnt its pieces. None for a design that it does not remember."""
     if view.card.frame_limits or not (view.fit and view.card.references):
-        return (view.as_trained or view).frame
+        return view.as_trained or view
     known = view.fit.reference.sha256 in view.card.references.remembered
-    return view.card.preprocessing.apply(upright(view.rgb, view.fit)) if known else None
+    return View(upright(view.rgb, view.fit), view.card) if known else None
 
 
 def _unfit(familiar: FrameLimits, view: View, measures: Mapping[str, float]) -> str | None:
@@ -150,34 +184,6 @@ def _unfit(familiar: FrameLimits, view: View, measures: Mapping[str, float]) -> 
 def _refuse(sample: Sample, why: str | None) -> None:
     if why:
         raise DatasetError(f"{sample.path} cannot be taught as good. {why} Take it out.")
-
-
-def _remember(network: AnomalyNetwork, features: Sequence[Tensor]) -> None:
-    """Add the fewest of a piece's patches that calm its heat. Every other score can only fall, and little."""
-    raw = dict(zip(network.memories, features, strict=True))
-    patches = {name: memory.whiten(raw[name]) for name, memory in network.memories.items()}
-    limit = CALM * network.limits.local * network.limits.factor
-    for name in network.memories.keys() & network.scales.keys():
-        memory, rows = network.memories[name], patches[name].flatten(0, 1)
-        for _ in range(0, len(rows), PATCHES_AT_ONCE):
-            gaps = memory.distances(patches[name])
-            if not (hot := network.scales[name](gaps) > limit).any():
-                break
-            hot = max_pool2d(hot[None].float(), 3, 1, 1)[0]  # smoothing brings heat from the neighbours
-            chosen = coreset(rows, min(PATCHES_AT_ONCE, int(hot.sum())), (gaps * hot).flatten())
-            memory.bank = torch.cat([memory.bank, rows[chosen]])
-
-    cnn, own = raw["cnn"], patches["cnn"]
-    layout, occlusion, scene = network.layout, network.occlusion, network.scene
-    if layout and network.scales["layout"](layout.distances(own)).max() > limit:
-        layout.pieces = torch.cat([layout.pieces, own[None, ..., -layout.pieces.shape[-1] :]])
-    if (taken := occlusion.evidence(cnn) > CALM / 2 * occlusion.limit).any():
-        if not len(occlusion.exempt):
-            bank = network.memories["cnn"].bank
-            occlusion.reach = nearest(bank[1::2], bank[::2]).median()
-        occlusion.exempt = torch.cat([occlusion.exempt, own[taken]])
-    if scene(cnn) > CALM:
-        scene.frames = torch.cat([scene.frames, scene.describe(cnn)[None] / scene.spread])
 
 
 def _false_alarms(

@@ -13,6 +13,8 @@ from torch.nn import functional
 
 FAR = 1e9  # squared distance of what may not be matched
 NEAREST_PIECES = 3
+MAIN_DIMENSIONS = {"cnn": 64, "vit": 96}  # that the head for faults reads; with more it learns by rote
+MOST_TRAIT = 7.9
 
 
 class Tensors(nn.Module):
@@ -92,6 +94,54 @@ class Occlusion(Tensors):
         return heat * (nearest(patches, self.exempt) > self.reach) if len(self.exempt) else heat
 
 
+class Faults(Tensors):
+    """K heads that were taught with faulty pieces, each without some of the pieces. They vote."""
+
+    hidden: Tensor  # (2T, K * U) for T traits and U units
+    hidden_bias: Tensor
+    out: Tensor  # (K, U)
+    out_bias: Tensor
+    floor: Tensor  # the log-odds at which the heat is 0
+    limit: Tensor
+
+    @staticmethod
+    def with_context(traits: Tensor) -> Tensor:
+        """From (N, H, W, T) to those and their means over the cells around."""
+        around = functional.avg_pool2d(traits.permute(0, 3, 1, 2), 3, 1, 1, count_include_pad=False)
+        return torch.cat([traits, around.permute(0, 2, 3, 1)], dim=3)
+
+    def logits(self, cells: Tensor) -> Tensor:
+        """Each head's, from (..., 2T) to (..., K)."""
+        units = (cells @ self.hidden + self.hidden_bias).relu().reshape(*cells.shape[:-1], *self.out.shape)
+        return (units * self.out).sum(dim=-1) + self.out_bias
+
+    @staticmethod
+    def evidence(logits: Tensor, traits: Tensor) -> Tensor:
+        """The memory's heat has a say, so that what a few pieces taught by chance counts for little."""
+        return smooth(logits + traits[..., -1], gaussian(0.5))
+
+    def heat(self, evidence: Tensor) -> Tensor:
+        return ((evidence - self.floor) / (self.limit - self.floor)).relu()
+
+    def forward(self, traits: Tensor) -> Tensor:
+        return self.heat(self.evidence(self.logits(self.with_context(traits)).mean(dim=3), traits))
+
+
+def traits_of(patches: Mapping[str, Tensor], unlikeness: Tensor) -> Tensor:
+    """What the head for faults reads of a cell: each memory's main dimensions, and last their heat."""
+    kept = [
+        part
+        for name, own in patches.items()
+        for part in (own[..., :1], own[..., 1 - MAIN_DIMENSIONS[name] :])
+    ]
+    heat = 4 * unlikeness.clamp(min=0.1).log() + 3
+    return torch.cat([*kept, heat[..., None]], dim=-1).clamp(-MOST_TRAIT, MOST_TRAIT)
+
+
+def unlikeness_of(traits: Tensor) -> Tensor:
+    return ((traits[..., -1] - 3) / 4).exp()
+
+
 class Scene(Tensors):
     """Whole frames, by the mean and deviation of the CNN's features, wherever things lie in them."""
 
@@ -110,7 +160,7 @@ class Scene(Tensors):
 
 class Limits(Tensors):
     local: Tensor  # of the scaled heat, by the good pieces alone
-    factor: Tensor  # on every heat's limit, by faulty pieces
+    factor: Tensor  # on every limit of the memory. It is 1, unless release 0.5.0 moved it.
 
 
 class AnomalyNetwork(nn.Module):
@@ -124,10 +174,12 @@ class AnomalyNetwork(nn.Module):
         scene: Scene,
         occlusion: Occlusion,
         layout: Layout | None = None,
+        faults: Faults | None = None,
     ) -> None:
         super().__init__()
         self.memories, self.scales = dict(sorted(memories.items())), dict(scales)
         self.limits, self.scene, self.occlusion, self.layout = limits, scene, occlusion, layout
+        self.faults = faults
         for kind, modules in ("memory", memories), ("scale", scales):
             for name, module in modules.items():
                 self.add_module(f"{name}_{kind}", module)
@@ -149,17 +201,29 @@ class AnomalyNetwork(nn.Module):
             Scene(**parts["scene"]),
             Occlusion(**parts["occlusion"]),
             Layout(**parts["layout"]) if "layout" in parts else None,
+            Faults(**parts["faults"]) if "faults" in parts else None,
         )
 
     def forward(self, *features: Tensor) -> tuple[Tensor, Tensor]:
         """From (1, H, W, C) of each backbone to the (1, H, W) heat and the frame's (1,) strangeness."""
         raw = {name: each[0] for name, each in zip(self.memories, features, strict=True)}
-        patches = {name: memory.whiten(raw[name]) for name, memory in self.memories.items()}
-        distances = {name: memory.distances(patches[name]) for name, memory in self.memories.items()}
+        patches, unlikeness = self.read(raw)
+        heat = (
+            torch.maximum(unlikeness, self.occlusion(raw["cnn"], patches["cnn"]))[None] / self.limits.factor
+        )
+        if self.faults:  # beside the memory, which so catches all that it did without it
+            heat = torch.maximum(heat, self.faults(traits_of(patches, unlikeness)[None]))
+        return heat, self.scene(raw["cnn"])[None]
+
+    def read(self, features: Mapping[str, Tensor]) -> tuple[dict[str, Tensor], Tensor]:
+        """One picture's whitened patches, and the heat of its comparisons."""
+        patches = {name: memory.whiten(features[name]) for name, memory in self.memories.items()}
+        distances = {
+            name: self.memories[name].distances(patches[name]) for name in self.scales if name in patches
+        }
         if self.layout:
             distances["layout"] = self.layout.distances(patches["cnn"])
-        heat = torch.maximum(self.unlikeness(distances), self.occlusion(raw["cnn"], patches["cnn"]))
-        return heat[None] / self.limits.factor, self.scene(raw["cnn"])[None]
+        return patches, self.unlikeness(distances)
 
     def unlikeness(self, distances: Mapping[str, Tensor]) -> Tensor:
         heats = [scale(distances[name]) for name, scale in self.scales.items()]

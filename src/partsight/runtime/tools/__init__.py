@@ -3,13 +3,13 @@
 What a user gives can only add to them: each is opened for whatever it needs, and none stands in for another.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from partsight.errors import ModelError
+from partsight.errors import ImageError, ModelError
 from partsight.geometry.fit import Fit
 from partsight.geometry.references import References
 from partsight.runtime.anomaly_map import AnomalyMap
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from partsight.runtime.detector import Detector
 
 DETECTOR, MEMORY, DIFFERENCE = "detector", "anomaly memory", "reference difference"
+NO_PIECE = "No piece like the good ones was found in the frame."
 
 
 def _detector(model: "Detector") -> Tool | None:
@@ -67,12 +68,20 @@ class Toolbox:
             stored = unpacked(model.read_part(REFERENCES), self.card.preprocessing.bit_depth)
         self._design_of = DesignFinder(designs, stored)
 
-    def view(self, rgb: np.ndarray, fit: Fit | None, min_score: float | None = None) -> View:
-        return View(rgb, self.card, fit, self._design_of(fit) if fit else None, min_score)
+    def view(
+        self,
+        rgb: np.ndarray,
+        fit: Fit | None,
+        min_score: float | None = None,
+        blanks: Sequence[np.ndarray] = (),
+    ) -> View:
+        return View(rgb, self.card, fit, self._design_of(fit) if fit else None, min_score, blanks)
 
     def anomaly_map(self, rgb: np.ndarray, fit: Fit | None) -> AnomalyMap:
         view = self.view(rgb, fit)
-        found = (tool(view).anomalies for name, tool in self.tools.items() if name != DETECTOR)
-        if not (maps := list(filter(None, found))):
+        found = [tool(view) for name, tool in self.tools.items() if name != DETECTOR]
+        if any(each.is_empty for each in found):
+            raise ImageError(NO_PIECE)
+        if not (maps := [each.anomalies for each in found if each.anomalies]):
             raise ModelError("This model is from before anomalies were learnt. Train it again, with --from.")
         return AnomalyMap.hottest(maps)

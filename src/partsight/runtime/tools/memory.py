@@ -1,5 +1,6 @@
 """The anomaly memory as a tool. A reference changes how it sees the piece, and never whether it runs."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 from partsight.geometry.difference import grid_of
 from partsight.geometry.fit import Fit
 from partsight.geometry.homography import size_of
-from partsight.geometry.pairing import upright
+from partsight.geometry.pairing import upright, with_reference
 from partsight.geometry.references import Reference
 from partsight.runtime.anomaly_map import AnomalyMap
 from partsight.runtime.anomaly_memory import AnomalyMemory
@@ -34,10 +35,12 @@ class MemoryTool:
 
     def __call__(self, view: View) -> Findings:
         """The frame is first read as it lies, which gives the same result as without a reference."""
+        view = view.blanked
         if usual := view.as_trained:
-            heat, distance = self.memory(usual.frame)
-            if (heat.max() < 1 and distance < 1) or not self._blames_the_pose(usual, heat):
-                return _findings(view, np.rot90(heat, -(view.quarters or 0)), distance)
+            read = self.memory(usual.for_memory)
+            if (read.heat.max() < 1 and read.distance < 1) or not self._blames_the_pose(usual, read.heat):
+                found = _findings(view, np.rot90(read.heat, -(view.quarters or 0)), read.distance)
+                return replace(found, piece=read.piece, is_empty=read.is_empty)
         if view.design and view.design.fit.reference.sha256 in self._remembered:
             fit, shared = view.design
             heat, distance = self._in_place(view.rgb, fit)
@@ -54,7 +57,8 @@ class MemoryTool:
         unfamiliar = np.mean(self._of_reference(fit.reference)[0] >= 1)
         if is_local and abs(fit.pose.degrees) < UPRIGHT and not unfamiliar:
             return False  # a familiar design in a familiar pose, which needs no second look
-        own, distance = self.memory(view.control)
+        own, distance, *_ = self.memory(with_reference(view.for_memory, fit))
+        own = cv2.resize(own, size_of(heat), interpolation=cv2.INTER_NEAREST_EXACT)
         explained = unfamiliar == 1 or (heat < _limit(cv2.dilate(own, NEIGHBOURS, iterations=REACH))).all()
         return bool(distance >= 1 or (explained and (own * cv2.erode(covered, NEIGHBOURS)).max() >= 1))
 
@@ -72,7 +76,9 @@ class MemoryTool:
     def _read_reference(self, reference: Reference) -> tuple[np.ndarray, float]:
         """The most heat that the reference itself has near each place, and its distance as a whole."""
         heat, distance = self._in_place(reference.rgb, Fit.of_itself(reference))
-        reach = REACH * CELL * heat.shape[1] * (1 + 2 * self._margins(reference)[0]) / self.memory.size[0]
+        reach = (
+            REACH * CELL * heat.shape[1] * (1 + 2 * self._margins(reference)[0]) / self.memory.card.size[0]
+        )
         heat = cv2.dilate(heat, NEIGHBOURS, iterations=round(reach))
         return np.full_like(heat, heat.max()) if np.mean(heat >= 1) > OTHER_DESIGN else heat, distance
 
@@ -80,7 +86,7 @@ class MemoryTool:
         """The heat over the reference, of the piece in its pose and light."""
         picture = upright(rgb, fit)
         margins = self._margins(fit.reference)
-        heat, distance = self.memory(self.card.preprocessing.without_ace().apply(_padded(picture, margins)))
+        heat, distance, *_ = self.memory(View(_padded(picture, margins), self.card).for_memory)
         columns, rows = grid = grid_of(fit.reference)
         across, down = (margins * grid).round().astype(int).tolist()
         heat = cv2.resize(

@@ -1,5 +1,6 @@
 """What every tool is given, and what it gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -10,7 +11,9 @@ from partsight.detections import Detections
 from partsight.geometry.fit import Fit
 from partsight.geometry.homography import Size, size_of
 from partsight.geometry.pairing import with_reference
+from partsight.geometry.piece_finder import Piece
 from partsight.runtime.anomaly_map import AnomalyMap
+from partsight.runtime.anomaly_memory import blanked
 from partsight.runtime.card import ModelCard
 
 
@@ -30,6 +33,7 @@ class View:
     fit: Fit | None = None
     design: Design | None = None
     min_score: float | None = None
+    blanks: Sequence[np.ndarray] = ()  # outlines of what both training and the rules ignore
 
     @property
     def size(self) -> Size:
@@ -39,6 +43,14 @@ class View:
     def frame(self) -> np.ndarray:
         """The photograph at the model's scale, before any light correction."""
         return self.card.preprocessing.without_ace().apply(self.rgb)
+
+    @property
+    def for_memory(self) -> np.ndarray:
+        return self.rgb if self.card.anomalies and self.card.anomalies.from_photograph else self.frame
+
+    @property
+    def blanked(self) -> "View":
+        return replace(self, rgb=blanked(self.rgb, self.blanks), blanks=()) if self.blanks else self
 
     @cached_property
     def control(self) -> np.ndarray:
@@ -74,6 +86,8 @@ class Findings:
     out_of_distribution: str | None = None  # why the frame as a whole is unlike the training images
     moved: bool = False  # whether the piece had to be cut out and put in its reference's place
     note: str | None = None  # what limits these findings
+    piece: Piece | None = None  # as it was found without a reference
+    is_empty: bool = False  # whether it was sought, and not found
 
 
 class Tool(Protocol):

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from partsight.errors import TrainingError
 from partsight.models.anomaly.features import CnnFeatures, VitFeatures
 from partsight.models.anomaly.network import AnomalyNetwork
-from partsight.runtime.model_folder import ANOMALY_GRAPH, ANOMALY_TENSORS, BACKBONE_GRAPHS
+from partsight.runtime.model_folder import ANOMALY_GRAPH, ANOMALY_TENSORS
 from partsight.runtime.session import open_graph
-from partsight.training.anomaly.learning import Learnt
 from partsight.training.engine.checkpoint import to_bytes
 from partsight.training.export.int8.quantise import quantise, quantise_products
 from partsight.training.export.to_onnx import traced
@@ -42,24 +41,21 @@ def cnn_graph(backbone: nn.Module, pictures: Sequence[np.ndarray], *, int8: bool
     return _verified(module, pictures[0], graph, quantise(graph, some) if int8 else None)
 
 
-def vit_graph(weights: Path, pictures: Sequence[np.ndarray]) -> BackboneGraph:
-    height, width = pictures[0].shape[:2]
+def vit_graph(weights: Path, picture: np.ndarray) -> BackboneGraph:
+    height, width = picture.shape[:2]
     module = VitFeatures(weights, (width, height))
-    graph = _traced(module, pictures[0])
+    graph = _traced(module, picture)
     # A few channels of the first block are far larger than the rest, and would cause most of the error.
-    return _verified(module, pictures[0], graph, quantise_products(graph, but="/blocks.0/mlp/"))
-
-
-def stored(learnt: Learnt, backbones: Mapping[str, BackboneGraph]) -> dict[str, bytes]:
-    """The files of a model folder."""
-    graphs = {BACKBONE_GRAPHS[name]: backbone.content for name, backbone in backbones.items()}
-    # Upside down, since the distance of a patch that is in the bank is all rounding.
-    unknown, network = np.ascontiguousarray(learnt.example[::-1]), learnt.network
-    return graphs | network_parts(network, [backbones[name](unknown) for name in network.memories])
+    return _verified(module, picture, graph, quantise_products(graph, but="/blocks.0/mlp/"))
 
 
 @torch.no_grad()
-def network_parts(network: AnomalyNetwork, features: Sequence[Tensor]) -> dict[str, bytes]:
+def network_parts(
+    network: AnomalyNetwork, backbones: Mapping[str, BackboneGraph], picture: np.ndarray
+) -> dict[str, bytes]:
+    """The network's files. It is checked on the picture."""
+    # Upside down, since the distance of a patch that is in the bank is all rounding.
+    features = [backbones[name](np.ascontiguousarray(picture[::-1])) for name in network.memories]
     inputs = {name: each[None] for name, each in zip(network.memories, features, strict=True)}
     graph = traced(network, inputs, ["heat", "strangeness"])
     exported = open_graph(graph)(*(each.numpy() for each in features))

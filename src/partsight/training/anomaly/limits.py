@@ -11,15 +11,14 @@ BY_PLACE = 0.8  # how far a cell's usual distance is its own, and not the whole 
 SPREAD = 0.2  # of the logarithm of good pieces' peaks, after scaling
 PRIOR_PIECES = 3  # with that spread, so that a few pieces which happen to agree give no tight limit
 UPPER = 0.85  # the quantile that measures the spread; odd pieces lie past it, and widen nothing
-SOFTNESS = 0.05  # in the logarithm: a piece just beside the limit warns of the next, just across it
 
 
-def fit_scale(distances: Tensor, sigma: float, by_place: float = BY_PLACE) -> Scale:
-    """From the (N, H, W) distances of held-out good pieces."""
+def fit_scale(distances: Tensor, sigma: float, by_place: float = BY_PLACE, *, aligned: bool = False) -> Scale:
+    """From the (N, H, W) distances of held-out good pieces. `aligned` ones show the same in each place."""
     means, spreads = (smooth(each, gaussian(1.5)) for each in (distances.mean(dim=0), distances.std(dim=0)))
     scale = Scale(
         usual=torch.lerp(means.mean(), means, by_place),
-        spread=torch.lerp(spreads.mean(), spreads, by_place / 2).clamp(min=1e-3),
+        spread=torch.lerp(spreads.mean(), spreads, by_place if aligned else by_place / 2).clamp(min=1e-3),
         kernel=gaussian(sigma),
         peak=torch.tensor(1.0),
         power=torch.tensor(1.0),
@@ -39,18 +38,6 @@ def upper_limit(scores: np.ndarray, pieces: int, share: float) -> float:
     room = special.ndtri(1 - share) * np.sqrt(1 + 1 / pieces)
     shown = 1.01 * np.sort(scores)[max(0, len(scores) - 3 - int(2 * share * len(scores)))]
     return float(max(np.exp(middle + room * spread), shown))
-
-
-def moved_by_faulty(good: np.ndarray, faulty: np.ndarray) -> float:
-    """The factor on a limit of 1 that weighs an escape as two rejects.
-
-    It rises little, since these faulty pieces say nothing of fainter defects. It falls only as far as
-    four good pieces in five still pass, since no limit catches a defect that the model does not see.
-    """
-    factors = np.linspace(np.log(np.clip(1.01 * np.quantile(good, 0.8), 0.5, 1)), np.log(1.15), 200)
-    rejects = special.expit((np.log(good)[:, None] - factors) / SOFTNESS).sum(axis=0) / (len(good) + 1)
-    escapes = special.expit((factors - np.log(faulty)[:, None]) / SOFTNESS).sum(axis=0) / (len(faulty) + 3)
-    return float(np.exp(factors[np.argmin(rejects + 2 * escapes + 0.02 * np.abs(factors))]))
 
 
 def _middle_and_spread(scores: np.ndarray, pieces: int | None = None) -> tuple[float, float]:

@@ -33,7 +33,7 @@ def fit_occlusion(
         )
         cells = features[torch.from_numpy((share > 0.8) & (cv2.blur(change, (3, 3)) > LEAST_CHANGE))]
         covered.append(cells[rng.integers(len(cells), size=CELLS_PER_COVER)] if len(cells) else cells)
-        clear.append(features[cv2.dilate(share, None) == 0])  # type: ignore[call-overload]
+        clear.append(features[cv2.dilate(share, None) < 0.01])  # type: ignore[call-overload]
     occlusion = _teach(torch.cat(covered), torch.cat(clear), STEPS_PER_PICTURE * len(covered))
     peaks = occlusion.evidence(held_out.float()).amax(dim=(1, 2))
     occlusion.limit = (ROOM * peaks.quantile(0.97) + 1).clamp(min=LEAST_LIMIT)
@@ -41,7 +41,7 @@ def fit_occlusion(
 
 
 def draw_cover(picture: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The picture with from a twentieth to most of it hidden, and the mask of that."""
+    """The picture with from a twentieth to most of it hidden, and how far each pixel is."""
     height, width = picture.shape[:2]
     corners = int(rng.choice([4, 4, 5, 7, 12]))
     angles = 2 * np.pi * (np.arange(corners) + rng.choice([0.5, rng.random()])) / corners
@@ -52,7 +52,14 @@ def draw_cover(picture: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarra
     mask = cv2.fillPoly(np.zeros((height, width), np.uint8), [outline.astype(np.int32)], (1,))
     colour = rng.uniform(0, 255) + rng.uniform(-1, 1, 3) * rng.choice([0, 15, 90])
     paint = (colour + _texture(height, width, rng)[..., None]).clip(0, 255).astype(np.uint8)
-    return np.where(mask[..., None], paint, picture), mask
+    haze, kind = np.sqrt(width * height) * rng.uniform(0.01, 0.04), rng.random()
+    if kind < 0.15:  # grease or mist on the lens
+        paint = cv2.GaussianBlur(picture, (0, 0), haze)
+    if kind > 0.5:
+        return np.where(mask[..., None], paint, picture), mask.astype(np.float32)
+    # What is near the lens is out of focus, and has no edge.
+    share = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), haze)
+    return cv2.blendLinear(cv2.GaussianBlur(paint, (0, 0), 2), picture, share, 1 - share), share
 
 
 def _texture(height: int, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -74,7 +81,7 @@ def _texture(height: int, width: int, rng: np.random.Generator) -> np.ndarray:
 def _teach(covered: Tensor, clear: Tensor, steps: int) -> Occlusion:
     some = clear[:: 1 + len(clear) // 5000].float()
     mean, spread = some.mean(dim=0), some.std(dim=0) + 0.3 * some.std(dim=0).mean() + 1e-6
-    with torch.random.fork_rng(devices=[]), torch.enable_grad(), _one_thread():
+    with torch.random.fork_rng(devices=[]), torch.enable_grad(), one_thread():
         torch.manual_seed(0)
         first, last = nn.Linear(len(mean), HIDDEN), nn.Linear(HIDDEN, 1)
         optimiser = torch.optim.AdamW([*first.parameters(), *last.parameters()], weight_decay=0.1, fused=True)
@@ -100,7 +107,7 @@ def _teach(covered: Tensor, clear: Tensor, steps: int) -> Occlusion:
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """On steps this small, threads only wait for each other: twenty times as long, on a busy machine."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)

@@ -40,6 +40,7 @@ class Fitted:
     history: list[dict[str, float]] = field(default_factory=list)
     held_out: list[ScoredPiece] = field(default_factory=list)  # good pieces, each against the others
     earlier: Detector | None = None  # the model that was taught
+    notes: list[str] = field(default_factory=list)  # for the report
 
 
 class Packager:
@@ -88,6 +89,7 @@ class Packager:
             guard.refuse_new_escapes(fitted.earlier, judged)
         for sentence in (notes := list(guard.in_words(judged))):
             self.listener.say(sentence)
+        notes = fitted.notes + notes
 
         if fitted.seen is None:
             pieces = {piece.sample.path: piece for piece in (*judged, *fitted.held_out)}.values()

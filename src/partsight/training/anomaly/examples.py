@@ -1,0 +1,92 @@
+"""What a model keeps of its pieces, so that it can be taught a new fault without their photographs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+import torch
+from safetensors.torch import load, save
+from torch import Tensor
+
+from partsight.training.batches.photometric import expose
+
+LEVELS = 16  # of a byte, for a trait of 1
+MOST_CELLS = 100_000  # of the good pieces together
+SHADES = 12  # along each side of the thumbnail by which a piece's light is told
+
+Traits = Callable[[np.ndarray], Tensor]  # from a picture to its (H, W, T) traits
+
+
+@dataclass(frozen=True)
+class Examples:
+    good: Tensor  # (N, H, W, T) bytes, with the heat that each piece has against the others
+    good_groups: Tensor  # (N,) equal for repeats of a piece
+    good_scores: Tensor  # (N,) by the memory
+    shades: Tensor  # (N, S, S, 3)
+    faulty: Tensor  # (F, H, W, T)
+    relit: Tensor  # the same, in the light of the most similar good piece
+    faulty_groups: Tensor
+    marked: Tensor  # (F, H, W) where each one's fault may be
+
+    @classmethod
+    def of(cls, traits: Tensor, groups: Tensor, scores: Tensor, pictures: Sequence[np.ndarray]) -> Self:
+        """Good pieces alone: the first ones, if there are too many."""
+        kept = max(1, MOST_CELLS // traits[0, ..., 0].numel())
+        shades = torch.from_numpy(np.stack([_shades(each) for each in pictures[:kept]]))
+        good, none = _packed(traits[:kept]), _packed(traits[:0])
+        return cls(good, groups[:kept], scores[:kept], shades, none, none, groups[:0], none[..., 0].bool())
+
+    def traits(self, kind: Literal["good", "faulty", "relit"]) -> Tensor:
+        return getattr(self, kind) / LEVELS
+
+    def with_faulty(
+        self,
+        pictures: Sequence[np.ndarray],
+        groups: Sequence[int],
+        marked: Sequence[np.ndarray],
+        read: Traits,
+    ) -> Self:
+        new = replace(
+            self,
+            faulty=_packed(torch.stack([read(each) for each in pictures])),
+            relit=_packed(torch.stack([read(self._relit(each)) for each in pictures])),
+            faulty_groups=torch.tensor(groups),
+            marked=torch.from_numpy(np.stack(marked)),
+        )
+        return self._joined(new, "faulty", "relit", "faulty_groups", "marked")
+
+    def with_good(self, new: Self) -> Self:
+        return self._joined(new, "good", "good_groups", "good_scores", "shades")
+
+    def to_bytes(self) -> bytes:
+        return save({each.name: getattr(self, each.name).contiguous().clone() for each in fields(self)})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        return cls(**load(content))
+
+    def _joined(self, new: Self, *names: str) -> Self:
+        joined = {}
+        for name in names:
+            old, more = getattr(self, name), getattr(new, name)
+            is_numbered = name.endswith("groups") and len(old)
+            joined[name] = torch.cat([old, more + old.max() + 1 if is_numbered else more])
+        return replace(self, **joined)
+
+    def _relit(self, picture: np.ndarray) -> np.ndarray:
+        ratios = np.log((self.shades.numpy() + 4.0) / (_shades(picture) + 4.0)).reshape(
+            len(self.shades), -1, 3
+        )
+        gains = np.median(ratios, axis=1, keepdims=True)
+        apart = np.abs(ratios - gains).mean(axis=(1, 2)) + 0.2 * np.abs(gains).mean(axis=(1, 2))
+        return expose(picture, np.exp(gains[apart.argmin(), 0]))
+
+
+def _packed(traits: Tensor) -> Tensor:
+    return (LEVELS * traits).round().to(torch.int8)
+
+
+def _shades(picture: np.ndarray) -> np.ndarray:
+    return cv2.resize(picture, (SHADES, SHADES), interpolation=cv2.INTER_AREA)
