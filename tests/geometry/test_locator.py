@@ -150,3 +150,24 @@ def test_a_small_piece_is_followed_across_a_plain_table_and_is_all_in_view(seed)
     assert fit.share_in_view() == pytest.approx(1)
     assert compare(photo, fit).heat().max() < 0.4
     assert unusable(photo, fit) is None
+
+
+def assembly(seed, design=0):
+    """Printed parts, of which those on the right sit up to three pixels off their places."""
+    printed = grain(design, (368, 288))
+    rgb, rng = printed[4:-4, 4:-4].copy(), np.random.default_rng(seed)
+    for top, left in np.mgrid[:280:70, 120:360:60].reshape(2, -1).T:
+        y, x = (top + 4, left + 4) + rng.choice([-3, -2, 2, 3], 2) * bool(seed)
+        rgb[top : top + 70, left : left + 60] = printed[y : y + 70, x : x + 60]
+    return rgb
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_an_assembly_is_found_though_its_parts_never_sit_twice_alike(seed):
+    locator = locator_of(assembly(0))
+    photo, truth = photograph(assembly(seed), 30 * seed, margin=90)
+    (fit,) = locator.locate(photo)
+    assert worst_error(fit, truth) < 8
+    # As much of another design fits rigidly, but play does not find the rest.
+    other = np.hstack([assembly(0)[:, :120], assembly(seed, design=1)[:, 120:]])
+    assert locator.locate(photograph(other, 30 * seed, margin=90)[0]) == []

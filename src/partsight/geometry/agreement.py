@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from partsight.geometry.alignment import Template, template_of
 from partsight.geometry.fit import Fit
@@ -15,6 +16,8 @@ CELL = 16  # pixels of the working level
 LEAST_IN_VIEW = 0.25  # a smaller part matches by chance
 LEAST_DISPUTED = 8  # pixels of the working level
 DECISIVE = 0.6
+PLAY = 4  # pixels of the working level by which a part may sit off its place
+LEAST_RIGID, LEAST_WITH_PLAY = 0.25, 0.68  # merits; with play, a mirror image reaches about 0.64
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> PoseCa
     level = template[template.working]
     grey, in_view = photo.view(homography @ level.to_reference, level.size)
     seen = _cells(in_view.astype(np.float32)) > 0.9
-    (ours, our_energy), theirs = _band_and_energy(template), band_of(grey)
+    (ours, our_energy), theirs = _band_and_energy(template), band_of(grey) * template.zones[template.working]
     energies = np.stack([our_energy, _cells(theirs * theirs)])
     correlations = (_cells(ours * theirs) / np.sqrt(energies.prod(axis=0) + 1e-3))[seen]
 
@@ -61,14 +64,41 @@ def assess(template: Template, photo: Pyramid, homography: np.ndarray) -> PoseCa
     detail_in_view = float((ours * ours)[in_view > 0].sum() / ((ours * ours).sum() + 1e-6))
     if min(fit.share_in_view(), detail_in_view) > LEAST_IN_VIEW:
         for weights in detailed[:, seen], (np.sqrt(energies[:, seen]) - NOISE).clip(0):
-            shares = (weights @ correlations / (weights.sum(axis=1) + 1e-6)).clip(0, 1)
-            similarity = max(similarity, float(np.sqrt(shares.prod())))
+            similarity = max(similarity, _similarity(weights, correlations))
     return PoseCandidate(
         replace(fit, similarity=similarity),
         in_view=fit.share_in_view(),
         detail_in_view=detail_in_view,
         breadth=float(detailed[0, seen] @ (correlations > 0.2) / (detailed[0, seen].sum() + 1e-6)),
     )
+
+
+def matches_with_play(candidate: PoseCandidate, photo: Pyramid) -> bool:
+    """Whether the design is this one if each cell may shift a little.
+
+    The parts of an assembly never sit twice alike, and tall ones lean with the view. Fine detail that is
+    two pixels off counts against a rigid fit, though it is all there.
+    """
+    if candidate.merit < LEAST_RIGID:
+        return False
+    template = template_of(candidate.fit.reference)
+    level, (ours, our_energy) = template[template.working], _band_and_energy(template)
+    grey, in_view = photo.view(candidate.fit.homography @ level.to_reference, level.size)
+    seen, theirs = _cells(in_view.astype(np.float32)) > 0.9, band_of(grey) * template.zones[template.working]
+    shifted = sliding_window_view(np.pad(theirs, PLAY, "reflect"), theirs.shape)
+    correlations = np.max(
+        [
+            _cells(ours * each) / np.sqrt(our_energy * _cells(each**2) + 1e-3)
+            for row in shifted
+            for each in row
+        ],
+        axis=0,
+    )
+    # A straight edge finds its like in almost any piece, so the corners and print must agree by themselves.
+    contrasts = np.sqrt([_cells(each**2)[seen] for each in (ours, theirs)])
+    corners = 2 * np.sqrt([_least_slope_energy(each)[seen] for each in (ours, theirs)])
+    similarity = min(_similarity((each - NOISE).clip(0), correlations[seen]) for each in (contrasts, corners))
+    return replace(candidate, fit=replace(candidate.fit, similarity=similarity)).merit >= LEAST_WITH_PLAY
 
 
 def beats(first: Fit, second: Fit, photo: Pyramid) -> bool:
@@ -83,6 +113,8 @@ def beats(first: Fit, second: Fit, photo: Pyramid) -> bool:
     grey, in_view = photo.view(to_photo, level.size)
     rival = sample(theirs.greys[theirs.working], to_other, level.size)
     shared = cv2.erode(in_view & coverage(other.size, to_other, level.size), np.ones((9, 9), np.uint8))
+    # Beyond the one piece's zone, the other design may still have a part.
+    shared[(ours.zones[ours.working] | sample(theirs.zones[theirs.working], to_other, level.size)) == 0] = 0
 
     floor = max(NOISE, 0.3 * float(np.sqrt(_band_and_energy(ours)[1].max())))  # noise decides nothing
     one, two, seen = (detail_of(each, floor) for each in (ours.greys[ours.working], rival, grey))
@@ -95,8 +127,20 @@ def beats(first: Fit, second: Fit, photo: Pyramid) -> bool:
 
 @lru_cache(maxsize=16)
 def _band_and_energy(template: Template) -> tuple[np.ndarray, np.ndarray]:
-    band = band_of(template.greys[template.working])
+    band = band_of(template.greys[template.working]) * template.zones[template.working]
     return band, _cells(band * band)
+
+
+def _similarity(weights: np.ndarray, correlations: np.ndarray) -> float:
+    """The cells' mean correlation under each picture's weights (2, N), and the geometric mean of the two."""
+    return float(np.sqrt((weights @ correlations / (weights.sum(axis=1) + 1e-6)).clip(0, 1).prod()))
+
+
+def _least_slope_energy(band: np.ndarray) -> np.ndarray:
+    """For each cell, in the direction in which it changes least (Shi and Tomasi 1994)."""
+    down, across = np.gradient(band)
+    xx, yy, xy = _cells(across**2), _cells(down**2), _cells(across * down)
+    return ((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)).clip(0)
 
 
 def _cells(image: np.ndarray) -> np.ndarray:

@@ -68,11 +68,12 @@ class Template:
         self.finest = max(min(self.working, 2), self.working - 2)
         pyramid = Pyramid(reference.rgb)
         self.greys = {level: pyramid[level] for level in range(self.finest, self.coarse + 1)}
+        self.zones = {level: reference.zone_mask(size_of(grey)) for level, grey in self.greys.items()}
         self._levels: dict[int, TemplateLevel] = {}
 
     def __getitem__(self, level: int) -> TemplateLevel:
         if level not in self._levels:
-            self._levels[level] = _prepare(self.greys[level], level)
+            self._levels[level] = _prepare(self.greys[level], self.zones[level], level)
         return self._levels[level]
 
 
@@ -112,10 +113,10 @@ def is_plausible(homography: np.ndarray, size: Size) -> bool:
     )
 
 
-def _prepare(grey: np.ndarray, level: int) -> TemplateLevel:
+def _prepare(grey: np.ndarray, zone: np.ndarray, level: int) -> TemplateLevel:
     detail = detail_of(grey)
     across, down = (cv2.Sobel(detail, cv2.CV_32F, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
-    strength = cv2.magnitude(across, down)
+    strength = cv2.magnitude(across, down) * zone
     inner = np.zeros(grey.shape, bool)
     inner[1:-1, 1:-1] = strength[1:-1, 1:-1] > 0.3 * strength.max()
     chosen = np.flatnonzero(inner)
@@ -133,7 +134,7 @@ def _prepare(grey: np.ndarray, level: int) -> TemplateLevel:
     return TemplateLevel(
         from_level(level),
         scaling(1 / radius, 1 / radius) @ shifting(-width / 2, -height / 2),
-        detail,
+        detail * zone,
         np.stack([columns, rows], axis=1).astype(np.float32)[None],
         detail.flat[chosen],
         slopes.astype(np.float32, order="C"),

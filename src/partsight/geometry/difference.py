@@ -16,10 +16,11 @@ from partsight.geometry.fit import Fit
 from partsight.geometry.homography import Size, coverage, sample_smoothly, scaling, size_of
 from partsight.geometry.pyramid import NOISE, band_of, beyond, level_near
 from partsight.geometry.references import Reference
-from partsight.geometry.relighting import relit
+from partsight.geometry.relighting import lit_zone, relit
 
 CELL = 4  # pixels of the working level, for each value of a measure
 MOST_ORDINARY = 40  # levels by which all of a piece may differ, through shadows and sheen
+MOST_ON_TABLE = 0.1  # of the piece's area; what is larger and stands out as it does may be a second piece
 
 Allowance = dict[str, np.ndarray]  # for each measure, a map of how far pieces that were taught as good differ
 
@@ -73,6 +74,11 @@ def compare(rgb: np.ndarray, fit: Fit) -> Difference:
     return Difference(fit, _measures(rgb, fit))
 
 
+def table_is_clear(rgb: np.ndarray, fit: Fit) -> bool:
+    """Whether the reference has table around its piece, on which the photograph shows no more than marks."""
+    return fit.reference.zone is not None and _is_clear(_prepared(fit.reference), *_aligned(rgb, fit))
+
+
 def grid_of(reference: Reference) -> Size:
     """The columns and rows of every map over a reference."""
     width, height = size_of(_prepared(reference).rgb)
@@ -85,22 +91,45 @@ class _Prepared:
     step: int  # pixels of the reference for each of its own
     white: float
     texture: np.ndarray
+    zone: np.ndarray
 
 
 @lru_cache(maxsize=32)
 def _prepared(reference: Reference) -> _Prepared:
     times = level_near(reference.size, WORKING_SIDE)
     rgb = cv2.GaussianBlur(reference.halved(times), (3, 3), 0)
-    white = max(float(np.percentile(rgb[::2, ::2].max(axis=2), 99.5)), 64)
-    return _Prepared(rgb, 2**times, white, _texture(rgb))
+    zone = reference.zone_mask(size_of(rgb))
+    white = max(float(np.percentile(rgb[::2, ::2].max(axis=2)[zone[::2, ::2] > 0], 99.5)), 64)
+    return _Prepared(rgb, 2**times, white, _texture(rgb), zone)
 
 
-def _measures(rgb: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
+def _aligned(rgb: np.ndarray, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """The photograph as the prepared reference lies, and a mask of where it reaches."""
     reference = _prepared(fit.reference)
     size, to_photo = size_of(reference.rgb), fit.homography @ scaling(reference.step, reference.step)
     photo = cv2.GaussianBlur(sample_smoothly(rgb, to_photo, size), (3, 3), 0)
-    in_view = cv2.erode(coverage(fit.photo_size, to_photo, size), np.ones((5, 5), np.uint8))
-    light = relit(reference.rgb, photo, in_view)
+    return photo, cv2.erode(coverage(fit.photo_size, to_photo, size), np.ones((5, 5), np.uint8))
+
+
+def _is_clear(reference: _Prepared, photo: np.ndarray, in_view: np.ndarray) -> bool:
+    if reference.zone.all():
+        return False
+    expected = relit(reference.rgb, photo, in_view).expected
+    ours, theirs, zone, seen = (each[::2, ::2] for each in (expected, photo, reference.zone, in_view))
+    # The piece's own contrast is the standard, so a pale second piece counts like a bright one.
+    contrast = abs(ours[zone > 0] - np.array(cv2.mean(expected, 1 - reference.zone)[:3])).max(axis=1)
+    level = np.sqrt(np.mean(contrast**2)) / 2
+    strange = cv2.absdiff(ours, theirs)[seen > zone].max(axis=1) > level
+    return bool(strange.sum() < MOST_ON_TABLE * (contrast > level).sum())
+
+
+def _measures(rgb: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
+    reference, (photo, in_view) = _prepared(fit.reference), _aligned(rgb, fit)
+    lit, share = in_view, 1.0
+    if _is_clear(reference, photo, in_view):
+        zone = lit_zone(fit.reference, size_of(photo))
+        in_view, lit, share = in_view & reference.zone, in_view & zone, zone.mean()
+    light = relit(reference.rgb, photo, lit, share)
     # A channel that the light has starved is not amplified with its noise.
     weights = 255 / reference.white / np.maximum(light.gains, light.brightness)
 
@@ -112,7 +141,7 @@ def _measures(rgb: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
 
     plain = cv2.blur(strongest(cv2.absdiff(photo, light.expected)), (3, 3))
     excess = strongest(beyond(photo, light.expected))
-    ordinary = min(float(np.percentile(excess[::4, ::4][in_view[::4, ::4] > 0], 75)), MOST_ORDINARY)
+    ordinary = min(float(np.percentile(excess[::4, ::4][lit[::4, ::4] > 0], 75)), MOST_ORDINARY)
     energy, seen = _cells(np.square(excess, dtype=np.float32)), _cells(in_view.astype(np.float32)) > 0.99
     return {
         "spot": _cells(cv2.dilate(plain, np.ones((CELL + 1, CELL + 1), np.uint8)), cv2.INTER_NEAREST_EXACT),

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import corners_of, coverage, resizing, sample, shifting, transform
+from partsight.geometry.homography import corners_of, coverage, resizing, sample, shifting, size_of, transform
 from partsight.geometry.pyramid import Pyramid, band_of, from_level, level_near
 from partsight.geometry.references import Reference
 
@@ -31,7 +31,7 @@ def unusable(rgb: np.ndarray, fit: Fit) -> str | None:
     """Why the frame cannot stand comparison with its reference, or None if it can."""
     standard = _standard(fit.reference)
     to_photo = fit.homography @ resizing(GRID, fit.reference.size)
-    seen = coverage(fit.photo_size, to_photo, GRID) > 0
+    seen = coverage(fit.photo_size, to_photo, GRID) & fit.reference.zone_mask(GRID) > 0
     ours, theirs = standard.samples[seen], sample(rgb, to_photo, GRID)[seen]
     if theirs.mean() < LEAST_BRIGHTNESS * ours.mean():
         return "the frame is far darker than the reference"
@@ -59,13 +59,16 @@ def _standard(reference: Reference) -> _Standard:
     """Each patch lies on the strongest detail of its part of the reference."""
     level = level_near(reference.size, 160)
     energy = cv2.blur(band_of(Pyramid(reference.rgb)[level]) ** 2, (5, 5))
+    zone = reference.zone_mask(size_of(energy))
     # A patch spans more of a large reference, where a pixel of blur matters less.
     step = max(1, round(np.sqrt(np.prod(reference.size)) / 1400))
     last = np.subtract(reference.size, step * (PATCH + 4))
     patches = []
     for rows in np.array_split(np.arange(energy.shape[0]), PATCHES):
         for columns in np.array_split(np.arange(energy.shape[1]), PATCHES):
-            _, _, _, (x, y) = cv2.minMaxLoc(energy[np.ix_(rows, columns)])
+            if not (part := zone[np.ix_(rows, columns)]).any():
+                continue
+            _, _, _, (x, y) = cv2.minMaxLoc(energy[np.ix_(rows, columns)], part)
             middle = (from_level(level) @ [columns[x], rows[y], 1])[:2]
             corner = np.maximum(np.minimum(middle - step * PATCH / 2, last), 4 * step).round()
             patches.append(shifting(*corner) @ np.diag([step, step, 1]))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from partsight.errors import ImageError
-from partsight.geometry.agreement import PoseCandidate, assess, beats
+from partsight.geometry.agreement import PoseCandidate, assess, beats, matches_with_play
 from partsight.geometry.alignment import Template, align, template_of
 from partsight.geometry.fit import Fit
 from partsight.geometry.homography import resizing, scale_at, size_of, transform
@@ -72,6 +72,8 @@ class Locator:
                     # Keypoints give one fit. At its scale, correlation gives a symmetric piece's others.
                     scale = scale_at(start, np.divide(template.reference.size, 2))
                     trials.correlate(search, [template.reference], [scale])
+        if not trials.candidates:
+            trials.allow_play()
         return trials.winners()
 
 
@@ -81,6 +83,7 @@ class _Trials:
     def __init__(self, photo: Pyramid) -> None:
         self.photo = photo
         self.candidates: list[PoseCandidate] = []
+        self.rejected: list[PoseCandidate] = []
 
     @property
     def merit(self) -> float:
@@ -107,8 +110,15 @@ class _Trials:
         if homography is None or self._is_known(template, homography):
             return
         candidate = assess(template, self.photo, homography)
-        if candidate.matches:
-            self.candidates.append(candidate)
+        (self.candidates if candidate.matches else self.rejected).append(candidate)
+
+    def allow_play(self) -> None:
+        """A last resort, since play blurs the difference between designs."""
+        ranked = sorted(self.rejected, key=lambda each: -each.merit)
+        for each in ranked:
+            known = self._is_known(template_of(each.fit.reference), each.fit.homography)
+            if not known and each.rivals(ranked[0]) and matches_with_play(each, self.photo):
+                self.candidates.append(each)
 
     def winners(self) -> list[Fit]:
         ranked = sorted(self.candidates, key=lambda each: -each.merit)

@@ -5,14 +5,16 @@ import math
 import cv2
 import numpy as np
 
+from partsight.geometry.difference import table_is_clear
 from partsight.geometry.fit import Fit
 from partsight.geometry.homography import Size, coverage, resizing, size_of
 from partsight.geometry.references import Reference
-from partsight.geometry.relighting import light_between
+from partsight.geometry.relighting import light_between, lit_zone
 
 SAMPLES = 1600  # pixels from which the light is fitted
 UPRIGHT_PIXELS = 600_000  # more than a patch memory reads
 LEAST_CHANGE = 3  # grey levels, under which a picture is left in its own light
+SEAM = 0.01  # of the zone's length
 
 
 def paired(frame: np.ndarray, fit: Fit) -> np.ndarray:
@@ -32,11 +34,22 @@ def upright_size(reference: Reference, most_pixels: float = UPRIGHT_PIXELS) -> S
 
 
 def upright(rgb: np.ndarray, fit: Fit, most_pixels: float = UPRIGHT_PIXELS) -> np.ndarray:
-    """The converse: the piece in its reference's place and light. That fills in whatever is out of view."""
+    """The converse: the piece in its reference's place and light.
+
+    The reference fills in whatever is out of view, and the table if there are only marks on it.
+    """
     size = upright_size(fit.reference, most_pixels)
     reference = cv2.resize(fit.reference.halved(int(math.log2(fit.reference.size[0] / size[0]))), size)
     seen = coverage(fit.photo_size, fit.homography @ resizing(size, fit.reference.size), size)
-    return cv2.copyTo(_lit_like(fit.warp_photo(rgb, size), reference, seen), seen, reference)
+    piece = fit.warp_photo(rgb, size)
+    if not table_is_clear(rgb, fit):
+        return cv2.copyTo(_lit_like(piece, reference, seen), seen, reference)
+    zone = fit.reference.zone_mask(size)
+    # One table fades into the other, since a seam would be an anomaly.
+    depth = cv2.distanceTransform(zone, cv2.DIST_L2, 3) / (SEAM * max(cv2.boundingRect(zone)[2:]))
+    share = np.minimum(depth, seen, dtype=np.float32)
+    piece = _lit_like(piece, reference, seen & lit_zone(fit.reference, size))
+    return cv2.blendLinear(piece, reference, share, 1 - share)
 
 
 def with_reference(frame: np.ndarray, fit: Fit) -> np.ndarray:

@@ -13,9 +13,9 @@ import numpy as np
 from PIL import Image
 
 from partsight.errors import ImageError
-from partsight.geometry.homography import corners_of, halved
+from partsight.geometry.homography import Size, corners_of, halved, size_of
 from partsight.geometry.polygons import area
-from partsight.geometry.pyramid import level_near
+from partsight.geometry.pyramid import band_of, level_near
 from partsight.images import find_images, probe, read_content, read_rgb
 from partsight.images.decoding import decode
 
@@ -27,6 +27,10 @@ KEPT_BYTES = 256_000_000  # of files; any more are read again when they are need
 EXTENT_SIDE = 160  # at which the piece is told from the table
 TABLE_STEP = 4  # levels between neighbouring pixels of a plain table, shading included
 LEAST_SOLID = 0.5  # of its outline, that a piece fills; screws scattered over a plain panel fill less
+SPECK = 0.02  # of the piece's area; anything larger on the table may be a part of it
+MARGIN = 0.08  # of the piece's length: a bent pin or a burr lies outside the usual outline
+FAINTEST_EDGE, OVER_TEXTURE = 1, 5  # in levels of the band, and times the table's own
+HALO = 2  # pixels by which the band spreads an edge
 
 
 class Reference:
@@ -73,6 +77,20 @@ class Reference:
     def extent(self) -> np.ndarray:
         """The convex outline of a piece that has plain table all round it. Otherwise all of the picture."""
         return _extent_of(self)
+
+    @cached_property
+    def zone(self) -> np.ndarray | None:
+        """The convex outline beyond which there is only table. None if there is no such table."""
+        return _zone_of(self)
+
+    def zone_mask(self, size: Size) -> np.ndarray:
+        """Over the reference at this size: 0 on that table, and 1 elsewhere."""
+        return np.ones(size[::-1], np.uint8) if self.zone is None else self.mask(self.zone, size)
+
+    def mask(self, outline: np.ndarray, size: Size) -> np.ndarray:
+        """Over the reference at this size: 1 within a convex outline."""
+        corners = (16 * (outline * size / self.size - 0.5)).round().astype(np.int32)
+        return cv2.fillConvexPoly(np.zeros(size[::-1], np.uint8), corners, 1, shift=4)
 
     def halved(self, times: int) -> np.ndarray:
         return _decoded(self, times)
@@ -129,11 +147,32 @@ def _extent_of(reference: Reference) -> np.ndarray:
     if count == 1:
         return whole
     areas = stats[1:, cv2.CC_STAT_AREA]
-    piece = np.r_[False, areas > 0.02 * areas.max()][labels]  # without specks of dust
+    piece = np.r_[False, areas > SPECK * areas.max()][labels]  # without specks of dust
     if piece[[0, -1]].any() or piece[:, [0, -1]].any():
         return whole
     hull = cv2.convexHull(np.argwhere(piece)[:, ::-1].astype(np.int32)).reshape(-1, 2) + 0.5
     return hull * 2**times if piece.sum() > LEAST_SOLID * area(hull) > 0.005 * piece.size else whole
+
+
+def _zone_of(reference: Reference) -> np.ndarray | None:
+    extent, corners = reference.extent, corners_of(reference.size)
+    if np.array_equal(extent, corners):
+        return None
+    times = level_near(reference.size, EXTENT_SIDE)
+    # The flood that finds the extent runs over a pale part. Its faint edges span an area, as a scratch does
+    # not, and are sharp, as a shadow's are not.
+    band = abs(band_of(reference.halved(times))).max(axis=2)
+    table = reference.mask(extent, size_of(band)) == 0
+    edges = band > max(FAINTEST_EDGE, OVER_TEXTURE * np.median(band[table]))
+    contours, _ = cv2.findContours(edges.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hulls, least = map(cv2.convexHull, contours), SPECK * area(extent) / 4**times
+    parts = (each for each in hulls if cv2.contourArea(each) - HALO * cv2.arcLength(each, True) > least)
+    points = np.vstack([extent, *((each[:, 0] + 0.5) * 2**times for each in parts)])
+    margin = MARGIN * np.linalg.norm(extent[:, None] - extent, axis=2).max()
+    margin = max(margin - HALO * 2**times, margin / 2)  # the outlines already lie that far out
+    around = margin * np.array([(np.cos(turn), np.sin(turn)) for turn in np.arange(16) * np.pi / 8])
+    zone = cv2.convexHull((points[:, None] + around).reshape(-1, 2).astype(np.float32))[:, 0]
+    return zone if any(cv2.pointPolygonTest(zone, tuple(each), False) < 0 for each in corners) else None
 
 
 @lru_cache(maxsize=12)

@@ -4,13 +4,15 @@ Light is a gain for each channel, one smooth shading and one black level. A free
 stain. N: the pixels that are fitted.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from partsight.geometry.homography import size_of
+from partsight.geometry.homography import Size, size_of
+from partsight.geometry.references import Reference
 
 STRIDE = 8  # between the pixels that are fitted
 GRID = 16  # points on each side at which the shading is worked out
@@ -26,9 +28,10 @@ class Light:
     cast: float  # logarithm of the greatest gain over the least
 
 
-def relit(reference: np.ndarray, photo: np.ndarray, in_view: np.ndarray) -> Light:
-    """`photo` is aligned with `reference`, and counts where `in_view` is not 0."""
-    ours, theirs, seen = (each[::STRIDE, ::STRIDE] for each in (reference, photo, in_view))
+def relit(reference: np.ndarray, photo: np.ndarray, in_view: np.ndarray, share: float = 1) -> Light:
+    """`photo` is aligned with `reference`, and counts where `in_view` is not 0: in about this `share`."""
+    stride = math.ceil(STRIDE * math.sqrt(share))
+    ours, theirs, seen = (each[::stride, ::stride] for each in (reference, photo, in_view))
     field, gains, black = light_between(ours, theirs, seen)
     field = cv2.resize(field, size_of(reference))
     expected = cv2.addWeighted(reference * field, 1, field, 0, black, dtype=cv2.CV_8U)
@@ -36,6 +39,18 @@ def relit(reference: np.ndarray, photo: np.ndarray, in_view: np.ndarray) -> Ligh
     means = np.array(cv2.mean(ours, seen)[:3], np.float32)
     cast = float(np.ptp(np.log((gains * means + 10) / (means + 10))))  # a nearly black channel says little
     return Light(expected, gains, float(gains @ (means + 1) / (means + 1).sum()), cast)
+
+
+@lru_cache(maxsize=16)
+def lit_zone(reference: Reference, size: Size) -> np.ndarray:
+    """A mask of the pixels of a reference's zone from which to fit the light.
+
+    The piece is thinned out until the margin weighs as much against it as all of the table would. Otherwise
+    a plain piece of the wrong colour would be taken for other light.
+    """
+    zone, piece = reference.zone_mask(size), reference.mask(reference.extent, size)
+    kept = np.random.default_rng(0).random(zone.shape) < (zone > piece).sum() / (piece == 0).sum()
+    return zone & (kept | (piece == 0))
 
 
 def light_between(

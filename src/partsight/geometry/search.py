@@ -98,13 +98,13 @@ def _spectra(template: Template, canvas: tuple[int, int]) -> list[np.ndarray]:
 
 @lru_cache(maxsize=16)
 def _keypoints_of(template: Template) -> Keypoints:
-    return _keypoints(template.greys[template.working], template.working)
+    return _keypoints(template.greys[template.working], template.working, template.zones[template.working])
 
 
-def _keypoints(grey: np.ndarray, level: int) -> Keypoints:
+def _keypoints(grey: np.ndarray, level: int, zone: np.ndarray | None = None) -> Keypoints:
     sift = cv2.SIFT.create(MOST_KEYPOINTS, contrastThreshold=0.004)
     stretched = cv2.normalize(grey, grey.copy(), 0, 255, cv2.NORM_MINMAX)
-    points, descriptors = sift.detectAndCompute(stretched, None)
+    points, descriptors = sift.detectAndCompute(stretched, zone)
     if not points:
         return np.zeros((0, 2)), np.zeros((0, 128), np.float32)
     places = np.array([point.pt for point in points]) * 2**level + 0.5
