@@ -38,7 +38,7 @@ from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.pairing import Fits, Pairing
 from partsight.training.reference_limits import ENOUGH_PIECES
-from partsight.training.remembering import CELLS, GOOD_PIECES, LEAST_PIECES, ODD, Remembering, dinov2
+from partsight.training.remembering import CELLS, GOOD_PIECES, LEAST_PIECES, Remembering, dinov2
 from partsight.training.screening import without_odd_frames, without_odd_sizes
 
 MOST_PIECES = 240
@@ -159,18 +159,21 @@ def _with_memory(
         "anomalies": settings,
         "training": card.training | {"images": len(looks), "good_parts": len(looks)},
     }
-    held_out = [_scored(*each, heat, fits) for each, heat in zip(looks.items(), learnt.heat, strict=True)]
+    held_out = [
+        _scored(fits, *each)
+        for each in zip(looks, looks.values(), learnt.heat, learnt.odd.tolist(), strict=True)
+    ]
     return Fitted(card.model_copy(update=fields), memory.parts, held_out=held_out, notes=memory.notes)
 
 
-def _scored(sample: Sample, look: Look, heat: np.ndarray, fits: Fits) -> ScoredPiece:
+def _scored(fits: Fits, sample: Sample, look: Look, heat: np.ndarray, odd: bool) -> ScoredPiece:
     score, fit = float(heat.max()), fits.get(sample.path)
     heat = look.over_frame(heat, fit.reference.size if fit else (sample.width, sample.height))
     if fit:
         heat = fit.map_to_photo(
             cv2.resize(heat, grid_of(fit.reference), interpolation=cv2.INTER_NEAREST_EXACT)
         )
-    return ScoredPiece(sample, score, AnomalyMap(heat, (sample.width, sample.height)), odd=score >= ODD)
+    return ScoredPiece(sample, score, AnomalyMap(heat, (sample.width, sample.height)), odd=odd)
 
 
 def _say_what_to_expect(learnt: Learnt, rejects: float, listener: Listener) -> None:
@@ -181,8 +184,8 @@ def _say_what_to_expect(learnt: Learnt, rejects: float, listener: Listener) -> N
     )
     if learnt.reshot:
         listener.say(
-            f"They seem to show only about {learnt.reshot[0]} pieces, again and again, and the figure allows "
-            "for that. Photograph more pieces, or name them with --group, which widens the limit."
+            f"They look like about {learnt.reshot} pieces, each photographed again and again. For fewer "
+            "rejects, photograph more pieces, or tell them apart with --group."
         )
     elif learnt.pieces < FEW_PIECES:
         listener.say(

@@ -30,7 +30,6 @@ from partsight.training.screening import name_the_odd
 GOOD_PIECES = MemoryRecipe(bank=4096, smoothing=0.5, rejects=0.025, strange_room=4, close=True)
 LEAST_PIECES = 10
 CELLS = 576  # more found no more in any set that was tried, and DINOv2's time grows with their square
-ODD = 1.15  # the score from which a training image is named
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,9 @@ class Remembering:
             name_the_odd(choice.odd, self.listener)
             viewer, limits = choice.viewer, choice.limits
             looks = {sample: look for sample, look in looks.items() if sample not in choice.odd}
-            looks = looks_of([*looks], partial(self._look, viewer)) if viewer.finder else looks
+            if viewer.finder:
+                looks = looks_of([*looks], partial(self._look, viewer))
+                backbones["cnn"] = self.open_cnn([look.picture for look in looks.values()])
             vit, why = second_backbone(choice, partial(self.open_vit, next(iter(looks.values())).picture))
             backbones |= {"vit": vit} if vit else {}
             for sentence in (notes := [choice.sentence, *[why] * bool(why)]):
@@ -82,7 +83,7 @@ class Remembering:
             Picture(look.picture, self.split.groups[s.path], s.path in held_out) for s, look in looks.items()
         ]
         pictures += variants(pictures, copies, relit=relit, levelled=self.recipe.levelled)
-        learnt = learn(pictures, backbones, self.recipe, aligned=bool(viewer.finder))
+        learnt = learn(pictures, backbones, self.recipe)
         self._name_the_unlike(list(looks), learnt)
 
         network, examples, look = learnt.network, learnt.examples, partial(self._look, viewer)
@@ -111,15 +112,13 @@ class Remembering:
         return viewer(photograph if self.from_photograph or viewer.finder else self.reader.frame(photograph))
 
     def _name_the_unlike(self, samples: Sequence[Sample], learnt: Learnt) -> None:
-        ranked = np.argsort(-learnt.scores)
-        if strays := [samples[row].name for row in ranked if learnt.strays[row]]:
+        ranked, is_odd = np.argsort(-learnt.scores), learnt.odd & ~learnt.strays.left_out
+        if strays := [samples[row].name for row in ranked if learnt.strays.left_out[row]]:
             self.listener.say(
                 f"Far from the others, and not learnt as good: {listed(strays, most=10)}. "
                 "If they are good, teach them with --from MODEL --good DIR."
             )
-        if odd := [
-            samples[row].name for row in ranked if learnt.scores[row] >= ODD and not learnt.strays[row]
-        ]:
+        if odd := [samples[row].name for row in ranked if is_odd[row]]:
             self.listener.say(
                 f"Unlike the others, and perhaps not good: {listed(odd, most=10)}. "
                 "Check them, since whatever they show will pass."

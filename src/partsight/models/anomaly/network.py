@@ -116,15 +116,14 @@ class Faults(Tensors):
         return (units * self.out).sum(dim=-1) + self.out_bias
 
     @staticmethod
-    def evidence(logits: Tensor, traits: Tensor) -> Tensor:
-        """The memory's heat has a say, so that what a few pieces taught by chance counts for little."""
-        return smooth(logits + traits[..., -1], gaussian(0.5))
+    def evidence(logits: Tensor) -> Tensor:
+        return smooth(logits, gaussian(0.5))
 
     def heat(self, evidence: Tensor) -> Tensor:
         return ((evidence - self.floor) / (self.limit - self.floor)).relu()
 
     def forward(self, traits: Tensor) -> Tensor:
-        return self.heat(self.evidence(self.logits(self.with_context(traits)).mean(dim=3), traits))
+        return self.heat(self.evidence(self.logits(self.with_context(traits)).mean(dim=3)))
 
 
 def traits_of(patches: Mapping[str, Tensor], unlikeness: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from partsight.training.anomaly.graphs import BackboneGraph
 from partsight.training.anomaly.pictures import MOST_ENLARGEMENT, Reader, Shrunk, size_for
 from partsight.training.anomaly.trial import PIECES, Drawn, Outcome, tried
 
-FILLS = 0.55  # of the frame: the box around a piece that gains too little from being cut out
+FILLS = 0.75  # of the frame: the box around a piece that gains too little from being cut out
 MOST_LOST = 0.1  # of the good pieces, that may lie as the others do not
 # Shares of the drawn faults that must be gained. A second backbone gains some by chance, with its own limit.
 WORTH_CUTTING, WORTH_A_BACKBONE = 0.06, 0.12

@@ -47,7 +47,7 @@ def fit_faults(examples: Examples, must_catch: Tensor) -> Lesson:
 
     def held_out(traits: Tensor, folds: Tensor) -> Tensor:
         logits = faults.logits(Faults.with_context(traits))[torch.arange(len(traits)), ..., folds]
-        return Faults.evidence(logits, traits).amax(dim=(1, 2))
+        return Faults.evidence(logits).amax(dim=(1, 2))
 
     fine, flawed = held_out(good, good_folds), held_out(faulty, faulty_folds)
     middle, limit = float(fine.median()), _limit(fine.numpy(), flawed.numpy() if spared else None)

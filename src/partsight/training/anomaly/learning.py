@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
-from torch.nn import functional
 
 from partsight.models.anomaly.network import (
     NEAREST_PIECES,
@@ -24,7 +22,8 @@ from partsight.training.anomaly.examples import Examples
 from partsight.training.anomaly.limits import fit_scale, upper_limit
 from partsight.training.anomaly.occlusion import fit_occlusion
 from partsight.training.anomaly.pictures import Picture
-from partsight.training.anomaly.strays import find_strays
+from partsight.training.anomaly.repeats import find_repeats, reshot_sets
+from partsight.training.anomaly.strays import Strays, find_strays
 
 DIMENSIONS = {"cnn": 160, "vit": 256}
 LAYOUT_DIMENSIONS, LAYOUT_PIECES = 24, 128
@@ -32,14 +31,9 @@ LAYOUT_SMOOTHING = 1.0  # cells
 # A comparison takes part only if good pieces repeat in it: its mean distance, as a share of the features'
 # own spread, is under this. A rough texture fails that for the CNN, a moving piece for the layout.
 REPEATING_PATCHES, REPEATING_LAYOUT = 1.03, 0.35
-# A picture's repeats are among so many nearest, and so much nearer than the nearest of the others.
-REPEATS, OTHERS = (2, 0.08), (3, 0.2)  # at least this many, or this share
-REPEATS_NEARNESS = 0.8
+ODD = 1.15  # the score from which a training image is named
 STRANGE_SHARE = 0.002
-# Correlations of how two pictures depart from the average one: that most have with some other, where a few
-# pieces were photographed again and again, and that links two pictures of one of them.
-TWINS, LINKED = 0.5, 0.4
-MOST_RESHOT_REJECTS = 0.3  # with more, the sets of pictures are variants of a product
+MOST_RESHOT_REJECTS = 0.3  # among pieces that are told apart by their looks; with more, they are variants
 
 Describe = Callable[[np.ndarray], Tensor]  # from a picture to its (H, W, C) features
 
@@ -58,33 +52,37 @@ class MemoryRecipe:
 class Learnt:
     network: AnomalyNetwork
     heat: np.ndarray  # (N, H, W) of each picture that is no variant, against the others
-    strays: np.ndarray  # (N,) a mask of those that were not learnt
+    strays: Strays
     pieces: int  # that they show, with repeats counted once
     examples: Examples
-    reshot: tuple[int, float] | None = None  # if they seem to show only so many, the rejects among those
+    reshot: int | None  # how many they seem to be, if a few were photographed again and again
 
     @property
     def scores(self) -> np.ndarray:
         return self.heat.max(axis=(1, 2))
 
     @property
+    def odd(self) -> np.ndarray:
+        return (self.scores >= ODD) | self.strays.found
+
+    @property
     def expected_rejects(self) -> float:
         """The share of new good pieces over the limit. From few pieces it is never taken to be none."""
-        counted = (np.count_nonzero(self.scores >= 1) + 0.5) / (len(self.scores) + 1)
-        return max(counted, self.reshot[1] if self.reshot else 0)
+        return (np.count_nonzero(self.scores >= 1) + 0.5) / (len(self.scores) + 1)
 
 
 @torch.no_grad()
-def learn(
-    pictures: Sequence[Picture], backbones: Mapping[str, Describe], settings: MemoryRecipe, *, aligned: bool
-) -> Learnt:
+def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settings: MemoryRecipe) -> Learnt:
     """The variants come last among the `pictures`, in their originals' order. One backbone is "cnn"."""
     count, last = sum(not picture.is_variant for picture in pictures), max(backbones)
     every = {name: torch.stack([each(p.pixels).half() for p in pictures]) for name, each in backbones.items()}
     groups = torch.tensor([picture.group for picture in pictures])
-    strays = np.zeros(count, bool)
-    if settings.close:
-        strays = find_strays(every["cnn"][:count], groups[:count], settings.smoothing)
+    found = (
+        find_strays(every["cnn"][:count], groups[:count], settings.smoothing)
+        if settings.close
+        else Strays.none(count)
+    )
+    strays = found.left_out
     kept = np.flatnonzero(~np.resize(strays, len(pictures))).tolist()
     pictures, groups, originals = [pictures[row] for row in kept], groups[kept], range(count - strays.sum())
     pieces, cnn = len(groups.unique()), every["cnn"][kept]
@@ -104,7 +102,7 @@ def learn(
     for name, memory in memories.items():
         own = held_out(name, repeats)
         if name == last or own.mean() < REPEATING_PATCHES * math.sqrt(memory.bank.shape[1]):
-            distances[name], scales[name] = own, fit_scale(own, settings.smoothing, aligned=aligned)
+            distances[name], scales[name] = own, fit_scale(own, settings.smoothing)
     layout, own = _fit_layout(patches["cnn"], repeats)
     if layout:
         distances["layout"], scales["layout"] = own, fit_scale(own, LAYOUT_SMOOTHING, by_place=0)
@@ -123,6 +121,15 @@ def learn(
         unlike[row] = network.read({name: each[row].float() for name, each in every.items()})[1]
     limits.local = torch.tensor(upper_limit(unlike.amax(dim=(1, 2)).numpy(), pieces, settings.rejects))
     unlike /= limits.local
+    reshot = None
+    if settings.close and (sets := reshot_sets(patches["cnn"][: len(originals)])) is not None:
+        barred = repeats | (sets[:, None] == sets[torch.arange(len(pictures)) % len(originals)])
+        apart = network.unlikeness(
+            distances | {name: held_out(name, barred) for name in distances if name in memories}
+        )
+        # For the forecast alone. Were they variants after all, a limit that spanned them would pass faults.
+        if (apart.amax(dim=(1, 2)) >= 1).float().mean() <= MOST_RESHOT_REJECTS:
+            unlike[~strays], groups, reshot = apart, sets, len(sets.unique())
 
     covered = torch.cat([occlusion.evidence(some.float()) for some in every["cnn"][:count].split(32)])
     heat = torch.maximum(unlike, covered / occlusion.limit)
@@ -132,23 +139,7 @@ def learn(
         heat[~strays].amax(dim=(1, 2)),
         [pictures[row].pixels for row in originals],
     )
-    reshot = None
-    if settings.close and (sets := _reshot(patches["cnn"][: len(originals)])) is not None:
-        barred = repeats | (sets[:, None] == sets[torch.arange(len(pictures)) % len(originals)])
-        apart = distances | {name: held_out(name, barred) for name in distances if name in memories}
-        rejects = float((network.unlikeness(apart).amax(dim=(1, 2)) >= 1).float().mean())
-        reshot = (len(sets.unique()), rejects) if rejects <= MOST_RESHOT_REJECTS else None
-    return Learnt(network, heat.numpy(), strays, pieces, examples, reshot)
-
-
-def _reshot(patches: Tensor) -> Tensor | None:
-    """The piece that each picture seems to show, if a few were photographed many times over."""
-    own = patches[..., : patches.shape[-1] // 2]  # the lesser dimensions, which light and pose move least
-    own = functional.normalize((own - own.mean(dim=0)).flatten(1), dim=1)
-    alike = (own @ own.T).fill_diagonal_(0)
-    count, sets = connected_components((alike > LINKED).numpy())
-    print('RESHOT', alike.amax(dim=1).median(), np.sort(np.bincount(sets))[::-1][:12])
-    return torch.from_numpy(sets) if count > 1 and alike.amax(dim=1).median() > TWINS else None
+    return Learnt(network, heat.numpy(), found, pieces, examples, reshot)
 
 
 def _fit_layout(patches: Tensor, repeats: Tensor) -> tuple[Layout | None, Tensor]:
@@ -174,22 +165,3 @@ def _fit_scene(features: Tensor, repeats: Tensor, groups: Tensor, room: float) -
     usual = upper_limit(distances[: len(repeats)], len(groups.unique()), STRANGE_SHARE)
     scene.limit = torch.tensor(max(room * usual, 1.1 * float(np.quantile(distances, 0.98)), 1.0))
     return scene
-
-
-def find_repeats(patches: Tensor, groups: Tensor, count: int) -> Tensor:
-    """For each of the first `count` pictures, which of all may show the same piece.
-
-    Those are its group, and the few pictures that are markedly nearer to it than the rest. Only few, or one
-    variant of a product would be scored against the other variants alone.
-    """
-    overall = functional.adaptive_avg_pool2d(patches.permute(0, 3, 1, 2), 8).flatten(1)
-    apart = torch.cdist(overall[:count], overall[:count])
-    ranked = apart.sort(dim=1).values
-    few, rest = (min(max(least, int(share * count)), count - 1) for least, share in (REPEATS, OTHERS))
-    reach = torch.minimum(ranked[:, few], REPEATS_NEARNESS * ranked[:, rest])
-    same_group = (groups[:count, None] == groups).float()
-    repeats = (apart <= reach[:, None]).fill_diagonal_(True).float() @ same_group > 0
-    # Where all are of one piece, there is nothing else to hold it against.
-    alone = repeats.all(dim=1)
-    repeats[alone] = torch.eye(count, len(groups), dtype=torch.bool)[alone]
-    return repeats

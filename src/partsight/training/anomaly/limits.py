@@ -8,17 +8,19 @@ from torch import Tensor
 from partsight.models.anomaly.network import Scale, gaussian, smooth
 
 BY_PLACE = 0.8  # how far a cell's usual distance is its own, and not the whole frame's
+PLACE_PIECES = 30  # from which a cell's spread is half its own
 SPREAD = 0.2  # of the logarithm of good pieces' peaks, after scaling
 PRIOR_PIECES = 3  # with that spread, so that a few pieces which happen to agree give no tight limit
 UPPER = 0.85  # the quantile that measures the spread; odd pieces lie past it, and widen nothing
 
 
-def fit_scale(distances: Tensor, sigma: float, by_place: float = BY_PLACE, *, aligned: bool = False) -> Scale:
-    """From the (N, H, W) distances of held-out good pieces. `aligned` ones show the same in each place."""
+def fit_scale(distances: Tensor, sigma: float, by_place: float = BY_PLACE) -> Scale:
+    """From the (N, H, W) distances of held-out good pieces."""
     means, spreads = (smooth(each, gaussian(1.5)) for each in (distances.mean(dim=0), distances.std(dim=0)))
+    trust = len(distances) / (len(distances) + PLACE_PIECES) * bool(by_place)
     scale = Scale(
         usual=torch.lerp(means.mean(), means, by_place),
-        spread=torch.lerp(spreads.mean(), spreads, by_place if aligned else by_place / 2).clamp(min=1e-3),
+        spread=torch.lerp(spreads.mean(), spreads, trust).clamp(min=1e-3),
         kernel=gaussian(sigma),
         peak=torch.tensor(1.0),
         power=torch.tensor(1.0),

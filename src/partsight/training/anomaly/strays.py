@@ -1,5 +1,7 @@
 """Faulty pieces in the good folder. Two with one fault vouch for each other, if only one is left out."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,39 +12,59 @@ from partsight.training.anomaly.limits import BY_PLACE, fit_scale, upper_limit
 
 DIMENSIONS, BANK, FOLDS = 96, 3072, 8
 SUSPECTS, LEAST_SUSPICION = 0.15, 1.3  # of the pieces at most, and times the usual score
-REJECTS = 0.005
+REJECTS, GROSS = 0.002, 2  # for the limit of a memory without them, and times that limit
+TWINNED = 0.7  # a piece's score against all the others, over that against most
+FEW = 3, 0.03  # pieces, or this share; more are a variant of the product, or other light
 
 
-def find_strays(features: Tensor, groups: Tensor, smoothing: float) -> np.ndarray:
-    """A mask of the pieces that a memory of the others, without any that are suspect, would surely fail."""
-    strays, folds = np.zeros(len(features), bool), groups.unique(return_inverse=True)[1] % FOLDS
+class Strays(NamedTuple):
+    """Masks over the pieces."""
+
+    found: np.ndarray  # those that a memory of the others would surely fail
+    left_out: np.ndarray  # those of them that are likelier to be faulty than rare
+
+    @classmethod
+    def none(cls, pieces: int) -> "Strays":
+        return cls(np.zeros(pieces, bool), np.zeros(pieces, bool))
+
+
+def find_strays(features: Tensor, groups: Tensor, smoothing: float) -> Strays:
     if len(groups.unique()) < FOLDS:
-        return strays
-    suspicion = _suspicion(features, folds, smoothing)
-    suspects = np.argsort(-suspicion)[: int(SUSPECTS * len(features)) + 1]
-    if not len(suspects := suspects[suspicion[suspects] > LEAST_SUSPICION]):
-        return strays
+        return Strays.none(len(features))
+    to_most, to_all = _suspicions(features, groups.unique(return_inverse=True)[1] % FOLDS, smoothing)
+    suspect = to_most > max(np.quantile(to_most, 1 - SUSPECTS), LEAST_SUSPICION)
+    if not suspect.any():
+        return Strays.none(len(features))
+    rest = torch.from_numpy(~suspect)
     # The whitening is fitted again too, since it makes little of whatever it has seen.
-    rest = np.setdiff1d(np.arange(len(features)), suspects)
     memory, _, owners = fit_memory(features[rest], DIMENSIONS, BANK)
-    pieces = zip(features, groups, strict=True)
+    owners, pieces = groups[rest][owners], zip(features, groups, strict=True)
     distances = torch.stack(
-        [memory.distances(memory.whiten(own.float()), groups[rest][owners] == group) for own, group in pieces]
+        [memory.distances(memory.whiten(own.float()), owners == group) for own, group in pieces]
     )
     scores = fit_scale(distances[rest], smoothing)(distances).amax(dim=(1, 2)).numpy()
-    strays[suspects] = scores[suspects] > upper_limit(scores[rest], len(rest), REJECTS) * 1.15
-    return strays
+    scores /= upper_limit(scores[~suspect], int((~suspect).sum()), REJECTS)
+    found = suspect & (scores > 1)
+    left_out = found & ((to_all < TWINNED * to_most) | (scores > GROSS))
+    return Strays(found, left_out & (left_out.sum() <= max(FEW[0], FEW[1] * len(features))))
 
 
-def _suspicion(features: Tensor, folds: Tensor, smoothing: float) -> np.ndarray:
-    """Each piece's peak distance from most of the folds, of which its few twins lie in few."""
+def _suspicions(features: Tensor, folds: Tensor, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each piece's score against most of the other folds, which lack its few twins, and against all."""
     memory, patches, owners = fit_memory(features, DIMENSIONS, BANK)
-    banks = [bank for fold in range(FOLDS) if len(bank := memory.bank[folds[owners] == fold])]
-    distances = torch.stack(
-        [torch.stack([nearest(own, bank) for bank in banks]).quantile(0.6, dim=0) for own in patches]
+    banks = {fold: memory.bank[folds[owners] == fold] for fold in folds[owners].unique().tolist()}
+    ranked = torch.stack(
+        [
+            torch.stack([nearest(own, bank) for other, bank in banks.items() if other != fold])
+            .sort(dim=0)
+            .values[[(len(banks) - 1) // 2, 0]]
+            for own, fold in zip(patches, folds.tolist(), strict=True)
+        ]
     )
-    usual = smooth(distances.median(dim=0).values, gaussian(1.5))
-    peaks = smooth(distances - torch.lerp(usual.mean(), usual, BY_PLACE), gaussian(smoothing)).amax(
-        dim=(1, 2)
-    )
-    return (peaks / peaks.median().clamp(min=1e-6)).numpy()
+
+    def scores(distances: Tensor) -> np.ndarray:
+        usual = smooth(distances.median(dim=0).values, gaussian(1.5))
+        excess = smooth(distances - torch.lerp(usual.mean(), usual, BY_PLACE), gaussian(smoothing))
+        return (excess.amax(dim=(1, 2)) / excess.amax(dim=(1, 2)).median().clamp(min=1e-6)).numpy()
+
+    return scores(ranked[:, 0]), scores(ranked[:, 1])

@@ -12,8 +12,9 @@ from partsight.models.anomaly.features import CELL
 from partsight.runtime.anomaly_memory import Look, Viewer
 from partsight.training.anomaly.bank import fit_memory
 from partsight.training.anomaly.drawn_faults import with_faults
-from partsight.training.anomaly.learning import DIMENSIONS, REPEATING_PATCHES, Describe, find_repeats
+from partsight.training.anomaly.learning import DIMENSIONS, REPEATING_PATCHES, Describe
 from partsight.training.anomaly.limits import fit_scale, upper_limit
+from partsight.training.anomaly.repeats import find_repeats
 
 PIECES, FAULTS = 32, 4  # that are tried, and drawn on each
 BANK, SMOOTHING, REJECTS = 2048, 0.5, 0.05
@@ -49,7 +50,7 @@ def tried(drawn: Sequence[Drawn], viewer: Viewer, name: str, describe: Describe)
     memory, patches, owners = fit_memory(features, DIMENSIONS[name], BANK)
     barred = find_repeats(patches, torch.tensor([each.group for each in drawn]), len(drawn))[:, owners]
     distances = torch.stack([memory.distances(*each) for each in zip(patches, barred, strict=True)])
-    scale = fit_scale(distances, SMOOTHING, aligned=bool(viewer.finder))
+    scale = fit_scale(distances, SMOOTHING)
     limit, caught = upper_limit(scale(distances).amax(dim=(1, 2)).numpy(), len(drawn), REJECTS), []
     for each, look, own in zip(drawn, looks, barred, strict=True):
         flawed = memory.whiten(describe(viewer.at(each.faulty, look.piece).picture))
