@@ -12,7 +12,7 @@ from benchmarks.common.bench import Bench, bench_parser, open_bench
 from benchmarks.common.processes import partsight
 from benchmarks.common.script import Missing, require
 from benchmarks.detector import accuracy, speed
-from benchmarks.verdicts import circuit_boards, good_pieces_alone, patchcore
+from benchmarks.verdicts import circuit_boards, good_pieces, patchcore
 from partsight.images import find_images
 
 
@@ -40,7 +40,7 @@ def station(bench: Bench) -> None:
 
 
 PARTS = {
-    "good-pieces": ("Good pieces alone", good_pieces_alone.measure),
+    "good-pieces": ("Good pieces alone, and with 20 faulty ones", good_pieces.measure_both),
     "patchcore": ("Beside PatchCore", patchcore.measure),
     "boxes": ("Boxes", accuracy.measure),
     "speed": ("A full-HD frame, beside YOLO26n", frame_times),

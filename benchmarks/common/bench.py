@@ -1,15 +1,19 @@
 """Where the data sets are, and the models that are trained on them or kept from an earlier run."""
 
 import argparse
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.common.processes import Cost, model_card, partsight
 from benchmarks.common.script import Missing, parser_for, workplace
 
-GOOD_PIECE_SETS = "bottle", "plate", "panel", "commutator", "spindle", "juice"
+GOOD_PIECE_SETS = "thread", "sensor", "fabric", "commutator", "spindle", "juice", "bottle", "plate", "panel"
 # The arguments of `train` for each model, by its folder's name. A word with a slash is a path in a set.
 RECIPES = {
     **{name: f"--good {name}/train/good" for name in GOOD_PIECE_SETS},
@@ -43,7 +47,10 @@ class Bench:
         raise Missing(f"There is no {within} in {places}. See docs/benchmarks/running.md for the layout.")
 
     def model(self, name: str, **options: object) -> Path:
-        """The model's folder. Further options of `train` become part of its name, as in `bolts-seed-1`."""
+        """The model's folder. Further options of `train` become part of its name, as in `bolts-seed-1`.
+
+        `bad` is a number of the set's faulty pieces.
+        """
         parts = [name, *(f"{option}-{value}" for option, value in options.items())]
         folder = self.keep / "-".join(parts).replace(".", "_")
         if folder in self.costs:
@@ -54,6 +61,8 @@ class Bench:
             self.announce_kept(folder)
             return folder
         words = [self.path(word) if "/" in word else word for word in RECIPES[name].split()]
+        if isinstance(count := options.get("bad"), int):
+            options["bad"] = self.some_of(f"{name}/few/train/defect", count)
         flags = [word for option, value in options.items() for word in (f"--{option}", value)]
         self.costs[folder] = partsight("train", *words, *flags, "--out", folder)
         return folder
@@ -67,6 +76,13 @@ class Bench:
             except Missing as missing:
                 print(f"\n`{name}` is not measured. {missing}", flush=True)
         return folders
+
+    def some_of(self, within: str, count: int) -> Path:
+        """A folder with at most so many of those files, spread evenly."""
+        paths, folder = sorted(self.path(within).iterdir()), Path(tempfile.mkdtemp(dir=self.scratch))
+        for place in np.unique(np.linspace(0, len(paths) - 1, count).round().astype(int)):
+            shutil.copy(paths[place], folder)
+        return folder
 
     def announce_kept(self, model: Path) -> None:
         print(f"\nThe model in {model} is used as it is, and was not trained by this run.", flush=True)

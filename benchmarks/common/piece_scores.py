@@ -44,6 +44,11 @@ def score_pieces(records: Sequence[Record], masks: Path | None = None) -> PieceS
     )
 
 
+def held_back(test: Path) -> list[Path]:
+    """The pieces that chose nothing: all but every third in the order of their paths, from the first."""
+    return [path for place, path in enumerate(sorted(test.glob("*/*"))) if place % 3]
+
+
 def is_good(image: str | Path) -> bool:
     return Path(image).parent.name == "good"
 

@@ -17,18 +17,12 @@ import numpy as np
 import partsight
 from benchmarks.common.bench import Bench, bench_parser, open_bench
 from benchmarks.common.markdown import header, row
-from benchmarks.common.piece_scores import auroc, is_good
+from benchmarks.common.piece_scores import auroc, held_back, is_good
 from benchmarks.common.script import require, workplace
 from partsight.images import find_images, read_rgb
 
-NAMES, MOST = ("plate", "panel", "commutator"), 54
+NAMES, MOST = ("thread", "sensor", "plate", "panel", "commutator"), 54
 Score = Callable[[np.ndarray], float]
-
-
-def held_back(test: Path) -> list[Path]:
-    """All but every third piece of each folder, from the first."""
-    kinds = (sorted(folder.iterdir()) for folder in sorted(test.iterdir()))
-    return [path for paths in kinds for place, path in enumerate(paths) if place % 3]
 
 
 def ours(good: list[Path]) -> Score:

@@ -173,7 +173,7 @@ class Inspector:
             every.named(ANOMALY) & bool(seen.out_of_distribution)
         )
         objects, checks = self.rule_set.apply(every[weighed], seen.cell)
-        checks += piece_size(seen.placement) + way_round(seen.turn)
+        checks = way_round(seen.turn) + checks + piece_size(seen.placement)  # a turn explains the rest
         checks = [as_far_as_seen(check, objects, seen, self.detector.card.familiar) for check in checks]
         design = design_of(seen.fit)
         broken = [check for check in checks if check.broken]

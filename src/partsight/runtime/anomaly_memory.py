@@ -82,14 +82,10 @@ class AnomalyMemory:
         self.backbones = [open_graph(read(BACKBONE_GRAPHS[name]), threads) for name in card.backbones]
         self.graph = open_graph(read(ANOMALY_GRAPH), threads)
 
-    def features(self, picture: np.ndarray) -> list[np.ndarray]:
-        """Each backbone's (rows, columns, channels)."""
-        return [backbone(picture)[0] for backbone in self.backbones]
-
     def __call__(self, frame: np.ndarray) -> Reading:
         if (look := self.viewer(frame)) is None:
             return Reading(np.full((8, 8), MOST_HEAT, np.float32), MOST_HEAT, is_empty=True)
-        heat, distance = self.graph(*self.features(look.picture))
+        heat, distance = self.graph(*(backbone(look.picture)[0] for backbone in self.backbones))
         if not np.isfinite(heat.sum() + distance):  # or every piece would look flawless
             raise ModelError("The model gave a heat map that is not numbers. Train it again.")
         # In a fixture one defect changes the whole frame's statistics. The rest of the frame is calm then.

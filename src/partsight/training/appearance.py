@@ -48,6 +48,7 @@ class Appearance:
     fields: dict[str, Any]  # of the card
     parts: dict[str, bytes]
     notes: list[str]
+    is_close: bool  # whether the memory is of good pieces alone
 
 
 def beside_classes(
@@ -124,7 +125,7 @@ def beside_classes(
     }
     if plan.BRIGHTENS and not (plan.preprocessing.ace_slope or plan.fits):
         fields["light"] = usual_light([frame.light for frame in frames.values()])
-    return Appearance(fields, memory.parts, memory.notes)
+    return Appearance(fields, memory.parts, memory.notes, is_close)
 
 
 def _good_pieces(sides: Sequence[Dataset], plan: Plan) -> list[Sample]:

@@ -41,6 +41,9 @@ INTERIM_SHARE = 0.005  # of the time, for each validation pass on the way
 STEPS_PER_INTERIM_IMAGE = 25  # the same limit, for a run that must not depend on the clock
 INTERIM_PIXELS = 2_000_000  # of each frame
 LEAST_TRAINING_SHARE = 0.3
+MEMORY_SHARE = (
+    0.2  # at most, that a memory of good pieces takes from the detector, which they must not weaken
+)
 FINAL_SHARE = 0.1  # at most, for the validation pass that chooses the thresholds
 LEAST_FINAL_SECONDS = 5.0
 INTERRUPTED_SECONDS = 10.0  # at most, for that pass after Ctrl-C; a launcher waits 30 s for everything
@@ -117,7 +120,9 @@ class Run:
 
     def _with_appearance(self, start: Start) -> tuple[ModelCard, dict[str, bytes]]:
         """The card and the files that say what a good piece looks like."""
+        started = time.monotonic()
         appearance = beside_classes(self.split, self.plan, start.backbone, self.options, self.listener)
+        self.memory_seconds = (time.monotonic() - started) * appearance.is_close
         card, self.notes = self.card.model_copy(update=appearance.fields), appearance.notes
         if start.pairing:
             parts, samples = (
@@ -147,7 +152,9 @@ class Run:
         )
         seconds = None
         if self.minutes and self.distributed.is_main:
-            preparing = time.monotonic() - started
+            if (extra := max(self.memory_seconds - MEMORY_SHARE * 60 * self.minutes, 0)) >= 1:
+                self.listener.say(f"Learning how good pieces look adds {extra:.0f} s to that time.")
+            preparing = time.monotonic() - started - extra
             seconds = 60 * self.minutes - preparing - finalising - self.packager.seconds
             if seconds < LEAST_TRAINING_SHARE * 60 * self.minutes:
                 self.listener.say(f"Preparing took {preparing:.0f} s, which leaves little time to train.")

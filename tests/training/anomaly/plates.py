@@ -4,8 +4,16 @@ import cv2
 import numpy as np
 
 from partsight.images import save_image
+from partsight.training.listener import Listener
 
 STAIN = np.array([100, 60, 124, 84])
+
+
+class Heard(Listener):
+    text = ""
+
+    def say(self, sentence):
+        self.text += f"{sentence} "
 
 
 def plate(seed, *, stain=None, at=STAIN):

@@ -11,18 +11,10 @@ from partsight.boxes import iou
 from partsight.errors import PartsightError
 from partsight.images import save_image
 from partsight.models.anomaly.features import DINOV2
-from partsight.training.listener import Listener
 from tests.test_package import WITHOUT_EXTRA, python
-from tests.training.anomaly.plates import STAIN, plate, write_plates
+from tests.training.anomaly.plates import STAIN, Heard, plate, write_plates
 
 RED, BLUE = (220, 30, 30), (30, 60, 230)
-
-
-class Heard(Listener):
-    text = ""
-
-    def say(self, sentence):
-        self.text += f"{sentence} "
 
 
 def capped(seed):

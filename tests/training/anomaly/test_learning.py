@@ -5,8 +5,9 @@ from scipy.special import ndtri
 
 from partsight.models.anomaly.network import nearest
 from partsight.training.anomaly.bank import coreset
-from partsight.training.anomaly.learning import find_repeats
-from partsight.training.anomaly.limits import moved_by_faulty, upper_limit
+from partsight.training.anomaly.limits import upper_limit
+from partsight.training.anomaly.repeats import find_repeats, reshot_sets
+from partsight.training.anomaly.strays import find_strays
 from partsight.training.appearance import is_assembly
 from tests.training.shapes import sample
 
@@ -61,11 +62,18 @@ def test_the_limit_rejects_about_the_share_that_is_asked_and_odd_pieces_do_not_r
     assert upper_limit(np.r_[scores, 9, 9, 9], 103, 0.03) < 1.1 * upper_limit(scores, 100, 0.03)
 
 
-def test_faulty_pieces_lower_the_limit_into_a_gap_but_raise_it_little():
-    good = np.linspace(0.4, 0.6, 50)
-    assert 0.6 < moved_by_faulty(good, np.array([0.85, 0.9, 2])) < 0.8
-    assert np.mean(good >= moved_by_faulty(good, good[::5])) <= 0.2
-    assert 1 <= moved_by_faulty(good * 2, np.array([5.0, 9])) <= 1.151
+def test_pieces_that_were_photographed_again_and_again_are_told_from_different_ones():
+    sets = reshot_sets(points(0, 6, 8, 8, 8).repeat_interleave(5, 0) + 0.5 * points(1, 30, 8, 8, 8))
+    assert sets.tolist() == [number // 5 for number in range(30)]
+    assert reshot_sets(points(2, 30, 8, 8, 8)) is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_pieces_with_one_fault_do_not_vouch_for_each_other(seed):
+    features = points(seed, 8, 8, 128) + 0.5 * points(seed + 5, 24, 8, 8, 128)
+    assert not find_strays(features, torch.arange(24), 0.5).left_out.any()
+    features[[3, 12], 2:4, 5:7] += 1.5 * points(seed + 9, 2, 2, 128)
+    assert np.flatnonzero(find_strays(features, torch.arange(24), 0.5).left_out).tolist() == [3, 12]
 
 
 def test_an_assembly_has_the_same_objects_in_nearly_every_image():

@@ -15,7 +15,7 @@ from partsight.runtime.tools import MEMORY
 from partsight.runtime.tools.memory import MemoryTool
 from partsight.runtime.tools.view import View
 
-MOST_PIECES = 24  # that are searched
+MOST_PIECES = 12  # that are searched
 
 
 class GoodPatches:
@@ -55,4 +55,4 @@ class GoodPatches:
 
     def _features(self, rgb: np.ndarray) -> tuple[Look, np.ndarray] | None:
         look = self.look(rgb)
-        return (look, self.memory.features(look.picture)[-1]) if look and self.memory else None
+        return (look, self.memory.backbones[-1](look.picture)[0]) if look and self.memory else None

@@ -33,6 +33,7 @@ LAYOUT_SMOOTHING = 1.0  # cells
 REPEATING_PATCHES, REPEATING_LAYOUT = 1.03, 0.35
 ODD = 1.15  # the score from which a training image is named
 STRANGE_SHARE = 0.002
+COVERS = {False: 200, True: 64}  # that are drawn; a close memory knows most covers without the head
 MOST_RESHOT_REJECTS = 0.3  # among pieces that are told apart by their looks; with more, they are variants
 
 Describe = Callable[[np.ndarray], Tensor]  # from a picture to its (H, W, C) features
@@ -110,7 +111,11 @@ def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settin
     taught = [row for row, picture in enumerate(pictures) if not picture.held_out]
     held = [row for row, picture in enumerate(pictures) if picture.held_out] or taught
     occlusion = fit_occlusion(
-        backbones["cnn"], [pictures[row].pixels for row in taught], cnn[taught], cnn[held]
+        backbones["cnn"],
+        [pictures[row].pixels for row in taught],
+        cnn[taught],
+        cnn[held],
+        COVERS[settings.close],
     )
     scene = _fit_scene(cnn, repeats, groups, settings.strange_room)
     limits = Limits(local=torch.tensor(1.0), factor=torch.tensor(1.0))

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from partsight.models.anomaly.network import Occlusion
 
-PICTURES, STEPS_PER_PICTURE, BATCH, HIDDEN = 200, 3, 256, 64
+STEPS_PER_PICTURE, BATCH, HIDDEN = 3, 256, 64
 CELLS_PER_COVER = 48  # so that large covers do not outweigh small ones
 LEAST_CHANGE = 12  # grey levels; a cover that looks like what it hides cannot be known
 LEAST_LIMIT = 3.5  # in log-odds
@@ -19,12 +19,16 @@ ROOM = 1.1  # over what nearly all held-out pictures stay under
 
 
 def fit_occlusion(
-    describe: Callable[[np.ndarray], Tensor], pictures: Sequence[np.ndarray], plain: Tensor, held_out: Tensor
+    describe: Callable[[np.ndarray], Tensor],
+    pictures: Sequence[np.ndarray],
+    plain: Tensor,
+    held_out: Tensor,
+    covers: int,
 ) -> Occlusion:
     """`plain` has the features of the `pictures`, and `held_out` those of others, which set the limit."""
     rng = np.random.default_rng(0)
     covered, clear = [], [plain.flatten(0, 2)]
-    for index in rng.integers(len(pictures), size=min(PICTURES, 2 * len(pictures))):
+    for index in rng.integers(len(pictures), size=min(covers, 2 * len(pictures))):
         picture, mask = draw_cover(pictures[index], rng)
         features = describe(picture).to(plain.dtype)
         share, change = (

@@ -1,0 +1,89 @@
+"""Good pieces that lie anywhere on a belt, from training to the verdict."""
+
+import numpy as np
+import pytest
+
+import partsight
+from partsight.geometry.homography import transform
+from partsight.images import save_image
+from tests.training.anomaly.keys import STAIN, belt, key, noisy, placing, pose, with_key, write_keys
+from tests.training.anomaly.plates import Heard
+
+RED, TURNS = (200, 30, 30), 25
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, random_weights):
+    folder, heard = tmp_path_factory.mktemp("keys"), Heard()
+    good = write_keys(folder / "good", range(20), turns=TURNS)
+    save_image(good / "empty.png", noisy(belt(99)))
+    save_image(good / "two.png", noisy(with_key(with_key(belt(98), 0, (240, 100)), 0, (240, 260))))
+    options = {"size": 192, "backbone_weights": random_weights("resnet18")}
+    partsight.train(good=good, out=folder / "model", listener=heard, **options)
+    return folder / "model", heard.text
+
+
+@pytest.fixture(scope="module")
+def inspector(trained):
+    return partsight.load_inspector(trained[0])
+
+
+def test_training_says_which_view_it_chose_and_leaves_out_what_is_not_one_piece(trained):
+    for text in trained[1], (trained[0] / "report.html").read_text():
+        assert "The piece is found and turned upright" in text
+    assert "'empty.png'" in trained[1]
+    assert "'two.png': Something lies beside the piece" in trained[1]
+
+
+def test_good_pieces_pass_and_a_small_stain_is_boxed_in_the_photograph(inspector):
+    assert sum(inspector.inspect(key(seed, TURNS)).passed for seed in range(100, 110)) >= 9
+    for seed in range(110, 115):
+        result = inspector.inspect(key(seed, TURNS, stain=RED))
+        (x, y), (left, top, right, bottom) = (
+            transform(placing(*pose(seed, TURNS)), STAIN[None])[0],
+            result.detections.boxes[0],
+        )
+        assert (result.verdict, left < x < right, top < y < bottom) == ("fail", True, True)
+        assert right - left < 80
+
+
+@pytest.mark.parametrize(
+    ("poses", "verdict", "cause"),
+    [
+        ([], "uninspected", None),
+        ([(0, (60, 180))], None, None),
+        ([(0, (240, 100)), (0, (240, 260))], "fail", None),
+        ([(180, (240, 180))], "fail", 9012),
+    ],
+    ids=["absent", "cut off", "doubled", "turned"],
+)
+def test_only_one_whole_piece_the_right_way_round_passes(inspector, poses, verdict, cause):
+    frame = belt(7)
+    for each in poses:
+        with_key(frame, *each)
+    result = inspector.inspect(noisy(frame))
+    assert not result.passed
+    assert verdict in (None, result.verdict)
+    assert cause in (None, result.cause)
+
+
+def test_a_region_is_in_the_photographs_pixels(trained, tmp_path):
+    frame = noisy(with_key(belt(3), 10, (240, 180), stain=RED))
+    for region, verdict in ([230, 150, 300, 220], "pass"), ([0, 0, 200, 360], "fail"):
+        (tmp_path / "rules.toml").write_text(f"[[ignore]]\nregion = {region}\n")
+        assert partsight.load_inspector(trained[0], tmp_path / "rules.toml").inspect(frame).verdict == verdict
+
+
+def test_another_way_round_can_be_taught(trained, tmp_path):
+    turned = [noisy(with_key(belt(seed), 175 + seed, (240, 180)), seed) for seed in range(3)]
+    save_image(tmp_path / "more" / "a.png", turned[0])
+    partsight.train(good=tmp_path / "more", start_from=trained[0], out=tmp_path / "model")
+    inspector = partsight.load_inspector(tmp_path / "model")
+    assert np.all([inspector.inspect(each).passed for each in turned])
+    assert not inspector.inspect(key(120, TURNS, stain=RED)).passed
+
+
+def test_the_whole_frame_can_be_asked_for(tmp_path, random_weights):
+    options = {"size": 96, "backbone_weights": random_weights("resnet18"), "whole_frame": True}
+    model = partsight.train(good=write_keys(tmp_path / "good", range(10)), out=tmp_path / "m", **options)
+    assert model.card.anomalies.piece is None
