@@ -84,6 +84,17 @@ def test_a_turn_is_odd_only_if_good_pieces_lie_one_way_round(finder, limits):
     assert "another way round" in odd_place(finder.find(noisy(with_key(belt(0), 180, (240, 180)))), one_way)
 
 
+@pytest.mark.parametrize(
+    "places", [[(0, (50, 180))], [(0, (240, 100)), (0, (240, 260))], [(180, (240, 180))]]
+)
+def test_a_few_odd_frames_among_the_good_ones_widen_no_limit(finder, places):
+    frame = belt(0)
+    for each in places:
+        with_key(frame, *each)
+    odd, usual = finder.find(noisy(frame)), [finder.find(key(seed, turns=8)) for seed in range(21)]
+    assert odd_place(odd, piece_limits([*usual, odd, odd, odd], may_turn=False))
+
+
 def test_a_texture_and_a_kit_have_no_piece_to_find():
     assert learn_finder([grain(seed, SIZE) for seed in range(12)]) is None
     kits = [with_key(with_key(belt(seed), seed, (130, 100)), -seed, (330, 260)) for seed in range(12)]

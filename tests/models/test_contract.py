@@ -49,6 +49,7 @@ def saved(name, network, tmp_path_factory):
         model=name,
         architecture=network.architecture,
         classes=CLASSES,
+        roles=("part",) * len(CLASSES),
         preprocessing=Preprocessing(),
         suppression=Suppression(iou=0.5),
         thresholds=dict.fromkeys(CLASSES, 0.5),

@@ -14,10 +14,12 @@ from partsight.data.reading import read_dataset
 from partsight.images import read_rgb
 from partsight.runtime.card import Suppression
 from partsight.runtime.model_folder import (
+    ALLOWANCES,
     BACKBONE_GRAPHS,
     FALSE_ALARMS,
     FILES,
     INT8_GRAPH,
+    PIECE_FINDER,
     REFERENCES,
     SCENE_GRAPH,
 )
@@ -85,7 +87,7 @@ def test_training_delivers_an_int8_graph_and_that_is_the_one_that_runs(learnt, u
 
 def test_the_folder_is_whole_and_names_no_place_on_this_machine(learnt):
     names = sorted(path.name for path in learnt.iterdir())
-    unneeded = {BACKBONE_GRAPHS["vit"], FALSE_ALARMS, REFERENCES, SCENE_GRAPH}
+    unneeded = {BACKBONE_GRAPHS["vit"], ALLOWANCES, FALSE_ALARMS, PIECE_FINDER, REFERENCES, SCENE_GRAPH}
     assert names == sorted(set(FILES) - unneeded)
     assert not any(str(learnt.parent).encode() in path.read_bytes() for path in learnt.iterdir())
     assert not list(learnt.parent.glob("*model.*"))

@@ -17,7 +17,7 @@ from partsight.training.export.int8.quantise import quantise
 from partsight.training.inputs import gather
 from partsight.training.options import Options
 from tests.geometry.pieces import grain, photograph
-from tests.training.anomaly.test_good_pieces import Heard
+from tests.training.anomaly.plates import Heard
 from tests.training.designs import design, piece, write_good, write_labelled, write_references
 from tests.training.test_run import ctrl_c_at, weights
 

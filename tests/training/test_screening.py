@@ -11,10 +11,10 @@ from partsight.data.reading import read_pieces
 from partsight.data.writing import write_dataset
 from partsight.images import save_image
 from partsight.runtime.preprocessing import Preprocessing
-from partsight.training.anomaly.pictures import shrunk
+from partsight.training.anomaly.pictures import Reader, shrunk
 from partsight.training.screening import without_odd_frames, without_odd_sizes
 from tests.inspection.test_frame_check import SPOILT
-from tests.training.anomaly.test_good_pieces import Heard
+from tests.training.anomaly.plates import Heard
 from tests.training.shapes import draw_shapes
 
 
@@ -26,7 +26,9 @@ def test_two_spoilt_frames_are_named_and_left_out(tmp_path, kind):
         spoilt = SPOILT[kind][0](cv2.imread(str(sample.path)))
         cv2.imwrite(str(tmp_path / f"odd-{row}x.png"), np.ascontiguousarray(spoilt))
     samples, heard = read_pieces(tmp_path).samples, Heard()
-    kept = without_odd_frames(shrunk(without_odd_sizes(samples, heard), Preprocessing(), (64, 48)), heard)
+    kept = without_odd_frames(
+        shrunk(without_odd_sizes(samples, heard), Reader(Preprocessing()), (64, 48)), heard
+    )
     assert {sample.name for sample in samples if sample not in kept} == {"odd-0x.png", "odd-1x.png"}
     assert heard.text.count("'odd-") == 2
 

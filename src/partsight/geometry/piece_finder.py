@@ -25,6 +25,7 @@ from partsight.geometry.silhouette import SQUARE, Silhouette, main_centre
 from partsight.geometry.template import Template
 
 LEAST_PRESENT, NOTHING = 0.5, 0.1  # of the typical piece's silhouette
+SECOND_PIECE = 0.4  # of its area
 FADE = 7  # px over which the belt fades out
 
 

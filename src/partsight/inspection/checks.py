@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from partsight.geometry.piece_finder import SECOND_PIECE
 from partsight.inspection.observation import Placement, Unknown
 from partsight.inspection.record import Cause, Value
 from partsight.inspection.regions import Region
@@ -67,3 +68,9 @@ def way_round(turn: tuple[float, float] | None) -> list[Check]:
     return [
         Check("way round of the piece", degrees < most, finding, degrees / most, cause=Cause.PIECE_TURNED)
     ]
+
+
+def one_piece(beside: float) -> list[Check]:
+    """A second piece is an anomaly too, but a rule may allow those."""
+    finding, nearness = f"something of {beside:.0%} of its area lies beside it", beside / SECOND_PIECE
+    return [Check("one piece", False, finding, nearness, cause=Cause.SECOND_PIECE)] if nearness >= 1 else []

@@ -16,7 +16,7 @@ from partsight.evaluation.tradeoff import at_limit
 from partsight.geometry.calibration import Calibration
 from partsight.geometry.references import ReferenceSource
 from partsight.images import ImageSource
-from partsight.inspection.checks import piece_size, way_round
+from partsight.inspection.checks import one_piece, piece_size, way_round
 from partsight.inspection.objects import Objects
 from partsight.inspection.observation import Observation, Unknown
 from partsight.inspection.observer import Observer
@@ -173,7 +173,8 @@ class Inspector:
             every.named(ANOMALY) & bool(seen.out_of_distribution)
         )
         objects, checks = self.rule_set.apply(every[weighed], seen.cell)
-        checks = way_round(seen.turn) + checks + piece_size(seen.placement)  # a turn explains the rest
+        # How the piece lies comes first, since it explains the rest.
+        checks = one_piece(seen.beside) + way_round(seen.turn) + checks + piece_size(seen.placement)
         checks = [as_far_as_seen(check, objects, seen, self.detector.card.familiar) for check in checks]
         design = design_of(seen.fit)
         broken = [check for check in checks if check.broken]

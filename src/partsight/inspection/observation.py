@@ -40,6 +40,7 @@ class Observation:
     fit: Fit | None = None  # where the reference lies
     placement: Placement | None = None
     turn: tuple[float, float] | None = None  # degrees from its usual way round, and the most allowed
+    beside: float = 0  # the largest thing beside a found piece, as a share of its area
     notes: tuple[str, ...] = ()
     alternatives: tuple["Observation", ...] = ()  # in other poses, of a symmetric piece or twin references
 

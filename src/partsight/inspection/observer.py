@@ -77,6 +77,7 @@ class Observer:
             fit=view.fit,
             placement=placement_of(view, moved=any(each.moved for each in findings.values())),
             turn=None if view.fit else self._turn(memory),  # a reference says that the piece may turn
+            beside=AnomalyMap(memory.piece.strays, view.size).without(ignored).peak if memory.piece else 0,
             notes=tuple(each.note for each in findings.values() if each.note),
         )
         if unusable or anomalies is None:  # what is unlike a good piece there is the frame's fault

@@ -36,6 +36,7 @@ class Cause(IntEnum):
     DEFECT = 9010  # failed by a defect that no rule allows
     PIECE_SIZE = 9011  # failed because the whole piece is too large or small
     PIECE_TURNED = 9012  # failed because it lies another way round than every good piece
+    SECOND_PIECE = 9013  # failed because another lies beside it
     # From here on, only a station gives them.
     NO_FRAME = 9020
     UNKNOWN_JOB = 9021

@@ -101,7 +101,7 @@ class RuleSet:
 
         `cell` is how coarse the boxes of anomalies are.
         """
-        objects = objects[~self._ignored(objects)]
+        objects = objects[~self.ignored(objects)]
         strongest = self._strongest(objects)
         if objects.named(ANOMALY).any():
             sure = strongest.reported & objects.under(1).reported  # a stricter limit must excuse no more
@@ -150,7 +150,7 @@ class RuleSet:
     def _on_objects(self, objects: Objects) -> list[CountRule | SizeRule]:
         return [rule for rule in self.object_rules if rule.is_for(design_of(objects.fit))]
 
-    def _ignored(self, objects: Objects) -> np.ndarray:
+    def ignored(self, objects: Objects) -> np.ndarray:
         ignored = np.zeros(len(objects.found), bool)
         for ignore in self.ignores:
             if ignore.is_for(design_of(objects.fit)):

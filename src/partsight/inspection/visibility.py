@@ -14,7 +14,6 @@ from partsight.inspection.record import Cause
 from partsight.inspection.regions import Region
 from partsight.runtime.anomaly_map import ANOMALY
 from partsight.runtime.card import Designs, FrameLimits, PieceLimits
-from partsight.runtime.tools import NO_PIECE
 from partsight.runtime.tools.view import Findings, View
 
 # The least share that a frame must show, unless good pieces showed less.
@@ -49,7 +48,7 @@ def placement_of(view: View, *, moved: bool) -> Placement | None:
 def unseen_piece(found: Findings, limits: PieceLimits | None) -> Unknown | None:
     """Why a piece that is sought on its belt cannot be judged."""
     if found.is_empty:
-        return Unknown(NO_PIECE, Cause.NO_MATCH)
+        return Unknown("No piece like the good ones was found in the frame.", Cause.NO_MATCH)
     if found.piece and limits and found.piece.beyond > limits.beyond:
         reason = f"The piece runs out of the frame, by {found.piece.beyond:.0%} of its length."
         return Unknown(reason, Cause.OUT_OF_VIEW)

@@ -11,7 +11,7 @@ from partsight.errors import ModelError
 from partsight.geometry.homography import Size, shrink, size_of
 from partsight.geometry.piece_finder import Piece, PieceFinder
 from partsight.geometry.silhouette import SQUARE
-from partsight.runtime.card import MemorySettings
+from partsight.runtime.card import MemorySettings, PieceLimits
 from partsight.runtime.frame_check import histogram
 from partsight.runtime.model_folder import ANOMALY_GRAPH, BACKBONE_GRAPHS, PIECE_FINDER
 from partsight.runtime.session import open_graph
@@ -23,15 +23,16 @@ MOST_HEAT = 10.0  # of a frame without the piece, and of a second piece
 
 class Look(NamedTuple):
     picture: np.ndarray  # that the backbones read
-    piece: Piece | None = None  # where it was cut out, unless it is the whole frame
+    piece: Piece | None = None  # where it was found
+    cut: Piece | None = None  # the same, if the picture is of it alone
 
     @property
     def to_frame(self) -> np.ndarray:
         """From the unit square over the picture to the one over the frame."""
-        return self.piece.to_frame if self.piece else np.eye(3)
+        return self.cut.to_frame if self.cut else np.eye(3)
 
     def over_frame(self, cells: np.ndarray, frame: Size) -> np.ndarray:
-        return self.piece.map_to_frame(cells, frame) if self.piece else cells
+        return self.cut.map_to_frame(cells, frame) if self.cut else cells
 
 
 @dataclass(frozen=True)
@@ -41,26 +42,24 @@ class Viewer:
     size: Size
     levelled: bool = False
     finder: PieceFinder | None = None
-    degrees: float = 0  # the piece's usual turn
+    limits: PieceLimits | None = None  # with a finder
 
     @classmethod
     def of(cls, card: MemorySettings, read: Callable[[str], bytes]) -> "Viewer":
-        if card.piece is None:
-            return cls(card.size, card.levelled)
-        return cls(card.size, card.levelled, PieceFinder.from_bytes(read(PIECE_FINDER)), card.piece.degrees)
+        finder = PieceFinder.from_bytes(read(PIECE_FINDER)) if card.piece else None
+        return cls(card.size, card.levelled, finder, card.piece)
 
     def __call__(self, frame: np.ndarray) -> Look | None:
         """None if the piece is not there."""
-        piece = self.finder.find(frame, self.degrees) if self.finder else None
+        piece = self.finder.find(frame, self.limits.degrees) if self.finder and self.limits else None
         return None if self.finder and not piece else self.at(frame, piece)
 
     def at(self, frame: np.ndarray, piece: Piece | None) -> Look:
+        cut = piece if self.limits and self.limits.cut_out else None
         picture = (
-            self.finder.cut_out(frame, piece, self.size)
-            if self.finder and piece
-            else shrink(frame, self.size)
+            self.finder.cut_out(frame, cut, self.size) if self.finder and cut else shrink(frame, self.size)
         )
-        return Look(level(picture) if self.levelled else picture, piece)
+        return Look(level(picture) if self.levelled else picture, piece, cut)
 
 
 class Reading(NamedTuple):

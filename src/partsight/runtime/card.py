@@ -58,6 +58,7 @@ class FrameLimits(Strict):
 class PieceLimits(Strict):
     """How a piece that is found on its belt may lie."""
 
+    cut_out: bool = True  # whether the memory judges it alone, and not the whole frame
     degrees: float = 0  # its usual turn
     turn: float | None = Field(default=None, gt=0)  # either way from that, if good pieces lie one way round
     beyond: float = Field(ge=0)  # out of the frame, as a share of its length
@@ -76,7 +77,7 @@ class MemorySettings(Strict):
     backbones: tuple[Literal["cnn", "vit"], ...] = Field(min_length=1)  # in the order of the graph's inputs
     levelled: bool = False  # whether its exposure is then levelled
     from_photograph: bool = False  # whether it reads that, and not the frame at the model's scale
-    piece: PieceLimits | None = None  # if it cuts the piece out, and does not read the whole frame
+    piece: PieceLimits | None = None  # if it finds the piece on its belt
     gross: float = Field(default=3, gt=0)  # the heat that no labelled object raises
     comparisons: tuple[str, ...] = ()  # that make the heat map
     pieces: int = 0  # that set the limit

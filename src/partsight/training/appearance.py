@@ -64,10 +64,8 @@ def beside_classes(
     )
     trained = _some(train, 1)
     samples, assembly = trained + (_some(val, 0.5) if split.independent else []), is_assembly(trained)
-    good = _good_pieces([train, val], plan)
-    is_close = len({split.groups[each.path] for each in good}) >= LEAST_PIECES and bool(
-        options.good or assembly
-    )
+    good = _good_pieces([train, val], plan, _usual_objects(trained)[0] if assembly else None)
+    is_close = len({split.groups[each.path] for each in good}) >= LEAST_PIECES
     sizes = [(sample.width, sample.height) for sample in samples]
     area = np.median([math.prod(plan.preprocessing.frame_size(*size)) for size in sizes]) / CELL**2
     if is_close:
@@ -128,12 +126,12 @@ def beside_classes(
     return Appearance(fields, memory.parts, memory.notes, is_close)
 
 
-def _good_pieces(sides: Sequence[Dataset], plan: Plan) -> list[Sample]:
-    """Those that are stated to be good, and those whose labels show no defect."""
+def _good_pieces(sides: Sequence[Dataset], plan: Plan, assembly: tuple[int, ...] | None) -> list[Sample]:
+    """Those that are stated to be good, and whole assemblies of parts."""
 
     def is_good(sample: Sample, classes: Sequence[str]) -> bool:
-        parts = (plan.roles.get(classes[label]) == "part" for label in sample.labels[~sample.ignored])
-        return sample.truth == "good" or (sample.truth is None and len(sample.labels) > 0 and all(parts))
+        parts = all(plan.roles.get(classes[label]) == "part" for label in sample.labels)
+        return sample.truth == "good" or (sample.truth is None and parts and _objects(sample) == assembly)
 
     good = (side.with_samples(s for s in side.samples if is_good(s, side.classes)) for side in sides)
     return [
@@ -159,8 +157,17 @@ def _hottest(memory: Remembered, samples: Sequence[Sample]) -> float:
 
 def is_assembly(samples: Sequence[Sample]) -> bool:
     """Whether nearly every image holds the same objects, and more than one."""
-    objects, images = Counter(tuple(sorted(s.labels.tolist())) for s in samples).most_common(1)[0]
+    objects, images = _usual_objects(samples)
     return len(objects) > 1 and images >= ASSEMBLY_SHARE * len(samples)
+
+
+def _usual_objects(samples: Sequence[Sample]) -> tuple[tuple[int, ...], int]:
+    """With the number of images that hold just those."""
+    return Counter(map(_objects, samples)).most_common(1)[0]
+
+
+def _objects(sample: Sample) -> tuple[int, ...]:
+    return tuple(sorted(sample.labels.tolist()))
 
 
 def _some(dataset: Dataset, share: float) -> list[Sample]:

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from partsight._utils.text import counted
-from partsight.data.dataset import Sample, varied_order
+from partsight.data.dataset import Sample
 from partsight.data.splitting import TrainingSplit
 from partsight.errors import DatasetError, TrainingError
 from partsight.evaluation.report.anomalies import ScoredPiece
@@ -34,6 +34,7 @@ from partsight.training.anomaly.pictures import MOST_ENLARGEMENT, Reader, shrunk
 from partsight.training.export.package import Fitted
 from partsight.training.ignoring import ignored_areas
 from partsight.training.inputs import given_pieces
+from partsight.training.lessons import in_turn
 from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.pairing import Fits, Pairing
@@ -80,6 +81,7 @@ def fit_good_pieces(
     )
     listener.say(
         f"With {LEAST_PIECES} of one design, the model also learns how they look, and finds fainter faults."
+        + " Until then it cannot learn from faulty pieces." * bool(faulty)
     )
     return fitted
 
@@ -117,7 +119,7 @@ def _with_memory(
     _require_enough(every, split)
     sizes = [upright_size(fits[s.path].reference) if fits else (s.width, s.height) for s in every]
     size = _size(sizes, options.size)
-    good = _in_turn(every, split)[: min(MOST_PIECES, FEATURE_CELLS * CELL**2 // (size[0] * size[1]))]
+    good = in_turn(every, split.groups)[: min(MOST_PIECES, FEATURE_CELLS * CELL**2 // (size[0] * size[1]))]
     preprocessing = card.preprocessing.model_copy(update={"size": size})
     listener.say(
         f"Learning how {counted(len(good), 'good piece')} look"
@@ -143,7 +145,7 @@ def _with_memory(
     remember = Remembering(
         split, reader, GOOD_PIECES, options, listener, open_cnn, partial(dinov2, options, listener)
     )
-    memory = remember(frames, _in_turn(faulty, split), copies=LEAST_PICTURES - len(frames))
+    memory = remember(frames, faulty, copies=LEAST_PICTURES - len(frames))
     learnt, settings, looks = memory.learnt, memory.settings, memory.looks
     share = abs(np.linalg.det(next(iter(looks.values())).to_frame))
     listener.say(
@@ -198,11 +200,6 @@ def _say_what_to_expect(learnt: Learnt, rejects: float, listener: Listener) -> N
 def _of_one_piece(pictures: Sequence[np.ndarray]) -> bool:
     changes = [cv2.blur(a.astype(np.float32) - b, (5, 5)) for a, b in pairwise(pictures)]
     return float(np.median([np.abs(change).max() for change in changes])) < NOISE
-
-
-def _in_turn(samples: Sequence[Sample], split: TrainingSplit) -> list[Sample]:
-    """An order of which every beginning has as many different pieces and lots as it can."""
-    return [samples[row] for row in varied_order([[split.groups[sample.path]] for sample in samples])]
 
 
 def _size(sizes: Sequence[tuple[int, int]], short_side: int | None) -> tuple[int, int]:

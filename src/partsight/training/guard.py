@@ -33,7 +33,11 @@ def judge(model: Detector, pieces: Sequence[Sample]) -> list[ScoredPiece]:
 
 def refuse_new_escapes(earlier: Detector, judged: Sequence[ScoredPiece]) -> None:
     escapes = [piece.sample for piece in judged if piece.sample.truth == "faulty" and piece.score < 1]
-    if lost := [piece.sample.name for piece in judge(earlier, escapes) if piece.score >= 1]:
+    refuse_lost([piece.sample.name for piece in judge(earlier, escapes) if piece.score >= 1])
+
+
+def refuse_lost(lost: Sequence[str]) -> None:
+    if lost:
         raise DatasetError(
             f"After learning these good pieces, the model would pass the faulty {listed(lost)}, so none was "
             "written. Check that the good pieces do not show the same fault."

@@ -1,6 +1,7 @@
 """Teaching a memory its faulty pieces, alike for a new model and a finished one."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,15 @@ import torch
 from torch import Tensor
 
 from partsight._utils.text import counted
-from partsight.data.dataset import Sample
+from partsight.data.dataset import Sample, varied_order
 from partsight.data.side_by_side import side_by_side
+from partsight.errors import DatasetError
 from partsight.models.anomaly.network import AnomalyNetwork, traits_of, unlikeness_of
 from partsight.runtime.anomaly_memory import Look
-from partsight.training.anomaly.examples import Examples
+from partsight.runtime.card import PieceLimits
+from partsight.training.anomaly.examples import Examples, Traits
 from partsight.training.anomaly.faults import fit_faults
+from partsight.training.anomaly.finding import odd_place
 from partsight.training.anomaly.graphs import BackboneGraph
 from partsight.training.anomaly.pictures import Reader
 from partsight.training.listener import Listener
@@ -30,32 +34,60 @@ def looks_of(samples: Sequence[Sample], look: Callable[[Sample], Look | None]) -
     return {sample: each for sample, each in zip(samples, side_by_side(look, samples), strict=True) if each}
 
 
-def faulty_examples(
-    looks: Mapping[Sample, Look], groups: Mapping[Path, int], reader: Reader
-) -> tuple[list[np.ndarray], list[int], list[np.ndarray]]:
-    """Each piece's picture, its group, and where its fault may be."""
-    pictures, marked = (
-        [look.picture for look in looks.values()],
-        [reader.marked(*each) for each in looks.items()],
-    )
-    return pictures, [groups[sample.path] for sample in looks], marked
+def in_turn(samples: Sequence[Sample], groups: Mapping[Path, int]) -> list[Sample]:
+    """An order of which every beginning has as many different pieces and lots as it can."""
+    return [samples[row] for row in varied_order([[groups[sample.path]] for sample in samples])]
+
+
+def faulty_looks(
+    faulty: Sequence[Sample],
+    groups: Mapping[Path, int],
+    look: Callable[[Sample], Look | None],
+    limits: PieceLimits | None,
+    listener: Listener,
+) -> dict[Sample, Look]:
+    """Without those that fail by how they lie, whose flawless surface would be taught as a fault."""
+    if len(faulty) > MOST_FAULTY:
+        listener.say(f"Learning {MOST_FAULTY} faulty pieces, taken from across all {len(faulty)}.")
+    looks = looks_of(in_turn(faulty, groups)[:MOST_FAULTY], look)
+    return {sample: each for sample, each in looks.items() if not (limits and odd_place(each.piece, limits))}
+
+
+def with_faulty(
+    examples: Examples, looks: Mapping[Sample, Look], groups: Mapping[Path, int], reader: Reader, read: Traits
+) -> Examples:
+    if not looks:
+        return examples
+    pictures, marked = [look.picture for look in looks.values()], list(starmap(reader.marked, looks.items()))
+    return examples.with_faulty(pictures, [groups[sample.path] for sample in looks], marked, read)
 
 
 @torch.no_grad()
-def learn_faults(network: AnomalyNetwork, examples: Examples, known: int, listener: Listener) -> float:
-    """Give the network its head. The first `known` faulty examples are from earlier lessons.
+def learn_faults(
+    network: AnomalyNetwork, examples: Examples, listener: Listener, *, memory_grew: bool = False
+) -> float:
+    """Give the network its heads, which must still catch what any earlier ones did.
 
-    It returns the percentage of good pieces that the head would reject, and the memory would not.
+    It returns the percentage of good pieces that they would reject, and the memory would not.
     """
     if not len(examples.faulty):
         return 0
     faulty = examples.traits("faulty")
-    must_catch = torch.zeros(len(faulty), dtype=torch.bool)
-    if known and network.faults:
-        must_catch[:known] = network.faults(faulty[:known]).amax(dim=(1, 2)) >= 1
+
+    def caught() -> Tensor:
+        return (
+            network.faults(faulty).amax(dim=(1, 2)) >= 1 if network.faults else torch.zeros(len(faulty)) > 0
+        )
+
     by_memory = unlikeness_of(faulty).amax(dim=(1, 2)) / network.limits.factor
-    lesson = fit_faults(examples, must_catch & (by_memory < 1))
+    must_catch = caught() & ((by_memory < 1) | memory_grew)
+    lesson = fit_faults(examples, must_catch)
     network.faults, pieces = lesson.faults, counted(len(faulty), "faulty piece")
+    if lost := int((must_catch & ~caught()).sum()):
+        raise DatasetError(
+            f"After this lesson, the model would pass {counted(lost, 'faulty piece')} that it was taught "
+            "before, so none was written. Check that no good piece shows the same fault."
+        )
     if lesson.faulty is None:
         listener.say(f"Learnt from {pieces}. That is too few to tell how many like them will pass.")
     else:

@@ -1,5 +1,6 @@
 """A finished anomaly memory, opened to be taught more pieces."""
 
+import copy
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -18,10 +19,11 @@ from partsight.runtime.card import MemorySettings
 from partsight.runtime.model_folder import ANOMALY_TENSORS, BACKBONE_GRAPHS, EXAMPLES
 from partsight.training.anomaly.bank import coreset
 from partsight.training.anomaly.examples import Examples
-from partsight.training.anomaly.finding import LEAST_TURN, odd_place
+from partsight.training.anomaly.finding import LEAST_TURN, odd_place, way_in_words
 from partsight.training.anomaly.graphs import BackboneGraph, network_parts
 from partsight.training.anomaly.pictures import Reader
-from partsight.training.lessons import faulty_examples, learn_faults, traits_in
+from partsight.training.guard import refuse_lost
+from partsight.training.lessons import learn_faults, traits_in, with_faulty
 from partsight.training.listener import Listener
 from partsight.training.remembering import LEAST_PIECES
 
@@ -37,7 +39,8 @@ class Pupil:
             name: BackboneGraph(parts[BACKBONE_GRAPHS[name]]) for name in settings.backbones
         }
         self.examples = Examples.from_bytes(parts[EXAMPLES]) if EXAMPLES in parts else None
-        self.known_faulty = len(self.examples.faulty) if self.examples else 0
+        self._earlier = copy.deepcopy(self.network)
+        self._memory_grew, self._turn = False, settings.piece and settings.piece.turn
         self._good: list[tuple[np.ndarray, int, Tensor]] = []  # each picture, its group and its traits
         self._picture: np.ndarray | None = None
 
@@ -45,20 +48,23 @@ class Pupil:
     def can_learn_faults(self) -> bool:
         return self.examples is not None or len(self._good) >= LEAST_PIECES
 
-    def add_good(self, frame: np.ndarray, group: int) -> str | None:
-        """Learn it, or say why it cannot be."""
+    def add_good(self, frame: np.ndarray, group: int, *, is_new: bool) -> str | None:
+        """Learn it, or say why it cannot be. One that the memory holds already would seem too good."""
         look = self.viewer(frame)
         if self.settings.piece and (why := self._misplaced(look.piece if look else None)):
             return f"{why}."
         assert look
         features = {name: backbone(look.picture) for name, backbone in self.backbones.items()}
-        # As it looked while it was new, which is how the next good piece will look.
-        self._good.append((look.picture, group, traits_of(*self.network.read(features))))
-        self._picture = look.picture
+        traits = traits_of(*self.network.read(features))  # now, which is how the next good piece will look
+        if is_new or (self.network.faults and self.network.faults(traits[None]).max() > CALM):
+            self._good.append((look.picture, group, traits))
+        self._picture, self._memory_grew = look.picture, True
         _remember(self.network, features)
         return None
 
     def add_faulty(self, looks: Mapping[Sample, Look], groups: Mapping[Path, int], reader: Reader) -> None:
+        # Before the heads learn them, since those could hide the loss by knowing these very pieces.
+        refuse_lost([sample.name for sample, look in looks.items() if self._memory_grew and self._lost(look)])
         if self._good:
             pictures, own, traits = zip(*self._good, strict=True)
             new = Examples.of(torch.stack(traits), torch.tensor(own), torch.zeros(len(own)), pictures)
@@ -68,20 +74,26 @@ class Pupil:
         if looks and self.examples:
             self._picture = next(iter(looks.values())).picture
             read = partial(traits_in, self.network, self.backbones)
-            self.examples = self.examples.with_faulty(*faulty_examples(looks, groups, reader), read)
+            self.examples = with_faulty(self.examples, looks, groups, reader, read)
 
     def finish(self, listener: Listener) -> tuple[MemorySettings, dict[str, bytes]]:
         """The settings, and the files that have changed."""
         if self._picture is None:
             return self.settings, {}
         settings, parts = self.settings, {}
+        if settings.piece and settings.piece.turn != self._turn:
+            listener.say(f"Some of these good pieces lie another way round. {way_in_words(settings.piece)}")
         if self.examples:
-            added = learn_faults(self.network, self.examples, self.known_faulty, listener)
+            added = learn_faults(self.network, self.examples, listener, memory_grew=self._memory_grew)
             parts[EXAMPLES] = self.examples.to_bytes()
             settings = settings.with_faults(added) if self.network.faults else settings
         if self.network.faults:
             listener.say(f"Expect about {settings.expected_rejects:.0f}% of good pieces to be rejected.")
         return settings, parts | network_parts(self.network, self.backbones, self._picture)
+
+    def _lost(self, look: Look) -> bool:
+        features = [self.backbones[name](look.picture)[None] for name in self.network.memories]
+        return bool(self._earlier(*features)[0].max() >= 1 > self.network(*features)[0].max())
 
     def _misplaced(self, piece: Piece | None) -> str | None:
         """A piece that lies another way round is taught so. Any other odd place would hide faults."""

@@ -22,7 +22,7 @@ from partsight.training.anomaly.choosing import choose_view, second_backbone
 from partsight.training.anomaly.graphs import BackboneGraph, network_parts, vit_graph
 from partsight.training.anomaly.learning import Learnt, MemoryRecipe, learn
 from partsight.training.anomaly.pictures import Picture, Reader, Shrunk, variants
-from partsight.training.lessons import MOST_FAULTY, faulty_examples, learn_faults, looks_of, traits_in
+from partsight.training.lessons import faulty_looks, learn_faults, looks_of, traits_in, with_faulty
 from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.screening import name_the_odd
@@ -61,17 +61,18 @@ class Remembering:
         """The memory of these frames and of so many shifted `copies`, with a head for the `faulty`."""
         viewer = Viewer(size_of(next(iter(frames.values())).pixels), self.recipe.levelled)
         looks = {sample: viewer.at(frame.pixels, None) for sample, frame in frames.items()}
-        backbones, notes, limits = {"cnn": self.open_cnn([look.picture for look in looks.values()])}, [], None
+        backbones, notes = {"cnn": self.open_cnn([look.picture for look in looks.values()])}, []
         if self.recipe.close:
             groups = {sample: self.split.groups[sample.path] for sample in frames}
             # A located piece is cut out only after it was put in its reference's pose.
             may_cut = not self.options.whole_frame and (self.reader.upright or not self.reader.fits)
             choice = choose_view(frames, groups, self.reader, viewer, backbones["cnn"], may_cut=may_cut)
             name_the_odd(choice.odd, self.listener)
-            viewer, limits = choice.viewer, choice.limits
+            viewer = choice.viewer
             looks = {sample: look for sample, look in looks.items() if sample not in choice.odd}
             if viewer.finder:
                 looks = looks_of([*looks], partial(self._look, viewer))
+            if viewer.limits and viewer.limits.cut_out:
                 backbones["cnn"] = self.open_cnn([look.picture for look in looks.values()])
             vit, why = second_backbone(choice, partial(self.open_vit, next(iter(looks.values())).picture))
             backbones |= {"vit": vit} if vit else {}
@@ -87,21 +88,21 @@ class Remembering:
         self._name_the_unlike(list(looks), learnt)
 
         network, examples, look = learnt.network, learnt.examples, partial(self._look, viewer)
-        if flawed := looks_of(faulty[:MOST_FAULTY], look):
-            read = partial(traits_in, network, backbones)
-            examples = examples.with_faulty(*faulty_examples(flawed, self.split.groups, self.reader), read)
-        added = learn_faults(network, examples, 0, self.listener)
+        flawed = faulty_looks(faulty, self.split.groups, look, viewer.limits, self.listener)
+        read = partial(traits_in, network, backbones)
+        examples = with_faulty(examples, flawed, self.split.groups, self.reader, read)
+        added = learn_faults(network, examples, self.listener)
         settings = MemorySettings(
             size=viewer.size,
             levelled=viewer.levelled,
             from_photograph=self.from_photograph or bool(viewer.finder),
-            piece=limits,
+            piece=viewer.limits,
             backbones=tuple(network.memories),  # type: ignore[arg-type]
             comparisons=(*network.scales, "occlusion"),
             pieces=learnt.pieces,
             expected_rejects=round(100 * learnt.expected_rejects, 1),
         )
-        settings = settings.with_faults(added) if flawed else settings
+        settings = settings.with_faults(added) if network.faults else settings
         parts = {BACKBONE_GRAPHS[name]: backbone.content for name, backbone in backbones.items()}
         parts |= network_parts(network, backbones, pictures[0].pixels) | {EXAMPLES: examples.to_bytes()}
         parts |= {PIECE_FINDER: viewer.finder.to_bytes()} if viewer.finder else {}

@@ -14,6 +14,7 @@ from partsight.data.dataset import Sample
 from partsight.data.splitting import TrainingSplit
 from partsight.detections import Detections
 from partsight.errors import DatasetError, TrainingError
+from partsight.evaluation.provenance import read_provenance
 from partsight.geometry.difference import Allowance, Difference, compare
 from partsight.geometry.fit import Fit
 from partsight.geometry.frame_quality import unusable
@@ -33,7 +34,7 @@ from partsight.training.anomaly.pictures import Reader
 from partsight.training.export.package import Fitted
 from partsight.training.ignoring import ignored_areas
 from partsight.training.inputs import given_pieces
-from partsight.training.lessons import MOST_FAULTY, looks_of
+from partsight.training.lessons import faulty_looks
 from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.pairing import Pairing
@@ -76,6 +77,7 @@ def teach(
 
     pupil = Pupil(card.anomalies, parts) if card.anomalies else None
     allowances, measures, found = read_allowances(card, earlier.read_part), [], {}
+    new = {*read_provenance(folder).sort(split.train.with_samples(good))[2]} if good else set()
     for sample in good:
         view = view_of(sample)
         if view.fit and card.references:
@@ -90,7 +92,8 @@ def teach(
             _refuse(sample, _unfit(card.familiar, view, measures[-1]))
             if pupil:
                 blank = _as_learnt(view.blanked) if view.blanks else learnt
-                _refuse(sample, pupil.add_good((blank or learnt).for_memory, split.groups[sample.path]))
+                frame, group = (blank or learnt).for_memory, split.groups[sample.path]
+                _refuse(sample, pupil.add_good(frame, group, is_new=sample in new))
 
     if pupil and (pupil.can_learn_faults or not faulty):
         reader = Reader(card.preprocessing, pairing.fits if pairing else {}, not card.frame_limits)
@@ -99,11 +102,14 @@ def teach(
             learnt = _as_learnt(view_of(sample).blanked)
             return pupil.viewer(learnt.for_memory) if learnt else None
 
-        pupil.add_faulty(looks_of(faulty[:MOST_FAULTY], look_at), split.groups, reader)
+        looks = faulty_looks(faulty, split.groups, look_at, pupil.settings.piece, listener)
+        pupil.add_faulty(looks, split.groups, reader)
     elif faulty:
         cause = f"{folder} keeps no good pieces to hold faulty ones against, so these cannot be learnt. "
         remedy = (
-            f"Give {LEAST_PIECES} or more with --good." if pupil else "Train it afresh with --good and --bad."
+            f"Give {LEAST_PIECES} or more new ones with --good."
+            if pupil
+            else "Train it afresh with --good and --bad."
         )
         if not good:
             raise TrainingError(cause + remedy)

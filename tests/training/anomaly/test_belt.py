@@ -50,9 +50,9 @@ def test_good_pieces_pass_and_a_small_stain_is_boxed_in_the_photograph(inspector
 @pytest.mark.parametrize(
     ("poses", "verdict", "cause"),
     [
-        ([], "uninspected", None),
+        ([], "uninspected", 9006),
         ([(0, (60, 180))], None, None),
-        ([(0, (240, 100)), (0, (240, 260))], "fail", None),
+        ([(0, (240, 100)), (0, (240, 260))], "fail", 9013),
         ([(180, (240, 180))], "fail", 9012),
     ],
     ids=["absent", "cut off", "doubled", "turned"],
@@ -72,6 +72,27 @@ def test_a_region_is_in_the_photographs_pixels(trained, tmp_path):
     for region, verdict in ([230, 150, 300, 220], "pass"), ([0, 0, 200, 360], "fail"):
         (tmp_path / "rules.toml").write_text(f"[[ignore]]\nregion = {region}\n")
         assert partsight.load_inspector(trained[0], tmp_path / "rules.toml").inspect(frame).verdict == verdict
+
+
+def test_no_rule_and_no_reference_excuses_a_second_piece(trained, tmp_path):
+    (tmp_path / "rules.toml").write_text('[[rule]]\nlabel = "anomaly"\nmax = 9\n')
+    save_image(tmp_path / "a.png", noisy(with_key(belt(0), 0, (240, 180)))[130:230, 150:340])
+    lax = partsight.load_inspector(trained[0], tmp_path / "rules.toml")
+    located = partsight.load_inspector(trained[0], reference=tmp_path / "a.png")
+    for seed in range(6):
+        frame = with_key(with_key(belt(seed), 3 * seed, (230, 100 + seed)), 10 - 4 * seed, (250, 260))
+        assert [each.inspect(noisy(frame, seed)).passed for each in (lax, located)] == [False, False]
+
+
+def test_where_the_whole_frame_is_judged_the_piece_is_still_sought(tmp_path, random_weights, monkeypatch):
+    monkeypatch.setattr("partsight.training.anomaly.choosing.WORTH_CUTTING", 2)
+    options = {"size": 96, "backbone_weights": random_weights("resnet18")}
+    model = partsight.train(good=write_keys(tmp_path / "good", range(10)), out=tmp_path / "m", **options)
+    assert not model.card.anomalies.piece.cut_out
+    inspector, two = partsight.load_inspector(tmp_path / "m"), with_key(belt(1), 0, (240, 100))
+    assert inspector.inspect(noisy(with_key(two, 0, (240, 260)))).cause == 9013
+    assert inspector.inspect(noisy(with_key(belt(1), 0, (60, 180)))).verdict == "uninspected"
+    assert model.detect(noisy(belt(2))).names == ["anomaly"]
 
 
 def test_another_way_round_can_be_taught(trained, tmp_path):

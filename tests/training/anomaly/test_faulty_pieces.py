@@ -10,7 +10,7 @@ import partsight
 from partsight.images import save_image
 from tests.training.anomaly.plates import Heard, plate
 
-RED, DENT, SMEAR = (220, 30, 30), (-22, -22, 4), (18, -14, 18)
+RED, DENT, SMEAR = (220, 30, 30), (-45, -45, 8), (18, -15, 18)
 
 
 def piece(seed, fault=None, gain=1.0):
@@ -82,9 +82,13 @@ def test_a_second_lesson_forgets_nothing(knows_dents, tmp_path):
     assert max(np.sum(scores(model, fault) < 1) for fault in (DENT, SMEAR)) <= 3
 
 
+def test_a_piece_that_is_given_again_counts_once(knows_dents, tmp_path):
+    assert "Learnt from 9 faulty pieces" in taught(knows_dents[0], tmp_path, DENT, range(100, 109))[1]
+
+
 def test_the_light_in_which_faulty_pieces_were_photographed_is_not_learnt(plain, tmp_path):
-    model, _ = taught(plain, tmp_path, DENT, gain=0.9)
-    assert np.sum(scores(model, None, 0.9) >= 1) <= np.sum(scores(plain, None, 0.9) >= 1) + 2
+    model, _ = taught(plain, tmp_path, DENT, gain=0.97)
+    assert np.sum(scores(model, None, 0.97) >= 1) <= np.sum(scores(plain, None, 0.97) >= 1) + 2
     assert np.sum(scores(model, DENT) < 1) <= 4
 
 

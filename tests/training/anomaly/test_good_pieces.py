@@ -3,6 +3,7 @@
 import json
 import re
 
+import cv2
 import numpy as np
 import pytest
 
@@ -35,7 +36,6 @@ def trained(tmp_path_factory, random_weights):
 
 def test_a_defect_that_nobody_labelled_fails_with_a_box_on_it_and_good_pieces_pass(trained):
     inspector = partsight.load_inspector(trained[0])
-    assert inspector.detector.card.anomalies.backbones == ("cnn", "vit")
     assert sum(inspector.inspect(plate(seed)).passed for seed in range(100, 110)) >= 9
     result = inspector.inspect(plate(200, stain=RED))
     assert (result.verdict, result.score > 1, result.detections.names[0]) == ("fail", True, "anomaly")
@@ -47,8 +47,39 @@ def test_training_says_what_to_expect_and_names_the_odd_piece(trained):
     assert "of good pieces to be rejected" in trained[1]
     assert len(re.findall(r"'cap.x.png': It is too dark", trained[1])) == 2
     assert "after a margin" in trained[1]
-    assert "perhaps not good: 'odd.png'" in trained[1]
+    assert re.search(r"(not learnt as good|perhaps not good): 'odd.png'", trained[1])
     assert "odd.png" in (trained[0] / "report.html").read_text()
+
+
+def test_dinov2_runs_only_if_it_adds_to_the_cnn(trained, tmp_path, random_weights, monkeypatch):
+    assert "DINOv2 is left out for speed" in trained[1]
+    assert partsight.load(trained[0]).card.anomalies.backbones == ("cnn",)
+    monkeypatch.setattr("partsight.training.anomaly.choosing.WORTH_A_BACKBONE", 0)
+    weights, good = (
+        [random_weights(DINOV2), random_weights("resnet18")],
+        write_plates(tmp_path / "g", range(10)),
+    )
+    bad = write_plates(tmp_path / "bad", [50], stain=RED)
+    model = partsight.train(good=good, bad=bad, out=tmp_path / "m", backbone_weights=weights, size=96)
+    assert model.card.anomalies.backbones == ("cnn", "vit")
+    assert partsight.load_inspector(tmp_path / "m").inspect(plate(200, stain=RED)).verdict == "fail"
+
+
+def test_an_area_that_training_ignores_sets_no_limit(tmp_path, random_weights):
+    def stamped(seed, **options):
+        colour = np.random.default_rng(seed).integers(0, 255, 3).tolist()
+        return cv2.putText(plate(seed, **options), str(seed * 37 % 100), (100, 120), 0, 0.8, colour, 3)
+
+    for seed in range(12):
+        save_image(tmp_path / "good" / f"p{seed}x.png", stamped(seed))
+    (rules := tmp_path / "rules.toml").write_text("[[ignore]]\nregion = [92, 94, 144, 128]\n")
+    options = {"rules": rules, "backbone_weights": random_weights("resnet18")}
+    partsight.train(good=tmp_path / "good", out=tmp_path / "m", **options)
+    inspector, faint = partsight.load_inspector(tmp_path / "m", rules), {"stain": (130, 120, 95)}
+    assert sum(inspector.inspect(stamped(seed)).passed for seed in range(100, 110)) >= 9
+    assert not any(
+        inspector.inspect(stamped(seed, **faint, at=STAIN - 20)).passed for seed in range(110, 115)
+    )
 
 
 def test_it_inspects_without_torch_and_without_rules(trained, tmp_path):
@@ -87,7 +118,7 @@ def test_a_fault_that_is_taught_as_good_by_mistake_is_refused_if_a_bad_piece_sho
     assert not (tmp_path / "model").exists()
 
 
-def test_faulty_pieces_move_the_limit_and_one_file_of_weights_is_enough(tmp_path, random_weights):
+def test_faulty_pieces_are_learnt_and_one_file_of_weights_is_enough(tmp_path, random_weights):
     good, heard = write_plates(tmp_path / "good", range(10)), Heard()
     bad = write_plates(tmp_path / "bad", range(50, 54), stain=(143, 133, 104))
     options = {"good": good, "backbone_weights": random_weights("resnet18"), "listener": heard}

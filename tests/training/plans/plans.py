@@ -10,6 +10,7 @@ from partsight.training.options import Options
 from partsight.training.plans import PLANS
 from partsight.training.plans.plan import PlanInputs
 from partsight.training.recipe import StepContext
+from partsight.training.roles import infer_roles
 
 
 def drawn(folder, size=(200, 150), boxes=((10, 20, 40, 60), (120, 80, 180, 140)), count=4):
@@ -26,7 +27,8 @@ def drawn(folder, size=(200, 150), boxes=((10, 20, 40, 60), (120, 80, 180, 140))
 
 
 def plan_for(model, train, **options):
-    return PLANS[model].make(PlanInputs(model, train, Options(data="data", out=Path("model"), **options)))
+    plan = PLANS[model].make(PlanInputs(model, train, Options(data="data", out=Path("model"), **options)))
+    return plan.model_copy(update={"roles": infer_roles(train, plan.held_by_good, {})})
 
 
 def step_context(step, of=100):

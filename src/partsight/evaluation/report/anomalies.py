@@ -140,7 +140,7 @@ def _entry(patches: GoodPatches, piece: ScoredPiece, rgb: np.ndarray | None) -> 
         "heat map": gallery.outlined(small, [(window * scale, gallery.WINDOW)]),
         "highest score": gallery.close_up(rgb, window, boxes),
     }
-    if (look := patches.look(rgb)) and look.piece:
+    if (look := patches.look(rgb)) and look.cut:
         views["the piece, as it is judged"] = gallery.outlined(gallery.fitted(look.picture, HEAT_SIDE), [])
     # At an edge the window has moved inwards, and its middle is no longer the peak.
     centred = window + np.tile(peak - (window[:2] + window[2:]) / 2, 2).round().astype(int)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from partsight.errors import ImageError, ModelError
+from partsight.errors import ModelError
 from partsight.geometry.fit import Fit
 from partsight.geometry.references import References
 from partsight.runtime.anomaly_map import AnomalyMap
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from partsight.runtime.detector import Detector
 
 DETECTOR, MEMORY, DIFFERENCE = "detector", "anomaly memory", "reference difference"
-NO_PIECE = "No piece like the good ones was found in the frame."
 
 
 def _detector(model: "Detector") -> Tool | None:
@@ -80,8 +79,6 @@ class Toolbox:
     def anomaly_map(self, rgb: np.ndarray, fit: Fit | None) -> AnomalyMap:
         view = self.view(rgb, fit)
         found = [tool(view) for name, tool in self.tools.items() if name != DETECTOR]
-        if any(each.is_empty for each in found):
-            raise ImageError(NO_PIECE)
         if not (maps := [each.anomalies for each in found if each.anomalies]):
             raise ModelError("This model is from before anomalies were learnt. Train it again, with --from.")
         return AnomalyMap.hottest(maps)

@@ -8,11 +8,12 @@ import numpy as np
 
 from partsight.geometry.difference import grid_of
 from partsight.geometry.fit import Fit
-from partsight.geometry.homography import size_of
+from partsight.geometry.homography import size_of, transform
 from partsight.geometry.pairing import upright, with_reference
+from partsight.geometry.piece_finder import SECOND_PIECE, Piece
 from partsight.geometry.references import Reference
 from partsight.runtime.anomaly_map import AnomalyMap
-from partsight.runtime.anomaly_memory import AnomalyMemory
+from partsight.runtime.anomaly_memory import AnomalyMemory, Reading
 from partsight.runtime.card import ModelCard
 from partsight.runtime.frame_check import ANOTHER_SCENE
 from partsight.runtime.tools.view import Findings, View
@@ -38,7 +39,7 @@ class MemoryTool:
         view = view.blanked
         if usual := view.as_trained:
             read = self.memory(usual.for_memory)
-            if (read.heat.max() < 1 and read.distance < 1) or not self._blames_the_pose(usual, read.heat):
+            if (read.heat.max() < 1 and read.distance < 1) or not self._blames_the_pose(usual, read):
                 found = _findings(view, np.rot90(read.heat, -(view.quarters or 0)), read.distance)
                 return replace(found, piece=read.piece, is_empty=read.is_empty)
         if view.design and view.design.fit.reference.sha256 in self._remembered:
@@ -48,11 +49,13 @@ class MemoryTool:
         assert view.fit
         return self._against_reference(view, view.fit)
 
-    def _blames_the_pose(self, view: View, heat: np.ndarray) -> bool:
+    def _blames_the_pose(self, view: View, read: Reading) -> bool:
         """Whether the reference would raise this heat too, if it lay as the piece does. A size is no pose."""
         if (fit := view.fit) is None or abs(fit.stretches - 1).max() > OTHER_SIZE:
             return False
-        covered = fit.covered(size_of(heat))
+        if read.piece and _is_doubled(read.piece, fit):
+            return False
+        heat, covered = read.heat, fit.covered(size_of(read.heat))
         is_local = 0 < np.sum(heat >= 1) < LOCAL_SHARE * covered.sum()
         unfamiliar = np.mean(self._of_reference(fit.reference)[0] >= 1)
         if is_local and abs(fit.pose.degrees) < UPRIGHT and not unfamiliar:
@@ -99,6 +102,14 @@ class MemoryTool:
         limits = self.card.frame_limits
         growth = np.divide(limits.usual_size if limits else reference.size, reference.size)
         return (growth / min(1, growth.min()) - 1) / 2
+
+
+def _is_doubled(piece: Piece, fit: Fit) -> bool:
+    """Whether the found piece, or another thing as large, lies beside the located one."""
+    covered, large = fit.covered(size_of(piece.strays)) > 0, piece.strays >= SECOND_PIECE
+    last = np.subtract(size_of(covered), 1)
+    x, y = (transform(piece.to_frame, np.array([0.5, 0.5])).clip(0, 1) * last).astype(int)
+    return bool(not covered[y, x] or np.sum(large & ~covered) > np.sum(large & covered))
 
 
 def _padded(picture: np.ndarray, margins: np.ndarray) -> np.ndarray:

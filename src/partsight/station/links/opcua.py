@@ -62,6 +62,7 @@ async def opcua_server(handshake: Handshake, settings: OpcUa) -> AsyncIterator[s
     try:
         with handshake.station.subscribe(wake):
             assert server.bserver
+            assert server.bserver.port
             yield address_of("opc.tcp", settings.host, server.bserver.port)
     finally:
         task.cancel()
@@ -77,12 +78,15 @@ class _Variables:
 
     async def add(self) -> "_Variables":
         space = await self.server.register_namespace(NAMESPACE)
-        parent = await self.server.nodes.objects.add_object(f"ns={space};s=Station", f"{space}:Station")
+
+        def named(name: str) -> tuple[ua.NodeId, ua.QualifiedName]:
+            return ua.NodeId.from_string(f"ns={space};s={name}"), ua.QualifiedName(name, space)
+
+        parent = await self.server.nodes.objects.add_object_with_id(*named("Station"))
         values = dict(zip(WRITTEN, self.handshake.request("opcua"), strict=True))
         for name in (*WRITTEN, *READ.values()):
-            self.nodes[name] = await parent.add_variable(
-                f"ns={space};s={name}", f"{space}:{name}", values.get(name, 0), ua.VariantType.UInt16
-            )
+            value = ua.Variant(values.get(name, 0), ua.VariantType.UInt16)
+            self.nodes[name] = await parent.add_variable_with_id(*named(name), value)
             await self.nodes[name].set_writable(name in WRITTEN)
         self.server.subscribe_server_callback(CallbackType.PostWrite, self._after_write)
         await self.show()

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from partsight.data.dataset import Sample
 from partsight.data.side_by_side import side_by_side
-from partsight.geometry.homography import shrink, size_of
+from partsight.geometry.homography import Size, shrink, size_of
 from partsight.geometry.piece_finder import Piece, PieceFinder
 from partsight.models.anomaly.features import CELL
 from partsight.runtime.anomaly_memory import Viewer
-from partsight.runtime.card import PieceLimits
-from partsight.training.anomaly.finding import learn_finder, odd_place, piece_limits
+from partsight.training.anomaly.finding import learn_finder, odd_place, piece_limits, way_in_words
 from partsight.training.anomaly.graphs import BackboneGraph
 from partsight.training.anomaly.pictures import MOST_ENLARGEMENT, Reader, Shrunk, size_for
 from partsight.training.anomaly.trial import PIECES, Drawn, Outcome, tried
@@ -31,7 +31,6 @@ class Choice:
     drawn: list[Drawn]
     outcome: Outcome  # of the CNN, on those
     odd: dict[Sample, str]  # the photographs that show no piece, or none that lies as the others do
-    limits: PieceLimits | None = None
 
 
 def choose_view(
@@ -65,19 +64,26 @@ def choose_view(
     if (share := abs(np.linalg.det(next(iter(usual.values())).to_frame))) > FILLS:
         return whole_frame(", since the piece nearly fills it", empty)
 
-    cut, drawn = _cut_out(finder, usual, share, groups, reader, whole)
-    cut = replace(cut, degrees=limits.degrees)
+    if len(hidden := _partly_ignored(finder, usual, frames, reader)) < len(usual) / 2:
+        odd |= dict.fromkeys(hidden, "The piece lies partly in an ignored area")
+        usual = {sample: piece for sample, piece in usual.items() if sample not in hidden}
+
+    size, drawn = _cut_out(finder, usual, share, groups, reader, whole)
+    cut = Viewer(size, whole.levelled, finder, limits)
     ours, theirs = tried(drawn, cut, "cnn", cnn), tried(drawn, whole, "cnn", cnn)
-    figures = f"a trial caught {ours.caught.mean():.0%} of drawn faults in the cut-out piece"
-    figures += f", and {theirs.caught.mean():.0%} in the whole frame"
-    if ours.caught.mean() < theirs.caught.mean() + WORTH_CUTTING:
-        return Choice(whole, f"{WHOLE}: {figures}.", drawn, theirs, empty)
-    way = f" One that is turned by over {limits.turn:.0f} degrees fails." if limits.turn else ""
-    sentence = (
-        f"The piece is found and turned upright, and judged with a margin around it: {figures}.{way} "
-        "Small marks beyond the margin pass. If that surface belongs to the piece, give --whole-frame."
+    figures = (
+        f"a trial caught {ours.caught.mean():.0%} of drawn faults in the cut-out piece, and "
+        f"{theirs.caught.mean():.0%} in the whole frame. {way_in_words(limits)}"
     )
-    return Choice(cut, sentence, drawn, ours, empty | odd, limits)
+    if ours.caught.mean() >= theirs.caught.mean() + WORTH_CUTTING:
+        sentence = (
+            f"The piece is found and turned upright, and judged with a margin around it: {figures} "
+            "Small marks beyond the margin pass. If that surface belongs to the piece, give --whole-frame."
+        )
+        return Choice(cut, sentence, drawn, ours, empty | odd)
+    if not reader.upright:  # the finder still sees to it that there is one whole piece
+        whole = replace(whole, finder=finder, limits=limits.model_copy(update={"cut_out": False}))
+    return Choice(whole, f"{WHOLE}: {figures}", drawn, theirs, empty | odd)
 
 
 def second_backbone(
@@ -97,6 +103,23 @@ def second_backbone(
     return vit, f"DINOv2 reads the pieces too: it added {gain:.0%} to the drawn faults that were caught."
 
 
+def _partly_ignored(
+    finder: PieceFinder, pieces: Mapping[Sample, Piece], frames: Mapping[Sample, Shrunk], reader: Reader
+) -> list[Sample]:
+    """They look as if a part had broken off."""
+
+    def is_hidden(sample: Sample) -> bool:
+        size = size_of(frames[sample].small)
+        covered = finder.covered(pieces[sample], size)
+        outlines = reader.ignoring.ignored_for_anomalies(reader.fits.get(sample.path))
+        scale, left = np.divide(size, (sample.width, sample.height)), covered.copy()
+        for outline in filter(len, outlines):
+            cv2.fillPoly(left, [(outline * scale).round().astype(np.int32)], (0,))
+        return bool(left.sum() < covered.sum())
+
+    return list(filter(is_hidden, pieces)) if reader.ignoring.ignores and not reader.upright else []
+
+
 def _cut_out(
     finder: PieceFinder,
     pieces: Mapping[Sample, Piece],
@@ -104,8 +127,8 @@ def _cut_out(
     groups: Mapping[Sample, int],
     reader: Reader,
     whole: Viewer,
-) -> tuple[Viewer, list[Drawn]]:
-    """A viewer of the piece, which takes up this `share` of the frame, and faults that are drawn on it."""
+) -> tuple[Size, list[Drawn]]:
+    """The size of a view of the piece, which takes up this `share` of the frame, and faults drawn on it."""
     some = _some(list(pieces))
     photograph = np.array(size_of(reader.photograph(some[0])))
     cells = min(np.prod(whole.size), share * np.prod(MOST_ENLARGEMENT * photograph)) / CELL**2
@@ -119,7 +142,7 @@ def _cut_out(
         on_piece = finder.covered(pieces[sample], working)
         return Drawn.on(shrink(reader.photograph(sample), working), groups[sample], unit, on_piece)
 
-    return Viewer(size, whole.levelled, finder), side_by_side(draw, some)
+    return size, side_by_side(draw, some)
 
 
 def _some(samples: Sequence[Sample]) -> list[Sample]:

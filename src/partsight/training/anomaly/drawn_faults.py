@@ -1,4 +1,4 @@
-"""Faults drawn on good pieces: what a head learns from before any real one, and what a view is tried on."""
+"""Faults drawn on good pieces: on which a view or a backbone is tried."""
 
 import cv2
 import numpy as np

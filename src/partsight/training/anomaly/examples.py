@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
+from partsight.models.anomaly.network import unlikeness_of
 from partsight.training.batches.photometric import expose
 
 LEVELS = 16  # of a byte, for a trait of 1
@@ -55,7 +56,14 @@ class Examples:
             faulty_groups=torch.tensor(groups),
             marked=torch.from_numpy(np.stack(marked)),
         )
-        return self._joined(new, "faulty", "relit", "faulty_groups", "marked")
+        names = "faulty", "relit", "faulty_groups", "marked"
+        both = self._joined(new, *names)
+        # A piece that is given again must not vouch for itself. One that is unlike good ones all over, as a
+        # black frame is, shows no fault.
+        latest = {traits[..., :-1].numpy().tobytes(): row for row, traits in enumerate(both.faulty)}
+        usual = unlikeness_of(both.traits("relit")).flatten(1).median(dim=1).values
+        kept = [row for row in sorted(latest.values()) if usual[row] < 1]
+        return replace(both, **{name: getattr(both, name)[kept] for name in names})
 
     def with_good(self, new: Self) -> Self:
         return self._joined(new, "good", "good_groups", "good_scores", "shades")

@@ -93,7 +93,8 @@ def _teach(
     truth = torch.cat([torch.ones(SUSPECT), torch.zeros(USUAL + HARD + CALM)])[:, None].expand(-1, HEADS)
     for step in range(ROUNDS * STEPS):
         if step % STEPS == 0:
-            odds = faults.logits(cells).mean(dim=2) * (step > 0) + 1.5 * cells[..., traits // 2 - 1]
+            # The memory's heat is the first guess.
+            odds = faults.logits(cells).mean(dim=2) if step else 1.5 * cells[..., traits // 2 - 1]
             hard = odds[: len(good)].topk(min(HARD_CELLS, count)).indices + first[: len(good)]
             # Chosen in the good pieces' light, and taught in both.
             own = (odds[-len(relit) :] - 1e3 * ~marked.flatten(1)).repeat(2, 1)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from partsight.geometry.homography import Size, sample, scaling, shifting, size_of, transform, turning
-from partsight.geometry.piece_finder import Piece, PieceFinder, placing
+from partsight.geometry.piece_finder import SECOND_PIECE, Piece, PieceFinder, placing
 from partsight.geometry.silhouette import Silhouette, blobs, joined, main_centre
 from partsight.geometry.template import Template
 from partsight.runtime.card import PieceLimits
@@ -21,7 +21,7 @@ MARGIN = 0.06  # of the piece's length
 SOMETIMES, FAINT = 0.15, 0.5  # of the pieces and of the threshold: a thin pin is part of the piece too
 USUAL = 0.9  # the quantile of the good pieces that sets a limit on how they lie
 ONE_WAY, LEAST_TURN = 45, 20  # degrees
-LEAST_BEYOND, LEAST_STRAY = 0.015, 0.05
+LEAST_BEYOND, MOST_BEYOND, LEAST_STRAY = 0.015, 0.05, 0.05
 
 
 def learn_finder(frames: Sequence[np.ndarray]) -> PieceFinder | None:
@@ -70,16 +70,22 @@ def piece_limits(pieces: Sequence[Piece], *, may_turn: bool) -> PieceLimits:
     angles = np.radians([piece.degrees for piece in pieces])
     usual = float(np.degrees(np.angle(np.exp(1j * angles).sum())))
     turns = np.sort([piece.turn_from(usual) for piece in pieces])
-    widest = turns[-2 - len(turns) // 40] if len(turns) > 1 else 180
+    widest = turns[-2 - len(turns) // 10] if len(turns) > 1 else 180
     one_way = widest <= ONE_WAY and not may_turn
+    beyond, strays = [piece.beyond for piece in pieces], [piece.strays.max() for piece in pieces]
+    room = min(LEAST_BEYOND + 1.5 * np.quantile(beyond, USUAL), MOST_BEYOND + 1.5 * np.median(beyond))
     return PieceLimits(
         degrees=round(usual, 1) if widest <= ONE_WAY else 0,
         turn=round(LEAST_TURN + 1.5 * widest) if one_way else None,
-        beyond=round(LEAST_BEYOND + 1.5 * np.quantile([piece.beyond for piece in pieces], USUAL), 3),
-        stray=round(
-            max(LEAST_STRAY, 2 * float(np.quantile([piece.strays.max() for piece in pieces], USUAL))), 3
-        ),
+        beyond=round(room, 3),
+        stray=round(float(np.clip(2 * np.quantile(strays, USUAL), LEAST_STRAY, SECOND_PIECE)), 3),
     )
+
+
+def way_in_words(limits: PieceLimits) -> str:
+    if limits.turn:
+        return f"A piece that is turned by over {limits.turn:.0f} degrees fails."
+    return "A piece may lie any way round."
 
 
 def odd_place(piece: Piece | None, limits: PieceLimits) -> str | None:
