@@ -49,12 +49,11 @@ class OpcUa:
         self.client = sync.Client(f"opc.tcp://127.0.0.1:{port}", timeout=10)
         self.client.connect()
         names = "Job", "Trigger", "Ready", "AnsweredTrigger", "Verdict", "AnsweredJob"
-        self.nodes = [self.client.get_node(f"ns=2;s={name}") for name in names]
+        self.nodes = [self.client.get_node(ua.NodeId.from_string(f"ns=2;s={name}")) for name in names]
 
     def trigger(self, job: int, number: int) -> None:
-        self.client.write_values(
-            self.nodes[:2], [ua.Variant(n, ua.VariantType.UInt16) for n in (job, number)]
-        )
+        words = [ua.DataValue(ua.Variant(n, ua.VariantType.UInt16)) for n in (job, number)]
+        self.client.write_data_values(self.nodes[:2], words)
 
     def read(self) -> Registers:
         return tuple(self.client.read_values(self.nodes[2:]))

@@ -183,11 +183,12 @@ def test_opcua_carries_the_handshake_to_those_who_log_in_encrypted(start, workpl
                 await (await client(*login)).connect()
         async with await client("secret") as plc:
             names = "Job Trigger Verdict Ready AnsweredTrigger AnsweredJob Cause".split()  # noqa: SIM905
-            job, trigger, *answer = [plc.get_node(f"ns=2;s={name}") for name in names]
+            job, trigger, *answer = [plc.get_node(ua.NodeId.from_string(f"ns=2;s={name}")) for name in names]
             with pytest.raises(ua.UaError):
                 await answer[0].write_value(PASS, ua.VariantType.UInt16)
             for number, wanted in (1, [FAIL, 1, 1, 1, 2]), (2, [PASS, 1, 2, 2, 0]):
-                await plc.write_values([trigger, job], [ua.Variant(number, ua.VariantType.UInt16)] * 2)
+                word = ua.DataValue(ua.Variant(number, ua.VariantType.UInt16))
+                await plc.write_data_values([trigger, job], [word, word])
                 assert await plc.read_values(answer[:2]) == [0, 0]
                 expose(STRAY_BOLT)
                 recorded(station, number)
