@@ -7,7 +7,6 @@ import pytest
 
 import partsight
 from partsight.errors import RulesError
-from partsight.inspection import observer
 from partsight.inspection.overlay import draw_objects, draw_overlay, overlay_of
 from partsight.inspection.record import COLUMNS, Cause, Record
 from partsight.runtime.detector import load
@@ -164,8 +163,8 @@ def test_a_stain_on_an_object_of_an_allowed_size_is_still_an_anomaly():
     ("stain", "level", "passed"),
     [((32, 32, 48, 48), 200, True), ((16, 16, 64, 64), 200, False), ((32, 32, 48, 48), 255, False)],
 )
-def test_an_allowed_object_excuses_no_far_larger_or_far_stranger_anomaly(monkeypatch, stain, level, passed):
-    monkeypatch.setattr(observer, "GROSS", 2.5)  # which the fake memory can reach
+def test_an_allowed_object_excuses_no_far_larger_or_far_stranger_anomaly(stain, level, passed):
+    edit_card(anomalies=load("m").card.anomalies.model_dump() | {"gross": 2.5})  # which the fake can reach
     rgb = stained(picture({(2, 2): (0, 255)}), stain, blue=level)
     assert inspector_for('[[rule]]\nlabel = "bolt"\nmax = 9').inspect(rgb).passed == passed
 

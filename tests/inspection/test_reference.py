@@ -13,6 +13,7 @@ from partsight.geometry.calibration import Calibration
 from partsight.images import save_image
 from partsight.inspection.overlay import COLOURS, draw_objects
 from partsight.inspection.record import Cause
+from partsight.runtime.anomaly_memory import Reading
 from tests.inspection.pieces import GOOD, edit_card, inspector_for
 from tests.runtime.fake_model import CELL, FAMILIAR, write_version_2
 
@@ -167,7 +168,7 @@ def test_a_part_that_differs_is_held_against_the_training_images(own, twins, cau
     def memory(rgb):
         heat = np.zeros((15, 20), np.float32)
         heat[RIGHT[::-1]] = own if rgb[184, 264, 2] > 100 else twins
-        return heat, 0
+        return Reading(heat, 0)
 
     edit_card(familiar=FAMILIAR.model_dump() | {"widths": [320, 320], "heights": [240, 240]})
     odd = board(LEFT, RIGHT)
@@ -180,7 +181,7 @@ def test_a_part_is_held_against_the_training_images_in_its_reference_s_light():
 
     def memory(rgb):
         shown.append(rgb)
-        return np.zeros((15, 20), np.float32), 0
+        return Reading(np.zeros((15, 20), np.float32), 0)
 
     reference, odd = board(LEFT, RIGHT), board(LEFT, RIGHT)
     odd[176:192, 256:272, 2] = 150

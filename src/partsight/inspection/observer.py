@@ -65,8 +65,8 @@ class Observer:
         ignored = self.rules.ignored_for_anomalies(view.fit)
         maps = {name: each.anomalies.without(ignored) for name, each in findings.items() if each.anomalies}
         anomalies = AnomalyMap.hottest([*maps.values()]) if maps else None
-        unusable, reasons = self._quality(view, anomalies)
         memory = findings.get(MEMORY, Findings())
+        unusable, reasons = self._quality(view, anomalies, is_empty=memory.is_empty)
         unusable = unusable or unseen_piece(memory, self.piece_limits)
         reasons += [each.out_of_distribution for each in findings.values() if each.out_of_distribution]
         observation = Observation(
@@ -103,14 +103,17 @@ class Observer:
             return None
         return memory.piece.turn_from(limits.degrees), limits.turn
 
-    def _quality(self, view: View, anomalies: AnomalyMap | None) -> tuple[Unknown | None, list[str]]:
+    def _quality(
+        self, view: View, anomalies: AnomalyMap | None, *, is_empty: bool
+    ) -> tuple[Unknown | None, list[str]]:
         """Why the frame is unusable, or else why it is a sound picture of something else."""
         if self.calibration and (reason := self.calibration.refusal(view.size)):
             return Unknown(f"It cannot be measured: {reason}.", Cause.WRONG_SIZE), []
         if reason := self.frame_check.wrong_size(view):
             return Unknown(reason, Cause.WRONG_SIZE), []
         flaw = self.frame_check.flaw(view, anomalies)
-        if flaw and flaw.unusable:
+        # An empty belt has no edges or colour, and the camera is not to blame for that.
+        if flaw and flaw.unusable and (flaw.of_exposure or not is_empty):
             return Unknown(flaw.reason, Cause.STRANGE_FRAME), []
         return None, [flaw.reason] if flaw else []
 

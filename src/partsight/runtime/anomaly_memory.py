@@ -88,7 +88,7 @@ class AnomalyMemory:
         if not np.isfinite(heat.sum() + distance):  # or every piece would look flawless
             raise ModelError("The model gave a heat map that is not numbers. Train it again.")
         # In a fixture one defect changes the whole frame's statistics. The rest of the frame is calm then.
-        local = 0 < np.mean(heat >= 1) <= MOST_LOCAL_SHARE and np.median(heat) < CALM
+        local = 0 < np.mean(heat >= 1) <= MOST_LOCAL_SHARE and np.median(heat[heat < 1]) < CALM
         heat = look.over_frame(heat, size_of(frame))
         if look.piece and self.card.piece and look.piece.strays.max() >= self.card.piece.stray:
             strays = (look.piece.strays / self.card.piece.stray).clip(max=MOST_HEAT)

@@ -28,11 +28,13 @@ REASONS: Reasons = {
     "sharpness": ("It is out of focus, or blurred by movement", "It is noise"),
     "colour": ("It is grey or raw Bayer, where the training images have colour", None),
 }
+EXPOSURE = "brightness", "white", "black"
 
 
 class Flaw(NamedTuple):
     reason: str
     unusable: bool  # or else it is a sound picture of something else
+    of_exposure: bool = False
 
 
 def wrong_size(familiar: FrameLimits, width: int, height: int) -> str | None:
@@ -55,7 +57,7 @@ def flaws_of(
         if not least <= value <= most:
             what, side, limit = (under, "least", least) if value < least else (over, "most", most)
             figures = f"its measure of {name} is {value:.3g}, and the {side} allowed is {limit:.3g}"
-            flaws[name] = Flaw(f"{what or ANOTHER_SCENE}: {figures}.", unusable=what is not None)
+            flaws[name] = Flaw(f"{what or ANOTHER_SCENE}: {figures}.", what is not None, name in EXPOSURE)
     return flaws
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,14 +12,14 @@ from torch import nn
 
 from partsight.data.dataset import Dataset, Sample, varied_first
 from partsight.data.splitting import TrainingSplit
-from partsight.geometry.homography import size_of
+from partsight.geometry.homography import Size, size_of
 from partsight.inspection.rule_set import RuleSet
 from partsight.models.anomaly.features import CELL
 from partsight.runtime.model_folder import BACKBONE_GRAPHS, read_card, read_part
 from partsight.training.anomaly.frame_limits import UNTAUGHT_GAIN, frame_limits, usual_light
 from partsight.training.anomaly.graphs import BackboneGraph, cnn_graph
 from partsight.training.anomaly.learning import MemoryRecipe
-from partsight.training.anomaly.pictures import MOST_ENLARGEMENT, Reader, shrunk, size_for
+from partsight.training.anomaly.pictures import MOST_ENLARGEMENT, Reader, Shrunk, shrunk, size_for
 from partsight.training.ignoring import ignored_areas
 from partsight.training.inputs import given_pieces, is_unmarked_fault
 from partsight.training.lessons import looks_of
@@ -38,6 +38,7 @@ FRAME_SHARE, LEAST_CELLS = 0.15, 144
 SCENES = MemoryRecipe(bank=2048, smoothing=0.6, rejects=0.002, strange_room=1.25, levelled=True)
 # An assembly repeats itself, so a close look tells a screw from the empty hole that the detector counts.
 ASSEMBLIES = MemoryRecipe(bank=3072, smoothing=1.0, rejects=0.01, strange_room=1.5, levelled=True)
+CLOSE = replace(GOOD_PIECES, levelled=True)
 ASSEMBLY_SHARE = 0.8  # of the images, that hold the same objects
 RELIT_PIECES = 24  # copies, beside good pieces
 LABELLED_TRIED, GROSS_ROOM = 16, 1.3
@@ -65,22 +66,23 @@ def beside_classes(
     trained = _some(train, 1)
     samples, assembly = trained + (_some(val, 0.5) if split.independent else []), is_assembly(trained)
     good = _good_pieces([train, val], plan, _usual_objects(trained)[0] if assembly else None)
-    is_close = len({split.groups[each.path] for each in good}) >= LEAST_PIECES
-    sizes = [(sample.width, sample.height) for sample in samples]
-    area = np.median([math.prod(plan.preprocessing.frame_size(*size)) for size in sizes]) / CELL**2
-    if is_close:
-        recipe = replace(GOOD_PIECES, levelled=True)
-        cells = min(CELLS, np.median(np.prod(sizes, axis=1)) * (MOST_ENLARGEMENT / CELL) ** 2)
-    elif assembly:
-        recipe, cells = ASSEMBLIES, min(4 * area, CELLS)
-    else:
-        recipe, cells = SCENES, np.clip(FRAME_SHARE * area, LEAST_CELLS, CELLS)
     ignored = ignored_areas(options)
     reader = Reader(plan.preprocessing, plan.fits or {}, ignoring=RuleSet.ignoring(ignored))
-    every = [*dict.fromkeys([*good, *samples] if is_close else samples)]
-    frames = without_odd_frames(
-        shrunk(every, reader, size_for(sizes, float(cells)), from_photograph=is_close), listener
-    )
+
+    def are_enough(pieces: Iterable[Sample]) -> bool:
+        return len({split.groups[each.path] for each in pieces}) >= LEAST_PIECES
+
+    def read(some: Sequence[Sample], recipe: MemoryRecipe) -> dict[Sample, Shrunk]:
+        size = _size(samples, plan, recipe)
+        return without_odd_frames(shrunk(some, reader, size, from_photograph=recipe.close), listener)
+
+    frames = read([*dict.fromkeys([*good, *samples])], CLOSE) if are_enough(good) else None
+    if frames and are_enough(frames.keys() & good):
+        recipe = CLOSE
+    else:
+        recipe = ASSEMBLIES if assembly else SCENES
+        frames = read([each for each in samples if not frames or each in frames], recipe)
+    is_close = recipe.close
 
     earlier = read_card(options.start_from).anomalies if options.start_from else None
 
@@ -124,6 +126,18 @@ def beside_classes(
     if plan.BRIGHTENS and not (plan.preprocessing.ace_slope or plan.fits):
         fields["light"] = usual_light([frame.light for frame in frames.values()])
     return Appearance(fields, memory.parts, memory.notes, is_close)
+
+
+def _size(samples: Sequence[Sample], plan: Plan, recipe: MemoryRecipe) -> Size:
+    """Of the pictures that the memory reads."""
+    sizes = [(sample.width, sample.height) for sample in samples]
+    area = np.median([math.prod(plan.preprocessing.frame_size(*size)) for size in sizes]) / CELL**2
+    cells = {
+        CLOSE: np.median(np.prod(sizes, axis=1)) * (MOST_ENLARGEMENT / CELL) ** 2,
+        ASSEMBLIES: 4 * area,
+        SCENES: max(FRAME_SHARE * area, LEAST_CELLS),
+    }
+    return size_for(sizes, min(float(cells[recipe]), CELLS))
 
 
 def _good_pieces(sides: Sequence[Dataset], plan: Plan, assembly: tuple[int, ...] | None) -> list[Sample]:

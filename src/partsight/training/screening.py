@@ -33,18 +33,18 @@ def without_odd_sizes(samples: Sequence[Sample], listener: Listener) -> list[Sam
 def without_odd_frames(frames: Mapping[Sample, Shrunk], listener: Listener) -> dict[Sample, Shrunk]:
     """A frame on which someone could draw a box is usable, and the standard for the others."""
 
-    def limits_of(samples: Sequence[Sample]) -> FrameLimits:
-        measures = [frames[each].measures for each in samples]
-        limits, by_median = (frame_limits(samples, measures, LEAST_GAIN, share) for share in (ODD_SHARE, 0.5))
-        limits.limits["brightness"] = by_median.limits["brightness"]  # a lamp may fail for many frames
-        return limits
+    def limits_of(samples: Sequence[Sample], spared: float = ODD_SHARE) -> FrameLimits:
+        return frame_limits(samples, [frames[each].measures for each in samples], LEAST_GAIN, spared)
 
     plain = [sample for sample in frames if not len(sample.labels)]
-    usual = limits_of([sample for sample in frames if len(sample.labels)] or plain)
+    usual = limits_of(standard := [sample for sample in frames if len(sample.labels)] or plain)
+    usual.limits["brightness"] = limits_of(standard, 0.5).limits["brightness"]  # a lamp may fail for many
     if len(plain) >= LEAST_PEERS:
         own = limits_of(plain).limits
         usual.limits.update({name: own[name] for name in BY_KIND})
-        usual.limits["sharpness"] = usual.limits["sharpness"][0], own["sharpness"][1]
+        # If most are smooth, their only sharp edges would be a defect's.
+        least = min(usual.limits["sharpness"][0], limits_of(plain, 0.5).limits["sharpness"][0])
+        usual.limits["sharpness"] = least, own["sharpness"][1]
     flaws = {
         each: [f for f in flaws_of(usual, frames[each].measures).values() if f.unusable] for each in plain
     }

@@ -76,7 +76,9 @@ def test_an_area_that_training_ignores_sets_no_limit(tmp_path, random_weights):
     options = {"rules": rules, "backbone_weights": random_weights("resnet18")}
     partsight.train(good=tmp_path / "good", out=tmp_path / "m", **options)
     inspector, faint = partsight.load_inspector(tmp_path / "m", rules), {"stain": (130, 120, 95)}
-    assert sum(inspector.inspect(stamped(seed)).passed for seed in range(100, 110)) >= 9
+    scores = [[inspector.inspect(draw(seed)).score for seed in range(100, 110)] for draw in (stamped, plate)]
+    assert scores[0] == scores[1]
+    assert np.median(scores) < 0.9
     assert not any(
         inspector.inspect(stamped(seed, **faint, at=STAIN - 20)).passed for seed in range(110, 115)
     )

@@ -97,7 +97,7 @@ def score_chart(good: Sequence[float], faulty: Sequence[float]) -> Chart:
         ranks = np.linspace(0, len(scores) - 1, min(len(scores), MOST_DOTS)).round().astype(int)
         spread = np.random.default_rng(0).uniform(-0.3, 0.3, len(ranks))
         axes.plot(np.sort(scores)[ranks], row + spread, "o", color=key[name], markersize=4, alpha=0.6)
-    axes.set(xlim=(0, 1.05 * max([1.2, *good, *faulty])), ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlim=(0, 1.05 * max([1.2, *good, *faulty])), ylim=(max(len(rows), 1) - 0.5, -0.5))
     axes.set_yticks(range(len(rows)), list(rows))
     _mark(axes, 1)
     return Chart("Scores", {name: key[name] for name in rows}, as_svg(figure))

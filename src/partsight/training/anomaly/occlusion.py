@@ -12,6 +12,7 @@ from torch.nn import functional
 from partsight.models.anomaly.network import Occlusion
 
 STEPS_PER_PICTURE, BATCH, HIDDEN = 3, 256, 64
+COVERS_PER_PICTURE = 5
 CELLS_PER_COVER = 48  # so that large covers do not outweigh small ones
 LEAST_CHANGE = 12  # grey levels; a cover that looks like what it hides cannot be known
 LEAST_LIMIT = 3.5  # in log-odds
@@ -28,7 +29,7 @@ def fit_occlusion(
     """`plain` has the features of the `pictures`, and `held_out` those of others, which set the limit."""
     rng = np.random.default_rng(0)
     covered, clear = [], [plain.flatten(0, 2)]
-    for index in rng.integers(len(pictures), size=min(covers, 2 * len(pictures))):
+    for index in rng.integers(len(pictures), size=min(covers, COVERS_PER_PICTURE * len(pictures))):
         picture, mask = draw_cover(pictures[index], rng)
         features = describe(picture).to(plain.dtype)
         share, change = (
