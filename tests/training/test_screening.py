@@ -42,7 +42,9 @@ def test_blank_frames_beside_labelled_images_let_no_blank_frame_pass(shapes, tin
     partsight.train(shapes, tmp_path / "m", good=tmp_path / "good", steps=1, **tiny)
     inspector = partsight.load_inspector(tmp_path / "m")
     assert "too dark" in inspector.inspect(black[6]).reasons[0]
-    assert not [path for path in tmp_path.glob("good/piece*") if "focus" in inspector.inspect(path).reasons[0]]
+    assert not [
+        path for path in tmp_path.glob("good/piece*") if "focus" in inspector.inspect(path).reasons[0]
+    ]
 
 
 def test_a_spot_on_a_plain_sheet_fails_and_a_blurred_sheet_is_uninspected(tmp_path, random_weights):

@@ -122,8 +122,12 @@ def gather(options: Options, earlier: Provenance | None = None, sets: Sets | Non
 
 
 def given_pieces(split: TrainingSplit, truth: Truth) -> list[Sample]:
-    """The good or the faulty pieces of both sides. Without classes, every labelled object is a defect."""
-    samples = {sample.path: sample for sample in (*split.train.samples, *split.val.samples)}.values()
+    """The good or the faulty pieces of both sides. Without classes, every labelled object is a defect.
+
+    They are in the order of their paths, so that what is learnt of them does not depend on the split.
+    """
+    both = {sample.path: sample for sample in (*split.train.samples, *split.val.samples)}
+    samples = [both[path] for path in sorted(both)]
     if split.train.classes:
         return [sample for sample in samples if sample.truth == truth]
     return [

@@ -9,9 +9,10 @@ import numpy as np
 from partsight.data.dataset import Sample
 from partsight.data.side_by_side import side_by_side
 from partsight.geometry.homography import Size, shrink, size_of
-from partsight.geometry.piece_finder import Piece, PieceFinder
+from partsight.geometry.piece_finder import SECOND_PIECE, Piece, PieceFinder
 from partsight.models.anomaly.features import CELL
 from partsight.runtime.anomaly_memory import Viewer
+from partsight.runtime.card import PieceLimits
 from partsight.training.anomaly.finding import learn_finder, odd_place, piece_limits, way_in_words
 from partsight.training.anomaly.graphs import BackboneGraph
 from partsight.training.anomaly.pictures import MOST_ENLARGEMENT, Reader, Shrunk, size_for
@@ -57,7 +58,7 @@ def choose_view(
     empty = {s: "It shows no piece" for s, frame in frames.items() if finder.sees_nothing(frame.small)}
     pieces = {each: finder.find(frames[each].small) for each in frames if each not in empty}
     limits = piece_limits(list(filter(None, pieces.values())), may_turn=reader.upright)
-    odd = {sample: why for sample, piece in pieces.items() if (why := odd_place(piece, limits))}
+    odd = _misplaced(pieces, limits)
     if len(odd) > MOST_LOST * len(pieces) + 1:
         return whole_frame(", since the piece's outline varies too much to find it by", empty)
     usual = {sample: piece for sample, piece in pieces.items() if piece and sample not in odd}
@@ -81,9 +82,10 @@ def choose_view(
             "Small marks beyond the margin pass. If that surface belongs to the piece, give --whole-frame."
         )
         return Choice(cut, sentence, drawn, ours, empty | odd)
-    if not reader.upright:  # the finder still sees to it that there is one whole piece
-        whole = replace(whole, finder=finder, limits=limits.model_copy(update={"cut_out": False}))
-    return Choice(whole, f"{WHOLE}: {figures}", drawn, theirs, empty | odd)
+    # The finder still sees to it that there is one whole piece. Smaller things beside it are the memory's.
+    limits = limits.model_copy(update={"cut_out": False, "stray": SECOND_PIECE})
+    whole = whole if reader.upright else replace(whole, finder=finder, limits=limits)
+    return Choice(whole, f"{WHOLE}: {figures}", drawn, theirs, empty | _misplaced(pieces, limits))
 
 
 def second_backbone(
@@ -101,6 +103,10 @@ def second_backbone(
             f"DINOv2 is left out for speed: it added only {gain:.0%} to the drawn faults that were caught.",
         )
     return vit, f"DINOv2 reads the pieces too: it added {gain:.0%} to the drawn faults that were caught."
+
+
+def _misplaced(pieces: Mapping[Sample, Piece | None], limits: PieceLimits) -> dict[Sample, str]:
+    return {sample: why for sample, piece in pieces.items() if (why := odd_place(piece, limits))}
 
 
 def _partly_ignored(
