@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -156,7 +157,7 @@ def test_a_part_that_differs_and_leaves_the_detector_less_sure_is_missing():
 def with_memory(inspector, memory):
     """The memory is then this function of a picture of 320x240."""
     tool = inspector.observer.tools["anomaly memory"]
-    memory.size, tool.memory = (320, 240), memory
+    memory.card, tool.memory = SimpleNamespace(size=(320, 240)), memory
     return inspector
 
 

@@ -23,6 +23,7 @@ MOST_HEAT = 10.0  # of a frame without the piece, and of a second piece
 
 class Look(NamedTuple):
     picture: np.ndarray  # that the backbones read
+    as_lit: np.ndarray  # the same, before any levelling
     piece: Piece | None = None  # where it was found
     cut: Piece | None = None  # the same, if the picture is of it alone
 
@@ -59,7 +60,7 @@ class Viewer:
         picture = (
             self.finder.cut_out(frame, cut, self.size) if self.finder and cut else shrink(frame, self.size)
         )
-        return Look(level(picture) if self.levelled else picture, piece, cut)
+        return Look(level(picture) if self.levelled else picture, picture, piece, cut)
 
 
 class Reading(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from partsight.errors import ModelError
 from partsight.geometry.homography import size_of
 from partsight.models.anomaly.features import DINOV2
 from partsight.models.layers.backbone import find_weights
-from partsight.runtime.anomaly_memory import Look, Viewer
+from partsight.runtime.anomaly_memory import Look, Viewer, level
 from partsight.runtime.card import MemorySettings
 from partsight.runtime.model_folder import BACKBONE_GRAPHS, EXAMPLES, PIECE_FINDER
 from partsight.training.anomaly.choosing import choose_view, second_backbone
@@ -81,9 +81,11 @@ class Remembering:
 
         held_out = {sample.path for sample in self.split.val.samples if self.split.independent}
         pictures = [
-            Picture(look.picture, self.split.groups[s.path], s.path in held_out) for s, look in looks.items()
+            Picture(look.as_lit, self.split.groups[s.path], s.path in held_out) for s, look in looks.items()
         ]
-        pictures += variants(pictures, copies, relit=relit, levelled=self.recipe.levelled)
+        pictures += variants(pictures, copies, relit=relit)
+        if viewer.levelled:  # last, or a brighter copy would be blank, and a blank part would then pass
+            pictures = [replace(picture, pixels=level(picture.pixels)) for picture in pictures]
         learnt = learn(pictures, backbones, self.recipe)
         self._name_the_unlike(list(looks), learnt)
 

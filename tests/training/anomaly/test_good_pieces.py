@@ -51,17 +51,15 @@ def test_training_says_what_to_expect_and_names_the_odd_piece(trained):
     assert "odd.png" in (trained[0] / "report.html").read_text()
 
 
-def test_dinov2_runs_only_if_it_adds_to_the_cnn(trained, tmp_path, random_weights, monkeypatch):
-    assert "DINOv2 is left out for speed" in trained[1]
-    assert partsight.load(trained[0]).card.anomalies.backbones == ("cnn",)
-    monkeypatch.setattr("partsight.training.anomaly.choosing.WORTH_A_BACKBONE", 0)
-    weights, good = (
-        [random_weights(DINOV2), random_weights("resnet18")],
-        write_plates(tmp_path / "g", range(10)),
-    )
-    bad = write_plates(tmp_path / "bad", [50], stain=RED)
-    model = partsight.train(good=good, bad=bad, out=tmp_path / "m", backbone_weights=weights, size=96)
-    assert model.card.anomalies.backbones == ("cnn", "vit")
+@pytest.mark.parametrize(("worth", "backbones"), [(0, ("cnn", "vit")), (0.5, ("cnn",))])
+def test_dinov2_runs_only_if_it_adds_enough(tmp_path, random_weights, monkeypatch, worth, backbones):
+    monkeypatch.setattr("partsight.training.anomaly.choosing.WORTH_A_BACKBONE", worth)
+    weights, heard = [random_weights(DINOV2), random_weights("resnet18")], Heard()
+    good, bad = write_plates(tmp_path / "g", range(10)), write_plates(tmp_path / "bad", [50], stain=RED)
+    options = {"backbone_weights": weights, "size": 96, "listener": heard}
+    model = partsight.train(good=good, bad=bad, out=tmp_path / "m", **options)
+    assert model.card.anomalies.backbones == backbones
+    assert ("DINOv2 is left out for speed" in heard.text) == ("vit" not in backbones)
     assert partsight.load_inspector(tmp_path / "m").inspect(plate(200, stain=RED)).verdict == "fail"
 
 

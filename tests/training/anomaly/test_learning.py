@@ -4,7 +4,7 @@ import torch
 from scipy.special import ndtri
 
 from partsight.models.anomaly.network import nearest
-from partsight.training.anomaly.bank import coreset
+from partsight.training.anomaly.bank import coreset, fit_memory
 from partsight.training.anomaly.limits import upper_limit
 from partsight.training.anomaly.repeats import find_repeats, reshot_sets
 from partsight.training.anomaly.strays import find_strays
@@ -38,6 +38,19 @@ def test_the_coreset_covers_nearly_as_well_as_one_that_is_chosen_a_patch_at_a_ti
 
 def test_a_coreset_of_equal_patches_still_ends():
     assert sorted(coreset(torch.ones(70, 4), 100, torch.zeros(70))) == list(range(70))
+
+
+def test_one_of_few_pieces_is_as_far_from_the_others_as_a_new_one_once_the_whitening_leaves_it_out():
+    # Each piece has marks of its own kind.
+    features = points(0, 24, 6, 6, 48) + 2 * points(1, 24, 6, 6, 1) * points(2, 24, 1, 1, 48)
+    known, bank = features[:12], fit_memory(features[:12], 24, 400)
+    new = torch.stack([bank.memory.distances(bank.memory.whiten(each)) for each in features[12:]]).mean()
+    seen, unseen = (
+        torch.stack([bank.held_out(row, torch.arange(12) == row, given) for row in range(12)]).mean()
+        for given in (None, known)
+    )
+    assert seen < 0.8 * new
+    assert float(unseen) == pytest.approx(float(new), rel=0.15)
 
 
 def test_repeats_of_a_piece_are_left_out_together_but_a_variant_of_the_product_is_not():

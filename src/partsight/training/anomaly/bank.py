@@ -1,5 +1,7 @@
 """Whitening a backbone's features, and choosing the few patches that stand for all."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,16 +14,27 @@ CANDIDATES = 40_000
 ROUND, FARTHEST = 64, 512
 
 
-def fit_memory(features: Tensor, dimensions: int, size: int) -> tuple[Memory, Tensor, Tensor]:
-    """From (N, H, W, C) features: the memory, the whitened patches, and the picture of each in its bank."""
-    rows = features.flatten(0, 2)
-    some = rows[_shuffled(len(rows))[:WHITENING_PATCHES]].float()
-    variances, axes = torch.linalg.eigh(torch.cov(some.T))
-    # The rest is weighed as the first axis that is left out.
-    variances, axes = variances[-dimensions:], axes[:, -dimensions:][:, 1:]
-    # A direction in which plain or repeated pictures never vary must not count without bound.
-    deviations = variances.clamp(min=1e-4 * float(variances.max()) + 1e-12).sqrt()
-    memory = Memory(mean=some.mean(dim=0), axes=axes.contiguous(), deviations=deviations, bank=torch.zeros(0))
+class Bank(NamedTuple):
+    memory: Memory
+    patches: Tensor  # (N, H, W, D) of every picture, whitened
+    owners: Tensor  # (M,) the picture of each patch in the bank
+    raw: Tensor  # (M, C) those patches before whitening
+
+    def held_out(self, row: int, barred: Tensor, features: Tensor | None = None) -> Tensor:
+        """One picture's distances, with the `barred` pictures out of the bank.
+
+        Given all `features`, the whitening leaves them out too, since it makes little of what it has seen.
+        """
+        if features is None:
+            return self.memory.distances(self.patches[row], barred[self.owners])
+        memory = _whitening(features[~barred], self.patches.shape[-1])
+        memory.bank = memory.whiten(self.raw)
+        return memory.distances(memory.whiten(features[row].float()), barred[self.owners])
+
+
+def fit_memory(features: Tensor, dimensions: int, size: int) -> Bank:
+    """From (N, H, W, C) features."""
+    memory, rows = _whitening(features, dimensions), features.flatten(0, 2)
     patches = torch.stack([memory.whiten(each.float()) for each in features])
     candidates = _shuffled(len(rows))[:CANDIDATES]
     # A coreset alone is all oddities, far from the common patches that a fine crack must stand out from.
@@ -30,7 +43,18 @@ def fit_memory(features: Tensor, dimensions: int, size: int) -> tuple[Memory, Te
     gaps = torch.cat([nearest(some, every[common]) for some in every[rest].split(4096)])
     chosen = torch.cat([common, rest[coreset(every[rest], size // 2, gaps)]])
     memory.bank = every[chosen]
-    return memory, patches, chosen // features[0, ..., 0].numel()
+    return Bank(memory, patches, chosen // features[0, ..., 0].numel(), rows[chosen].float())
+
+
+def _whitening(features: Tensor, dimensions: int) -> Memory:
+    rows = features.flatten(0, 2)
+    some = rows[_shuffled(len(rows))[:WHITENING_PATCHES]].float()
+    variances, axes = torch.linalg.eigh(torch.cov(some.T))
+    # The rest is weighed as the first axis that is left out.
+    variances, axes = variances[-dimensions:], axes[:, -dimensions:][:, 1:]
+    # A direction in which plain or repeated pictures never vary must not count without bound.
+    deviations = variances.clamp(min=1e-4 * float(variances.max()) + 1e-12).sqrt()
+    return Memory(mean=some.mean(dim=0), axes=axes.contiguous(), deviations=deviations, bank=torch.zeros(0))
 
 
 def coreset(patches: Tensor, size: int, gaps: Tensor) -> list[int]:

@@ -31,6 +31,7 @@ LAYOUT_SMOOTHING = 1.0  # cells
 # A comparison takes part only if good pieces repeat in it: its mean distance, as a share of the features'
 # own spread, is under this. A rough texture fails that for the CNN, a moving piece for the layout.
 REPEATING_PATCHES, REPEATING_LAYOUT = 1.03, 0.35
+FEW_PIECES = 25  # under which each one sways the whitening so much that new pieces would score higher
 ODD = 1.15  # the score from which a training image is named
 STRANGE_SHARE = 0.002
 COVERS = {False: 200, True: 64}  # that are drawn; a close memory knows most covers without the head
@@ -87,17 +88,14 @@ def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settin
     kept = np.flatnonzero(~np.resize(strays, len(pictures))).tolist()
     pictures, groups, originals = [pictures[row] for row in kept], groups[kept], range(count - strays.sum())
     pieces, cnn = len(groups.unique()), every["cnn"][kept]
-    memories, patches, owners = {}, {}, {}
-    for name, features in sorted(every.items()):
-        memories[name], patches[name], owners[name] = fit_memory(
-            features[kept], DIMENSIONS[name], settings.bank
-        )
+    banks = {name: fit_memory(every[name][kept], DIMENSIONS[name], settings.bank) for name in sorted(every)}
+    memories = {name: bank.memory for name, bank in banks.items()}
+    patches = {name: bank.patches for name, bank in banks.items()}
     repeats = find_repeats(patches[last], groups, len(originals))
 
     def held_out(name: str, barred: Tensor) -> Tensor:
-        return torch.stack(
-            [memories[name].distances(patches[name][i], barred[i, owners[name]]) for i in originals]
-        )
+        features = every[name][kept] if settings.close and len(originals) < FEW_PIECES else None
+        return torch.stack([banks[name].held_out(row, barred[row], features) for row in originals])
 
     distances, scales = {}, {}
     for name, memory in memories.items():

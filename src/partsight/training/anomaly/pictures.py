@@ -18,7 +18,7 @@ from partsight.geometry.pairing import upright
 from partsight.images import read_rgb
 from partsight.inspection.rule_set import RuleSet
 from partsight.models.anomaly.features import CELL
-from partsight.runtime.anomaly_memory import Look, blanked, level
+from partsight.runtime.anomaly_memory import Look, blanked
 from partsight.runtime.exposure import Light, light_of
 from partsight.runtime.frame_check import measure
 from partsight.runtime.preprocessing import Preprocessing
@@ -106,9 +106,7 @@ def size_for(sizes: Sequence[tuple[int, int]], cells: float) -> tuple[int, int]:
     return CELL * across, CELL * max(LEAST_CELLS, round(cells / across))
 
 
-def variants(
-    pictures: Sequence[Picture], most: int, *, relit: bool = False, levelled: bool = False
-) -> list[Picture]:
+def variants(pictures: Sequence[Picture], most: int, *, relit: bool = False) -> list[Picture]:
     """Copies that are moved by half a cell, since a patch looks different wherever the grid cuts it."""
     rng, copies = np.random.default_rng(0), []
     for (across, down), picture in islice(product(SHIFTS, pictures), max(most, 0)):
@@ -117,6 +115,5 @@ def variants(
             picture.pixels, down * CELL // 2, 0, across * CELL // 2, 0, cv2.BORDER_REFLECT
         )
         pixels = np.ascontiguousarray(padded[:height, :width])
-        pixels = relight(pixels, rng, 1) if relit else pixels
-        copies.append(replace(picture, pixels=level(pixels) if levelled else pixels, is_variant=True))
+        copies.append(replace(picture, pixels=relight(pixels, rng, 1) if relit else pixels, is_variant=True))
     return copies

@@ -37,7 +37,7 @@ def find_strays(features: Tensor, groups: Tensor, smoothing: float) -> Strays:
         return Strays.none(len(features))
     rest = torch.from_numpy(~suspect)
     # The whitening is fitted again too, since it makes little of whatever it has seen.
-    memory, _, owners = fit_memory(features[rest], DIMENSIONS, BANK)
+    memory, _, owners, _ = fit_memory(features[rest], DIMENSIONS, BANK)
     owners, pieces = groups[rest][owners], zip(features, groups, strict=True)
     distances = torch.stack(
         [memory.distances(memory.whiten(own.float()), owners == group) for own, group in pieces]
@@ -51,7 +51,7 @@ def find_strays(features: Tensor, groups: Tensor, smoothing: float) -> Strays:
 
 def _suspicions(features: Tensor, folds: Tensor, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
     """Each piece's score against most of the other folds, which lack its few twins, and against all."""
-    memory, patches, owners = fit_memory(features, DIMENSIONS, BANK)
+    memory, patches, owners, _ = fit_memory(features, DIMENSIONS, BANK)
     banks = {fold: memory.bank[folds[owners] == fold] for fold in folds[owners].unique().tolist()}
     ranked = torch.stack(
         [

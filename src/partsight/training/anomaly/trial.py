@@ -47,7 +47,7 @@ class Outcome:
 def tried(drawn: Sequence[Drawn], viewer: Viewer, name: str, describe: Describe) -> Outcome:
     looks = [viewer(each.clean) or viewer.at(each.clean, None) for each in drawn]
     features = torch.stack([describe(look.picture) for look in looks])
-    memory, patches, owners = fit_memory(features, DIMENSIONS[name], BANK)
+    memory, patches, owners, _ = fit_memory(features, DIMENSIONS[name], BANK)
     barred = find_repeats(patches, torch.tensor([each.group for each in drawn]), len(drawn))[:, owners]
     distances = torch.stack([memory.distances(*each) for each in zip(patches, barred, strict=True)])
     scale = fit_scale(distances, SMOOTHING)
