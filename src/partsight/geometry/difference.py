@@ -4,6 +4,7 @@ Differences are in levels of 255, with the reference's white at 255. A side is t
 reference's area.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -70,8 +71,9 @@ class Difference:
         return self.fit.map_to_photo(self.over_reference(limits))
 
 
-def compare(rgb: np.ndarray, fit: Fit) -> Difference:
-    return Difference(fit, _measures(rgb, fit))
+def compare(rgb: np.ndarray, fit: Fit, ignored: Sequence[np.ndarray] = ()) -> Difference:
+    """Nothing differs within the `ignored` outlines, which are in the photograph's pixels."""
+    return Difference(fit, _measures(rgb, fit, ignored))
 
 
 def table_is_clear(rgb: np.ndarray, fit: Fit) -> bool:
@@ -123,13 +125,16 @@ def _is_clear(reference: _Prepared, photo: np.ndarray, in_view: np.ndarray) -> b
     return bool(strange.sum() < MOST_ON_TABLE * (contrast > level).sum())
 
 
-def _measures(rgb: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
+def _measures(rgb: np.ndarray, fit: Fit, ignored: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     reference, (photo, in_view) = _prepared(fit.reference), _aligned(rgb, fit)
     lit, share = in_view, 1.0
     if _is_clear(reference, photo, in_view):
         zone = lit_zone(fit.reference, size_of(photo))
         in_view, lit, share = in_view & reference.zone, in_view & zone, zone.mean()
     light = relit(reference.rgb, photo, lit, share)
+    for outline in filter(len, ignored):
+        corners = (fit.to_reference(outline) / reference.step).round().astype(np.int32)
+        in_view = cv2.fillPoly(in_view.copy(), [corners], (0,))
     # A channel that the light has starved is not amplified with its noise.
     weights = 255 / reference.white / np.maximum(light.gains, light.brightness)
 

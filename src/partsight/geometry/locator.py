@@ -1,8 +1,9 @@
 """Which reference a photograph shows, and where it lies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from partsight.errors import ImageError
@@ -10,6 +11,7 @@ from partsight.geometry.agreement import PoseCandidate, assess, beats, matches_w
 from partsight.geometry.alignment import Template, align, template_of
 from partsight.geometry.fit import Fit
 from partsight.geometry.homography import resizing, scale_at, size_of, transform
+from partsight.geometry.polygons import area
 from partsight.geometry.pyramid import Pyramid
 from partsight.geometry.references import LEAST_SIDE, Reference, References
 from partsight.geometry.search import PoseSearch
@@ -20,6 +22,7 @@ OTHER_SCALES = 0.92, 1.08, 0.85, 1.17
 MOST_ANGLES = 24  # at which one reference is tried
 # Merits at which the search stops: before other references' poses, other scales and keypoints.
 PLAIN, GOOD, FAIR = 0.85, 0.7, 0.5
+SECOND_IN_VIEW, SECOND_MERIT = 0.8, 0.7  # less in view is the next piece; less alike, an empty nest
 
 
 class Locator:
@@ -77,11 +80,26 @@ class Locator:
         return trials.winners()
 
 
+def second_piece(first: Fit, wipe: Callable[[np.ndarray], np.ndarray]) -> Fit | None:
+    """Another piece of that design. `wipe` gives the photograph without what lies in an outline."""
+    outline = first.to_photo(first.reference.extent)
+    if np.prod(first.photo_size) < (first.share_in_view() + SECOND_IN_VIEW) * area(outline):
+        return None
+    trials = _Trials(Pyramid(wipe(outline)), SECOND_MERIT * first.similarity)
+    trials.correlate(PoseSearch(trials.photo), [first.reference], [first.pose.scale])
+    for each in trials.candidates:
+        other = each.fit.to_photo(first.reference.extent)
+        shared = cv2.intersectConvexConvex(outline.astype(np.float32), other.astype(np.float32))[0]
+        if each.merit >= trials.least and each.in_view >= SECOND_IN_VIEW and shared < area(other) / 2:
+            return each.fit
+    return None
+
+
 class _Trials:
     """The fits that have been tried on one photograph."""
 
-    def __init__(self, photo: Pyramid) -> None:
-        self.photo = photo
+    def __init__(self, photo: Pyramid, least: float = 0) -> None:
+        self.photo, self.least = photo, least  # the merit that is sought
         self.candidates: list[PoseCandidate] = []
         self.rejected: list[PoseCandidate] = []
 
@@ -91,7 +109,9 @@ class _Trials:
 
     def correlate(self, search: PoseSearch, references: list[Reference], scales: Sequence[float]) -> None:
         for template in map(template_of, references):
-            places = [place for scale in scales for place in search.by_correlation(template, scale)]
+            places = [
+                place for scale in scales for place in search.by_correlation(template, scale, self.least / 2)
+            ]
             places.sort(key=lambda place: -place[0])
             for score, start in places[:MOST_ANGLES]:
                 if score > 0.7 * places[0][0]:
@@ -99,7 +119,7 @@ class _Trials:
 
     def add(self, template: Template, start: np.ndarray, *, rough: bool = True) -> None:
         """Align from a start, but give up as soon as it leads to a known fit, or to a far worse one."""
-        least = max(0.1, 0.6 * self.merit)
+        least = max(0.1, 0.6 * self.merit, 0.6 * self.least)
         homography: np.ndarray | None = start
         if rough and not self._is_known(template, start):
             homography = align(template, self.photo, start, [template.coarse], least / 2)

@@ -21,7 +21,7 @@ from partsight.geometry.homography import (
     transform,
     turning,
 )
-from partsight.geometry.silhouette import SQUARE, Silhouette, main_centre
+from partsight.geometry.silhouette import SQUARE, Silhouette, blobs, main_centre
 from partsight.geometry.template import Template
 
 LEAST_PRESENT, NOTHING = 0.5, 0.1  # of the typical piece's silhouette
@@ -91,7 +91,7 @@ class PieceFinder:
 
     def sees_nothing(self, frame: np.ndarray) -> bool:
         mask = Silhouette.of(frame, self._size).mask(float(self.threshold))
-        return bool(mask.sum() < NOTHING * self.core.sum())
+        return bool(blobs(mask)[0].max(initial=0) < NOTHING * self.core.sum())
 
     def covered(self, piece: Piece, frame: Size) -> np.ndarray:
         """A mask of the frame, which is 1 on the piece."""

@@ -22,8 +22,13 @@ class PoseSearch:
     def __init__(self, photo: Pyramid) -> None:
         self.photo = photo
 
-    def by_correlation(self, template: Template, scale: float = 1) -> list[tuple[float, np.ndarray]]:
-        """The correlation and homography of the best place at each angle that beats its neighbours."""
+    def by_correlation(
+        self, template: Template, scale: float = 1, least: float = 0
+    ) -> list[tuple[float, np.ndarray]]:
+        """The correlation and homography of the best place at each angle that beats its neighbours.
+
+        Only those that show the `least` share of the reference's detail.
+        """
         piece, to_reference = _piece_of(template)
         step = scale * 2**template.coarse
         width, height = (max(1, round(side / step)) for side in self.photo.size)
@@ -36,6 +41,8 @@ class PoseSearch:
         canvas = tuple(cv2.getOptimalDFTSize(max(side + reach // 2, reach)) for side in (width, height))
         spectrum = cv2.dft(cv2.copyMakeBorder(scene, 0, canvas[1] - height, 0, canvas[0] - width, 0))
         energy = np.sqrt((piece**2).sum() * (scene**2).sum()) + 1e-6
+        if (least := least * (piece**2).sum() / energy) > 1:
+            return []
 
         peaks = []
         for turned in _spectra(template, canvas):
@@ -44,7 +51,7 @@ class PoseSearch:
             peaks.append((peak / energy, place))
         found = []
         for index, (score, place) in enumerate(peaks):
-            if score >= max(peaks[index - 1][0], peaks[(index + 1) % len(peaks)][0]) and score > 0:
+            if score >= max(peaks[index - 1][0], peaks[(index + 1) % len(peaks)][0]) and score > least:
                 middle = np.array([width, height]) / 2
                 centre = (np.add(place, np.divide(canvas, 2)) - middle + np.divide(canvas, 2)) % canvas
                 centre += middle - np.divide(canvas, 2)

@@ -14,6 +14,7 @@ STEPS = 5  # of Gauss-Newton, at each
 POINTS, ANGLES, TRIED = 500, 60, 4
 LEAST_VARIANCE = 0.002
 TIE = 1.25  # a symmetric piece fits as well in another turn, and keeps the least one
+NOISE = 0.2  # of a cost; between two far under it, chance would decide
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Template:
         dips = np.flatnonzero((costs <= np.roll(costs, 1)) & (costs <= np.roll(costs, -1)))
         poses = poses[[0, *dips[np.argsort(costs[dips])[:TRIED]]]]
         poses = fine.refined(sharp, coarse.refined(blurred, poses))
-        costs = coarse.costs(blurred, poses) * fine.costs(sharp, poses)
+        costs = (coarse.costs(blurred, poses) + NOISE) * (fine.costs(sharp, poses) + NOISE)
         best = poses[costs <= TIE * costs.min()]
         return best[np.cos(best[:, 2] - usual).argmax()].astype(float)
 

@@ -8,6 +8,7 @@ from partsight.detections import Detections
 from partsight.geometry.calibration import Calibration
 from partsight.geometry.fit import Fit
 from partsight.geometry.homography import size_of
+from partsight.geometry.locator import second_piece
 from partsight.inspection.false_parts import FalseParts
 from partsight.inspection.observation import Observation, Unknown
 from partsight.inspection.record import Cause
@@ -15,6 +16,7 @@ from partsight.inspection.rule_set import RuleSet
 from partsight.inspection.visibility import placement_of, unseen_piece
 from partsight.odds import odds, scaled
 from partsight.runtime.anomaly_map import ANOMALY, AT_LIMIT, AnomalyMap
+from partsight.runtime.anomaly_memory import blanked
 from partsight.runtime.detector import Detector
 from partsight.runtime.references import NO_MATCH
 from partsight.runtime.tools import DETECTOR, MEMORY
@@ -57,10 +59,21 @@ class Observer:
             findings.append(
                 {name: findings[0][name] if name in same else tool(view) for name, tool in self.tools.items()}
             )
-        best, *others = (self._observe(*pair, min_score) for pair in zip(views, findings, strict=True))
+        beside = self._second_piece(rgb, fits[0]) if fits[0] else 0
+        best, *others = (
+            self._observe(*pair, min_score, beside) for pair in zip(views, findings, strict=True)
+        )
         return replace(best, alternatives=tuple(others))
 
-    def _observe(self, view: View, findings: dict[str, Findings], min_score: float) -> Observation:
+    def _second_piece(self, rgb: np.ndarray, fit: Fit) -> float:
+        """How much of one is in view. Nothing else judges what lies beyond the reference."""
+        ignored = self.rules.ignored_for_anomalies(fit)
+        second = second_piece(fit, lambda outline: blanked(rgb, [outline, *ignored]))
+        return second.share_in_view() if second else 0
+
+    def _observe(
+        self, view: View, findings: dict[str, Findings], min_score: float, beside: float
+    ) -> Observation:
         found = findings.get(DETECTOR, Findings()).objects or Detections.empty(self.detector.classes)
         ignored = self.rules.ignored_for_anomalies(view.fit)
         maps = {name: each.anomalies.without(ignored) for name, each in findings.items() if each.anomalies}
@@ -69,6 +82,8 @@ class Observer:
         unusable, reasons = self._quality(view, anomalies, is_empty=memory.is_empty)
         unusable = unusable or unseen_piece(memory, self.piece_limits)
         reasons += [each.out_of_distribution for each in findings.values() if each.out_of_distribution]
+        if memory.piece:
+            beside = max(beside, AnomalyMap(memory.piece.strays, view.size).without(ignored).peak)
         observation = Observation(
             found,
             view.size,
@@ -77,7 +92,7 @@ class Observer:
             fit=view.fit,
             placement=placement_of(view, moved=any(each.moved for each in findings.values())),
             turn=None if view.fit else self._turn(memory),  # a reference says that the piece may turn
-            beside=AnomalyMap(memory.piece.strays, view.size).without(ignored).peak if memory.piece else 0,
+            beside=beside,
             notes=tuple(each.note for each in findings.values() if each.note),
         )
         if unusable or anomalies is None:  # what is unlike a good piece there is the frame's fault

@@ -130,7 +130,7 @@ class Run:
                 dict.fromkeys((*self.split.train.samples, *self.split.val.samples)),
             )
             good = [sample for sample in samples if truth_of(sample, card.classes, parts) == "good"]
-            designs, _ = start.pairing.learn(good, self.listener, sized=list(samples))
+            designs, _ = start.pairing.learn(good, card.ignored, self.listener, sized=list(samples))
             card = card.model_copy(update={"references": designs})
         return card, appearance.parts
 

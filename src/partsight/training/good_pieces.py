@@ -67,7 +67,7 @@ def fit_good_pieces(
     )
     if pairing is None:
         return _with_memory(card, without_odd_sizes(good, listener), faulty, split, {}, options, listener)
-    designs, good = pairing.learn(good, listener)
+    designs, good = pairing.learn(good, card.ignored, listener)
     known = _of_known_designs(good, split, pairing.fits)
     designs = designs.model_copy(update={"remembered": pairing.digests(known)})
     fitted = Fitted(card.model_copy(update={"references": designs}), {})

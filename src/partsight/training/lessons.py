@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import starmap
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,10 +11,10 @@ from partsight._utils.text import counted
 from partsight.data.dataset import Sample, varied_order
 from partsight.data.side_by_side import side_by_side
 from partsight.errors import DatasetError
-from partsight.models.anomaly.network import AnomalyNetwork, traits_of, unlikeness_of
+from partsight.models.anomaly.network import AnomalyNetwork, unlikeness_of
 from partsight.runtime.anomaly_memory import Look
 from partsight.runtime.card import PieceLimits
-from partsight.training.anomaly.examples import Examples, Traits
+from partsight.training.anomaly.examples import Examples, Read
 from partsight.training.anomaly.faults import fit_faults
 from partsight.training.anomaly.finding import odd_place
 from partsight.training.anomaly.graphs import BackboneGraph
@@ -25,8 +24,8 @@ from partsight.training.listener import Listener
 MOST_FAULTY = 120  # at one time
 
 
-def traits_in(network: AnomalyNetwork, backbones: Mapping[str, BackboneGraph], picture: np.ndarray) -> Tensor:
-    return traits_of(*network.read({name: backbone(picture) for name, backbone in backbones.items()}))
+def read_with(network: AnomalyNetwork, backbones: Mapping[str, BackboneGraph]) -> Read:
+    return lambda picture: network.read({name: backbone(picture) for name, backbone in backbones.items()})
 
 
 def looks_of(samples: Sequence[Sample], look: Callable[[Sample], Look | None]) -> dict[Sample, Look]:
@@ -54,7 +53,7 @@ def faulty_looks(
 
 
 def with_faulty(
-    examples: Examples, looks: Mapping[Sample, Look], groups: Mapping[Path, int], reader: Reader, read: Traits
+    examples: Examples, looks: Mapping[Sample, Look], groups: Mapping[Path, int], reader: Reader, read: Read
 ) -> Examples:
     if not looks:
         return examples
@@ -63,27 +62,26 @@ def with_faulty(
 
 
 @torch.no_grad()
-def learn_faults(
-    network: AnomalyNetwork, examples: Examples, listener: Listener, *, memory_grew: bool = False
-) -> float:
-    """Give the network its heads, which must still catch what any earlier ones did.
+def learn_faults(network: AnomalyNetwork, examples: Examples, listener: Listener) -> float:
+    """Give the network its heads, with which it must still catch the faulty pieces that it did.
 
     It returns the percentage of good pieces that they would reject, and the memory would not.
     """
     if not len(examples.faulty):
         return 0
-    faulty = examples.traits("faulty")
 
-    def caught() -> Tensor:
-        return (
-            network.faults(faulty).amax(dim=(1, 2)) >= 1 if network.faults else torch.zeros(len(faulty)) > 0
-        )
+    def memory_scores(faulty: Tensor) -> Tensor:
+        return unlikeness_of(faulty).amax(dim=(1, 2)) / network.limits.factor
 
-    by_memory = unlikeness_of(faulty).amax(dim=(1, 2)) / network.limits.factor
-    must_catch = caught() & ((by_memory < 1) | memory_grew)
-    lesson = fit_faults(examples, must_catch)
+    def caught(faulty: Tensor) -> Tensor:
+        by_heads = network.faults(faulty).amax(dim=(1, 2)) >= 1 if network.faults else False
+        return (memory_scores(faulty) >= 1) | by_heads
+
+    were_caught, examples = caught(examples.traits("faulty")), examples.read_by(network)
+    by_memory = memory_scores(faulty := examples.traits("faulty"))
+    lesson = fit_faults(examples, were_caught & (by_memory < 1))
     network.faults, pieces = lesson.faults, counted(len(faulty), "faulty piece")
-    if lost := int((must_catch & ~caught()).sum()):
+    if lost := int((were_caught & ~caught(faulty)).sum()):
         raise DatasetError(
             f"After this lesson, the model would pass {counted(lost, 'faulty piece')} that it was taught "
             "before, so none was written. Check that no good piece shows the same fault."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from partsight.geometry.fit import Fit
 from partsight.geometry.locator import Locator
 from partsight.geometry.references import References, open_references
 from partsight.images import read_rgb
-from partsight.runtime.card import Designs
+from partsight.inspection.rule_set import RuleSet
+from partsight.runtime.card import Designs, IgnoredArea
 from partsight.runtime.model_folder import REFERENCES, read_card, read_part
 from partsight.runtime.references import packed, unpacked
 from partsight.training.listener import Listener
@@ -70,13 +72,16 @@ class Pairing:
         """Of the references that these images show."""
         return tuple(sorted({self.fits[sample.path].reference.sha256 for sample in samples}))
 
-    def measure(self, samples: Sequence[Sample]) -> list[Measures]:
-        return side_by_side(
-            lambda s: measure_piece(read_rgb(s.path, self.bit_depth), self.fits[s.path]), samples
-        )
+    def _measure(self, ignoring: RuleSet, sample: Sample) -> Measures:
+        fit = self.fits[sample.path]
+        return measure_piece(read_rgb(sample.path, self.bit_depth), fit, ignoring.ignored_for_anomalies(fit))
 
     def learn(
-        self, good: Sequence[Sample], listener: Listener, sized: Sequence[Sample] = ()
+        self,
+        good: Sequence[Sample],
+        ignored: Sequence[IgnoredArea],
+        listener: Listener,
+        sized: Sequence[Sample] = (),
     ) -> tuple[Designs, list[Sample]]:
         """The limits that these good pieces set, and those of them that are not odd.
 
@@ -85,7 +90,9 @@ class Pairing:
         some = [good[row] for row in varied_order([[self.fits[s.path].reference] for s in good])]
         affordable = np.searchsorted(np.cumsum([s.width * s.height for s in some]), MOST_PIXELS)
         some = some[: int(np.clip(affordable, LEAST_PIECES, MOST_PIECES))]
-        measures = dict(zip(some, self.measure(some), strict=True))
+        measures = dict(
+            zip(some, side_by_side(partial(self._measure, RuleSet.ignoring(ignored)), some), strict=True)
+        )
         odd = {sample: why for sample, why in zip(some, odd_pieces([*measures.values()]), strict=True) if why}
         name_the_odd(odd, listener)
         kept = {sample: each for sample, each in measures.items() if sample not in odd}

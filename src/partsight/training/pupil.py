@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,7 @@ from partsight.training.anomaly.finding import LEAST_TURN, odd_place, way_in_wor
 from partsight.training.anomaly.graphs import BackboneGraph, network_parts
 from partsight.training.anomaly.pictures import Reader
 from partsight.training.guard import refuse_lost
-from partsight.training.lessons import learn_faults, traits_in, with_faulty
+from partsight.training.lessons import learn_faults, read_with, with_faulty
 from partsight.training.listener import Listener
 from partsight.training.remembering import LEAST_PIECES
 
@@ -73,7 +72,7 @@ class Pupil:
             )
         if looks and self.examples:
             self._picture = next(iter(looks.values())).picture
-            read = partial(traits_in, self.network, self.backbones)
+            read = read_with(self.network, self.backbones)
             self.examples = with_faulty(self.examples, looks, groups, reader, read)
 
     def finish(self, listener: Listener) -> tuple[MemorySettings, dict[str, bytes]]:
@@ -84,7 +83,7 @@ class Pupil:
         if settings.piece and settings.piece.turn != self._turn:
             listener.say(f"Some of these good pieces lie another way round. {way_in_words(settings.piece)}")
         if self.examples:
-            added = learn_faults(self.network, self.examples, listener, memory_grew=self._memory_grew)
+            added = learn_faults(self.network, self.examples, listener)
             parts[EXAMPLES] = self.examples.to_bytes()
             settings = settings.with_faults(added) if self.network.faults else settings
         if self.network.faults:

@@ -23,9 +23,9 @@ WHY_ODD = {
 Measures = Mapping[str, float]
 
 
-def measure_piece(rgb: np.ndarray, fit: Fit) -> Measures:
+def measure_piece(rgb: np.ndarray, fit: Fit, ignored: Sequence[np.ndarray] = ()) -> Measures:
     """The greatest value of each measure of the difference, and where and how large the piece is."""
-    peaks = {name: float(each.max()) for name, each in compare(rgb, fit).measures.items()}
+    peaks = {name: float(each.max()) for name, each in compare(rgb, fit, ignored).measures.items()}
     least, most = fit.stretches.min(), fit.stretches.max()
     return peaks | {
         "unusable": bool(unusable(rgb, fit)),

@@ -22,12 +22,12 @@ from partsight.training.anomaly.choosing import choose_view, second_backbone
 from partsight.training.anomaly.graphs import BackboneGraph, network_parts, vit_graph
 from partsight.training.anomaly.learning import Learnt, MemoryRecipe, learn
 from partsight.training.anomaly.pictures import Picture, Reader, Shrunk, variants
-from partsight.training.lessons import faulty_looks, learn_faults, looks_of, traits_in, with_faulty
+from partsight.training.lessons import faulty_looks, learn_faults, looks_of, read_with, with_faulty
 from partsight.training.listener import Listener
 from partsight.training.options import Options
 from partsight.training.screening import name_the_odd
 
-GOOD_PIECES = MemoryRecipe(bank=4096, smoothing=0.5, rejects=0.025, strange_room=4, close=True)
+GOOD_PIECES = MemoryRecipe(bank=4096, smoothing=0.5, rejects=0.025, strange_room=3, close=True)
 LEAST_PIECES = 10
 CELLS = 576  # more found no more in any set that was tried, and DINOv2's time grows with their square
 
@@ -91,7 +91,7 @@ class Remembering:
 
         network, examples, look = learnt.network, learnt.examples, partial(self._look, viewer)
         flawed = faulty_looks(faulty, self.split.groups, look, viewer.limits, self.listener)
-        read = partial(traits_in, network, backbones)
+        read = read_with(network, backbones)
         examples = with_faulty(examples, flawed, self.split.groups, self.reader, read)
         added = learn_faults(network, examples, self.listener)
         settings = MemorySettings(

@@ -82,7 +82,9 @@ def teach(
         view = view_of(sample)
         if view.fit and card.references:
             _refuse(sample, _misplaced(view.rgb, view.fit, card.references))
-            _allow(allowances.setdefault(view.fit.reference.sha256, {}), compare(view.rgb, view.fit))
+            _allow(
+                allowances.setdefault(view.fit.reference.sha256, {}), compare(view.rgb, view.fit, view.blanks)
+            )
         if card.has_classes:
             found[sample] = earlier.objects(
                 view.rgb, card.preprocessing.apply(view.rgb), view.fit, LEAST_SCORE

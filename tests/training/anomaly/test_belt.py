@@ -1,11 +1,13 @@
 """Good pieces that lie anywhere on a belt, from training to the verdict."""
 
+import cv2
 import numpy as np
 import pytest
 
 import partsight
 from partsight.geometry.homography import transform
 from partsight.images import save_image
+from partsight.training.anomaly.finding import learn_finder
 from tests.training.anomaly.keys import STAIN, belt, key, noisy, placing, pose, with_key, write_keys
 from tests.training.anomaly.plates import Heard
 
@@ -108,3 +110,42 @@ def test_the_whole_frame_can_be_asked_for(tmp_path, random_weights):
     options = {"size": 96, "backbone_weights": random_weights("resnet18"), "whole_frame": True}
     model = partsight.train(good=write_keys(tmp_path / "good", range(10)), out=tmp_path / "m", **options)
     assert model.card.anomalies.piece is None
+
+
+def rough(seed):
+    grain = cv2.GaussianBlur(np.random.default_rng(seed).standard_normal((360, 480)), (0, 0), 1.5)
+    return (70 + 16 * grain / grain.std())[..., None].repeat(3, axis=2).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("ground", [belt, rough])
+def test_the_piece_is_found_on_a_rough_belt_too_and_among_many_empty_frames(ground):
+    def frame(seed):
+        return noisy(with_key(ground(seed), *pose(seed)), seed)
+
+    finder = learn_finder([*map(frame, range(14)), *(noisy(ground(seed)) for seed in range(50, 57))])
+    pieces = [finder.find(frame(seed)) for seed in range(100, 105)]
+    assert all(abs(np.linalg.det(piece.to_frame)) < 0.2 for piece in pieces)
+    assert all(finder.sees_nothing(noisy(ground(seed))) for seed in range(50, 60))
+
+
+def test_a_symmetric_piece_is_never_turned_by_chance():
+    def frame(seed):
+        rgb, rng = belt(seed), np.random.default_rng(seed)
+        for point in rng.integers(0, (480, 360), (20, 2)):
+            cv2.line(rgb, point.tolist(), (point + rng.integers(-9, 9, 2)).tolist(), (130, 20, 130))
+        corners = transform(placing(*pose(seed, 8)), np.array([(-80, -40), (80, -40), (80, 40), (-80, 40)]))
+        return noisy(cv2.fillPoly(rgb, [corners.round().astype(np.int32)], (200, 170, 90), cv2.LINE_AA), seed)
+
+    finder = learn_finder([frame(seed) for seed in range(20)])
+    assert max(finder.find(frame(seed)).turn_from(0) for seed in range(100, 160)) < 30
+
+
+def test_a_model_that_was_trained_with_a_reference_fails_a_second_piece(tmp_path):
+    save_image(tmp_path / "a.png", noisy(with_key(belt(0), 0, (240, 180)))[130:230, 150:340])
+    good = write_keys(tmp_path / "good", range(5))
+    partsight.train(good=good, reference=tmp_path / "a.png", out=tmp_path / "m")
+    inspector = partsight.load_inspector(tmp_path / "m")
+    for seed in range(4):
+        one = with_key(belt(seed), 3 * seed, (230, 100))
+        assert "second piece" not in inspector.inspect(noisy(one)).causes
+        assert inspector.inspect(noisy(with_key(one, 50 * seed, (250, 260), stain=RED))).cause == 9013

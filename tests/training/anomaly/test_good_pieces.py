@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from partsight.errors import PartsightError
 from partsight.images import save_image
 from partsight.models.anomaly.features import DINOV2
 from tests.test_package import WITHOUT_EXTRA, python
+from tests.training.anomaly.keys import noisy
 from tests.training.anomaly.plates import STAIN, Heard, plate, write_plates
 
 RED, BLUE = (220, 30, 30), (30, 60, 230)
@@ -116,6 +118,30 @@ def test_a_fault_that_is_taught_as_good_by_mistake_is_refused_if_a_bad_piece_sho
     with pytest.raises(PartsightError, match=r"would pass the faulty 'p1x\.png'"):
         partsight.train(good=more, bad=bad, start_from=trained[0], out=tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_a_later_good_piece_with_the_same_fault_undoes_no_lesson(trained, tmp_path):
+    bad = write_plates(tmp_path / "bad", range(50, 56), stain=RED)
+    partsight.train(bad=bad, start_from=trained[0], out=tmp_path / "a")
+    more = write_plates(tmp_path / "more", [60], stain=RED)
+    with suppress(PartsightError):  # a refusal loses nothing either
+        partsight.train(good=more, start_from=tmp_path / "a", out=tmp_path / "b")
+    inspector = partsight.load_inspector(max(tmp_path.glob("[ab]")))
+    assert [inspector.inspect(path).verdict for path in bad.iterdir()] == ["fail"] * 6
+
+
+def test_an_area_that_training_ignores_sets_no_limit_of_the_difference(tmp_path):
+    def stamped(seed, **options):
+        return cv2.putText(plate(0, **options), str(seed * 37 % 100), (100, 120), 0, 0.8, (0, 0, 0), 3)
+
+    for seed in range(5):
+        save_image(tmp_path / "good" / f"p{seed}x.png", noisy(stamped(seed + 1), seed))
+    save_image(tmp_path / "a.png", stamped(9))
+    (rules := tmp_path / "rules.toml").write_text("[[ignore]]\nregion = [92, 94, 144, 128]\n")
+    partsight.train(good=tmp_path / "good", reference=tmp_path / "a.png", rules=rules, out=tmp_path / "m")
+    inspector = partsight.load_inspector(tmp_path / "m", rules)
+    assert inspector.inspect(noisy(stamped(7))).passed
+    assert inspector.inspect(noisy(stamped(7, stain=(115, 105, 80), at=STAIN - 20))).verdict == "fail"
 
 
 def test_faulty_pieces_are_learnt_and_one_file_of_weights_is_enough(tmp_path, random_weights):

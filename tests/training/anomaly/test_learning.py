@@ -45,10 +45,8 @@ def test_one_of_few_pieces_is_as_far_from_the_others_as_a_new_one_once_the_white
     features = points(0, 24, 6, 6, 48) + 2 * points(1, 24, 6, 6, 1) * points(2, 24, 1, 1, 48)
     known, bank = features[:12], fit_memory(features[:12], 24, 400)
     new = torch.stack([bank.memory.distances(bank.memory.whiten(each)) for each in features[12:]]).mean()
-    seen, unseen = (
-        torch.stack([bank.held_out(row, torch.arange(12) == row, given) for row in range(12)]).mean()
-        for given in (None, known)
-    )
+    barred = torch.eye(12, dtype=torch.bool)
+    seen, unseen = bank.held_out(barred).mean(), bank.unseen(barred, known, torch.arange(12)).mean()
     assert seen < 0.8 * new
     assert float(unseen) == pytest.approx(float(new), rel=0.15)
 
@@ -95,3 +93,11 @@ def test_an_assembly_has_the_same_objects_in_nearly_every_image():
 
     assert is_assembly(images(4, 4, 4, 4, 3))
     assert not any(map(is_assembly, [images(4, 3, 5, 4), images(1, 1, 1), images(0, 0, 0)]))
+
+
+@pytest.mark.parametrize(("level", "left_out"), [(0, True), (6, False)], ids=["empty", "variant"])
+def test_frames_that_only_lack_the_piece_are_left_out_but_a_variant_of_it_is_not(level, left_out):
+    features, piece = points(0, 32, 12, 12, 128), points(1, 128)
+    features[:25, 3:9, 3:9] += 6 * piece
+    features[25:, 3:9, 3:9] += level * points(2, 128)
+    assert find_strays(features, torch.arange(32), 0.5).left_out.tolist() == [False] * 25 + [left_out] * 7

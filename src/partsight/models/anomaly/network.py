@@ -217,12 +217,15 @@ class AnomalyNetwork(nn.Module):
     def read(self, features: Mapping[str, Tensor]) -> tuple[dict[str, Tensor], Tensor]:
         """One picture's whitened patches, and the heat of its comparisons."""
         patches = {name: memory.whiten(features[name]) for name, memory in self.memories.items()}
+        return patches, self.compare(patches)
+
+    def compare(self, patches: Mapping[str, Tensor]) -> Tensor:
         distances = {
             name: self.memories[name].distances(patches[name]) for name in self.scales if name in patches
         }
         if self.layout:
             distances["layout"] = self.layout.distances(patches["cnn"])
-        return patches, self.unlikeness(distances)
+        return self.unlikeness(distances)
 
     def unlikeness(self, distances: Mapping[str, Tensor]) -> Tensor:
         heats = [scale(distances[name]) for name, scale in self.scales.items()]

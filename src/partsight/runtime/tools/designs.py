@@ -46,7 +46,9 @@ def difference(allowances: Mapping[str, Allowance], view: View) -> Findings:
     """The difference from the reference, within what good pieces showed or else within the defaults."""
 
     def heat(fit: Fit, limits: DifferenceLimits, shared: np.ndarray = EVERYWHERE) -> AnomalyMap:
-        cells = compare(view.rgb, fit).over_reference(limits, allowances.get(fit.reference.sha256))
+        cells = compare(view.rgb, fit, view.blanks).over_reference(
+            limits, allowances.get(fit.reference.sha256)
+        )
         return AnomalyMap(fit.map_to_photo(cells * shared), view.size)
 
     assert view.fit

@@ -20,16 +20,22 @@ class Bank(NamedTuple):
     owners: Tensor  # (M,) the picture of each patch in the bank
     raw: Tensor  # (M, C) those patches before whitening
 
-    def held_out(self, row: int, barred: Tensor, features: Tensor | None = None) -> Tensor:
-        """One picture's distances, with the `barred` pictures out of the bank.
+    def held_out(self, barred: Tensor) -> Tensor:
+        """The distances of the first pictures, each without those that its row of `barred` marks."""
+        rows = zip(self.patches, barred[:, self.owners], strict=False)
+        return torch.stack([self.memory.distances(*each) for each in rows])
 
-        Given all `features`, the whitening leaves them out too, since it makes little of what it has seen.
-        """
-        if features is None:
-            return self.memory.distances(self.patches[row], barred[self.owners])
-        memory = _whitening(features[~barred], self.patches.shape[-1])
-        memory.bank = memory.whiten(self.raw)
-        return memory.distances(memory.whiten(features[row].float()), barred[self.owners])
+    def unseen(self, barred: Tensor, features: Tensor, groups: Tensor) -> Tensor:
+        """The same, each with a whitening that lacks its group: that makes little of whatever it has seen."""
+        distances = torch.empty(len(barred), *features.shape[1:3])
+        for group in groups[: len(barred)].unique():
+            memory = _whitening(features[groups != group], self.patches.shape[-1])
+            memory.bank = memory.whiten(self.raw)
+            for row in (groups[: len(barred)] == group).nonzero()[:, 0]:
+                distances[row] = memory.distances(
+                    memory.whiten(features[row].float()), barred[row, self.owners]
+                )
+        return distances
 
 
 def fit_memory(features: Tensor, dimensions: int, size: int) -> Bank:

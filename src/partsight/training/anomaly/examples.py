@@ -10,14 +10,16 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
-from partsight.models.anomaly.network import unlikeness_of
+from partsight.models.anomaly.network import AnomalyNetwork, traits_of, unlikeness_of
 from partsight.training.batches.photometric import expose
 
 LEVELS = 16  # of a byte, for a trait of 1
 MOST_CELLS = 100_000  # of the good pieces together
 SHADES = 12  # along each side of the thumbnail by which a piece's light is told
 
-Traits = Callable[[np.ndarray], Tensor]  # from a picture to its (H, W, T) traits
+Read = Callable[
+    [np.ndarray], tuple[dict[str, Tensor], Tensor]
+]  # a picture's whitened patches, and their heat
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Examples:
     good_scores: Tensor  # (N,) by the memory
     shades: Tensor  # (N, S, S, 3)
     faulty: Tensor  # (F, H, W, T)
+    patches: Tensor  # (F, H, W, D) of all memories, by which their heat is found again
     relit: Tensor  # the same, in the light of the most similar good piece
     faulty_groups: Tensor
     marked: Tensor  # (F, H, W) where each one's fault may be
@@ -37,7 +40,8 @@ class Examples:
         kept = max(1, MOST_CELLS // traits[0, ..., 0].numel())
         shades = torch.from_numpy(np.stack([_shades(each) for each in pictures[:kept]]))
         good, none = _packed(traits[:kept]), _packed(traits[:0])
-        return cls(good, groups[:kept], scores[:kept], shades, none, none, groups[:0], none[..., 0].bool())
+        patches, marked = torch.zeros(0).half(), none[..., 0].bool()
+        return cls(good, groups[:kept], scores[:kept], shades, none, patches, none, groups[:0], marked)
 
     def traits(self, kind: Literal["good", "faulty", "relit"]) -> Tensor:
         return getattr(self, kind) / LEVELS
@@ -47,16 +51,18 @@ class Examples:
         pictures: Sequence[np.ndarray],
         groups: Sequence[int],
         marked: Sequence[np.ndarray],
-        read: Traits,
+        read: Read,
     ) -> Self:
+        readings = [read(each) for each in pictures]
         new = replace(
             self,
-            faulty=_packed(torch.stack([read(each) for each in pictures])),
-            relit=_packed(torch.stack([read(self._relit(each)) for each in pictures])),
+            faulty=_packed(torch.stack([traits_of(*each) for each in readings])),
+            patches=torch.stack([torch.cat([*own.values()], dim=2).half() for own, _ in readings]),
+            relit=_packed(torch.stack([traits_of(*read(self._relit(each))) for each in pictures])),
             faulty_groups=torch.tensor(groups),
             marked=torch.from_numpy(np.stack(marked)),
         )
-        names = "faulty", "relit", "faulty_groups", "marked"
+        names = "faulty", "patches", "relit", "faulty_groups", "marked"
         both = self._joined(new, *names)
         # A piece that is given again must not vouch for itself. One that is unlike good ones all over, as a
         # black frame is, shows no fault.
@@ -64,6 +70,17 @@ class Examples:
         usual = unlikeness_of(both.traits("relit")).flatten(1).median(dim=1).values
         kept = [row for row in sorted(latest.values()) if usual[row] < 1]
         return replace(both, **{name: getattr(both, name)[kept] for name in names})
+
+    def read_by(self, network: AnomalyNetwork) -> Self:
+        """With the heat that the faulty pieces have now, which later good pieces may have lowered."""
+        widths = [memory.bank.shape[1] for memory in network.memories.values()]
+        patches = [
+            dict(zip(network.memories, each.float().split(widths, 2), strict=True)) for each in self.patches
+        ]
+        faulty = _packed(torch.stack([traits_of(own, network.compare(own)) for own in patches]))
+        relit = self.relit.clone()
+        relit[..., -1] = (self.relit[..., -1].int() + faulty[..., -1] - self.faulty[..., -1]).clamp(-127, 127)
+        return replace(self, faulty=faulty, relit=relit)
 
     def with_good(self, new: Self) -> Self:
         return self._joined(new, "good", "good_groups", "good_scores", "shades")

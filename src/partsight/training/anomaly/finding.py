@@ -6,14 +6,16 @@ import cv2
 import numpy as np
 
 from partsight.geometry.homography import Size, sample, scaling, shifting, size_of, transform, turning
-from partsight.geometry.piece_finder import SECOND_PIECE, Piece, PieceFinder, placing
+from partsight.geometry.piece_finder import NOTHING, SECOND_PIECE, Piece, PieceFinder, placing
 from partsight.geometry.silhouette import Silhouette, blobs, joined, main_centre
 from partsight.geometry.template import Template
 from partsight.runtime.card import PieceLimits
 
 FIRST_SIDE, PIECE_SIDE = 192, 96  # px of the frame at first, and then of the piece
+ROUGH = 0.4  # of those, in which a rough belt's grain evens out
 MOST_FRAMES, ROUNDS = 48, 3
 OF_OTSU = 0.6  # Otsu's threshold would part a piece's dull areas from its bright ones
+MOST_OF_OTSU = 0.8  # to which a rough belt raises it
 CLEAR = 3  # times the belt's own contrast, that the threshold must be
 ALONE, MOST_ON_BORDER, LEAST_AREA = 0.85, 0.1, 0.002  # of all that stands out, the border and the frame
 MOSTLY = 0.75  # of the frames
@@ -28,11 +30,14 @@ def learn_finder(frames: Sequence[np.ndarray]) -> PieceFinder | None:
     """None for a texture, a piece that fills the frame, or several things in it."""
     frames = frames[:: 1 + len(frames) // MOST_FRAMES]
     size = _scaled(size_of(frames[0]), FIRST_SIDE / max(frames[0].shape))
-    silhouettes, threshold = _single_pieces(frames, size)
+    (silhouettes, threshold), fineness = _single_pieces(frames, size), 1.0
+    if not silhouettes and threshold < _over_grain([Silhouette.of(frame, size) for frame in frames]):
+        size, fineness = _scaled(size, ROUGH), ROUGH
+        silhouettes, threshold = _single_pieces(frames, size)
     if not silhouettes:
         return None
     length = np.median([_length(each.mask(threshold)) for each in silhouettes])
-    size = _scaled(size_of(frames[0]), min(1, PIECE_SIDE / length * size[0] / frames[0].shape[1]))
+    size = _scaled(size_of(frames[0]), min(1, fineness * PIECE_SIDE / length * size[0] / frames[0].shape[1]))
     silhouettes, threshold = _single_pieces(frames, size)
     if not silhouettes:
         return None
@@ -55,7 +60,8 @@ def learn_finder(frames: Sequence[np.ndarray]) -> PieceFinder | None:
     core = (share(masks) >= MOSTLY).astype(np.uint8)
     if not core.any():
         return None
-    edges = share(each.edges(FAINT * threshold) for each in silhouettes)
+    step = max(FAINT * threshold, _over_grain(silhouettes))
+    edges = share(each.edges(step) for each in silhouettes)
     plain = share(each.mask(threshold / OF_OTSU) for each in silhouettes)
     body = _attached((edges >= 0.5) | (plain >= SOMETIMES) | (core > 0), core)
     hull = cv2.fillConvexPoly(body.copy(), cv2.convexHull(cv2.findNonZero(body)), 1)
@@ -104,8 +110,11 @@ def odd_place(piece: Piece | None, limits: PieceLimits) -> str | None:
 def _single_pieces(frames: Sequence[np.ndarray], size: Size) -> tuple[list[Silhouette], float]:
     """The frames that show one thing with belt around it, if most do, and the contrast at which it ends."""
     silhouettes = [Silhouette.of(frame, size) for frame in frames]
-    contrasts = [each.contrast.clip(0, 255).astype(np.uint8) for each in silhouettes]
-    threshold = OF_OTSU * float(np.median([cv2.threshold(c, 0, 1, cv2.THRESH_OTSU)[0] for c in contrasts]))
+    over_grain = _over_grain(silhouettes)
+    # Beside a small piece, Otsu's threshold would otherwise part the grain itself.
+    contrasts = [each.contrast.clip(over_grain / 2, 255).astype(np.uint8) for each in silhouettes]
+    otsu = float(np.median([cv2.threshold(c, 0, 1, cv2.THRESH_OTSU)[0] for c in contrasts]))
+    threshold = max(OF_OTSU * otsu, min(over_grain, MOST_OF_OTSU * otsu))
 
     def is_single(silhouette: Silhouette) -> bool:
         areas = blobs(mask := joined(silhouette.mask(threshold)))[0]
@@ -116,7 +125,15 @@ def _single_pieces(frames: Sequence[np.ndarray], size: Size) -> tuple[list[Silho
         )
 
     single = list(filter(is_single, silhouettes))
-    return single if len(single) >= MOSTLY * len(frames) else [], threshold
+    # An empty belt is no sign that pieces do not lie alone on it.
+    areas = np.array([blobs(each.mask(threshold))[0].max(initial=0) for each in silhouettes])
+    shown = np.sum(areas >= NOTHING * np.median(areas))
+    return single if len(single) >= MOSTLY * shown else [], threshold
+
+
+def _over_grain(silhouettes: Sequence[Silhouette]) -> float:
+    """A contrast that the belt itself seldom reaches."""
+    return 1.2 * CLEAR * float(np.median([_border(each.contrast) for each in silhouettes]))
 
 
 def _attached(mask: np.ndarray, core: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ from partsight.training.anomaly.occlusion import fit_occlusion
 from partsight.training.anomaly.pictures import Picture
 from partsight.training.anomaly.repeats import find_repeats, reshot_sets
 from partsight.training.anomaly.strays import Strays, find_strays
+from partsight.training.batches.photometric import expose
 
 DIMENSIONS = {"cnn": 160, "vit": 256}
 LAYOUT_DIMENSIONS, LAYOUT_PIECES = 24, 128
@@ -34,6 +35,7 @@ REPEATING_PATCHES, REPEATING_LAYOUT = 1.03, 0.35
 FEW_PIECES = 25  # under which each one sways the whitening so much that new pieces would score higher
 ODD = 1.15  # the score from which a training image is named
 STRANGE_SHARE = 0.002
+DRIFT = 0.92, 1.08  # of the light, which is no other scene, however alike the good pieces were
 COVERS = {False: 200, True: 64}  # that are drawn; a close memory knows most covers without the head
 MOST_RESHOT_REJECTS = 0.3  # among pieces that are told apart by their looks; with more, they are variants
 
@@ -70,7 +72,8 @@ class Learnt:
     @property
     def expected_rejects(self) -> float:
         """The share of new good pieces over the limit. From few pieces it is never taken to be none."""
-        return (np.count_nonzero(self.scores >= 1) + 0.5) / (len(self.scores) + 1)
+        pieces = self.reshot or len(self.scores)
+        return (pieces * float(np.mean(self.scores >= 1)) + 0.5) / (pieces + 1)
 
 
 @torch.no_grad()
@@ -94,8 +97,9 @@ def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settin
     repeats = find_repeats(patches[last], groups, len(originals))
 
     def held_out(name: str, barred: Tensor) -> Tensor:
-        features = every[name][kept] if settings.close and len(originals) < FEW_PIECES else None
-        return torch.stack([banks[name].held_out(row, barred[row], features) for row in originals])
+        if settings.close and 1 < pieces < FEW_PIECES:
+            return banks[name].unseen(barred, every[name][kept], groups)
+        return banks[name].held_out(barred)
 
     distances, scales = {}, {}
     for name, memory in memories.items():
@@ -116,6 +120,9 @@ def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settin
         COVERS[settings.close],
     )
     scene = _fit_scene(cnn, repeats, groups, settings.strange_room)
+    for gain in DRIFT if settings.close else ():
+        drifted = (expose(picture.pixels, np.full(3, gain)) for picture in pictures[:2])
+        scene.limit *= max(1, *(float(scene(backbones["cnn"](each))) for each in drifted))
     limits = Limits(local=torch.tensor(1.0), factor=torch.tensor(1.0))
     network = AnomalyNetwork(memories, scales, limits, scene, occlusion, layout)
     unlike = torch.empty(count, *cnn.shape[1:3])

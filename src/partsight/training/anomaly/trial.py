@@ -47,12 +47,12 @@ class Outcome:
 def tried(drawn: Sequence[Drawn], viewer: Viewer, name: str, describe: Describe) -> Outcome:
     looks = [viewer(each.clean) or viewer.at(each.clean, None) for each in drawn]
     features = torch.stack([describe(look.picture) for look in looks])
-    memory, patches, owners, _ = fit_memory(features, DIMENSIONS[name], BANK)
-    barred = find_repeats(patches, torch.tensor([each.group for each in drawn]), len(drawn))[:, owners]
-    distances = torch.stack([memory.distances(*each) for each in zip(patches, barred, strict=True)])
+    bank = fit_memory(features, DIMENSIONS[name], BANK)
+    repeats = find_repeats(bank.patches, torch.tensor([each.group for each in drawn]), len(drawn))
+    memory, distances = bank.memory, bank.held_out(repeats)
     scale = fit_scale(distances, SMOOTHING)
     limit, caught = upper_limit(scale(distances).amax(dim=(1, 2)).numpy(), len(drawn), REJECTS), []
-    for each, look, own in zip(drawn, looks, barred, strict=True):
+    for each, look, own in zip(drawn, looks, repeats[:, bank.owners], strict=True):
         flawed = memory.whiten(describe(viewer.at(each.faulty, look.piece).picture))
         caught += _over_limit(scale(memory.distances(flawed, own)).numpy() / limit, look, each.numbers)
     return Outcome(
