@@ -18,7 +18,7 @@ from partsight.models.layers.backbone import find_weights
 from partsight.runtime.anomaly_memory import Look, Viewer, level
 from partsight.runtime.card import MemorySettings
 from partsight.runtime.model_folder import BACKBONE_GRAPHS, EXAMPLES, PIECE_FINDER
-from partsight.training.anomaly.choosing import choose_view, second_backbone
+from partsight.training.anomaly.choosing import choose_view, moves, second_backbone
 from partsight.training.anomaly.graphs import BackboneGraph, network_parts, vit_graph
 from partsight.training.anomaly.learning import Learnt, MemoryRecipe, learn
 from partsight.training.anomaly.pictures import Picture, Reader, Shrunk, variants
@@ -86,7 +86,7 @@ class Remembering:
         pictures += variants(pictures, copies, relit=relit)
         if viewer.levelled:  # last, or a brighter copy would be blank, and a blank part would then pass
             pictures = [replace(picture, pixels=level(picture.pixels)) for picture in pictures]
-        learnt = learn(pictures, backbones, self.recipe)
+        learnt = learn(pictures, backbones, self.recipe, moving=moves(looks.values(), viewer.size))
         self._name_the_unlike(list(looks), learnt)
 
         network, examples, look = learnt.network, learnt.examples, partial(self._look, viewer)

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 import partsight
 from partsight.geometry.homography import transform
@@ -91,6 +92,8 @@ def test_where_the_whole_frame_is_judged_the_piece_is_still_sought(tmp_path, ran
     options = {"size": 96, "backbone_weights": random_weights("resnet18")}
     model = partsight.train(good=write_keys(tmp_path / "good", range(10)), out=tmp_path / "m", **options)
     assert not model.card.anomalies.piece.cut_out
+    # The keys move about that frame, so all its places are judged alike.
+    assert not np.ptp(load_file(tmp_path / "m" / "anomaly.safetensors")["cnn_scale.usual"])
     inspector, two = partsight.load_inspector(tmp_path / "m"), with_key(belt(1), 0, (240, 100))
     assert inspector.inspect(noisy(with_key(two, 0, (240, 260)))).cause == 9013
     assert inspector.inspect(noisy(with_key(belt(1), 0, (60, 180)))).verdict == "uninspected"

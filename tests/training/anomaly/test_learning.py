@@ -5,10 +5,13 @@ from scipy.special import ndtri
 
 from partsight.models.anomaly.network import nearest
 from partsight.training.anomaly.bank import coreset, fit_memory
+from partsight.training.anomaly.learning import learn
 from partsight.training.anomaly.limits import upper_limit
+from partsight.training.anomaly.pictures import Picture
 from partsight.training.anomaly.repeats import find_repeats, reshot_sets
 from partsight.training.anomaly.strays import find_strays
 from partsight.training.appearance import is_assembly
+from partsight.training.remembering import GOOD_PIECES
 from tests.training.shapes import sample
 
 
@@ -101,3 +104,25 @@ def test_frames_that_only_lack_the_piece_are_left_out_but_a_variant_of_it_is_not
     features[:25, 3:9, 3:9] += 6 * piece
     features[25:, 3:9, 3:9] += level * points(2, 128)
     assert find_strays(features, torch.arange(32), 0.5).left_out.tolist() == [False] * 25 + [left_out] * 7
+
+
+def test_a_piece_that_moves_is_no_stranger_where_there_was_only_belt():
+    rng = np.random.default_rng(0)
+
+    def frame(left, top):
+        pixels = rng.normal(120, 1, (192, 320, 3))
+        pixels[top : top + 64, left : left + 64] = rng.uniform(0, 255, (16, 16, 3)).repeat(4, 0).repeat(4, 1)
+        return pixels.astype(np.uint8)
+
+    def describe(pixels):
+        return torch.from_numpy(pixels[::4, ::4] / 255).float().unfold(0, 4, 4).unfold(1, 4, 4).flatten(2)
+
+    def heat_elsewhere(**view):
+        network = learn(pictures, {"cnn": describe}, GOOD_PIECES, **view).network
+        memory, scale = network.memories["cnn"], network.scales["cnn"]
+        heats = [scale(memory.distances(memory.whiten(describe(each)))).max() for each in moved]
+        return np.median(heats) / network.limits.local
+
+    pictures = [Picture(frame(*16 * rng.integers(0, 8, 2)), group, False) for group in range(40)]
+    moved = [frame(256, 64) for _ in range(5)]
+    assert heat_elsewhere(moving=True) < 1 < heat_elsewhere()

@@ -1,6 +1,6 @@
 """Choosing what the memory looks at, and with which backbones, on the good pieces and drawn faults."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -8,10 +8,10 @@ import numpy as np
 
 from partsight.data.dataset import Sample
 from partsight.data.side_by_side import side_by_side
-from partsight.geometry.homography import Size, shrink, size_of
+from partsight.geometry.homography import Size, shrink, size_of, transform
 from partsight.geometry.piece_finder import SECOND_PIECE, Piece, PieceFinder
 from partsight.models.anomaly.features import CELL
-from partsight.runtime.anomaly_memory import Viewer
+from partsight.runtime.anomaly_memory import Look, Viewer
 from partsight.runtime.card import PieceLimits
 from partsight.training.anomaly.finding import learn_finder, odd_place, piece_limits, way_in_words
 from partsight.training.anomaly.graphs import BackboneGraph
@@ -103,6 +103,14 @@ def second_backbone(
             f"DINOv2 is left out for speed: it added only {gain:.0%} to the drawn faults that were caught.",
         )
     return vit, f"DINOv2 reads the pieces too: it added {gain:.0%} to the drawn faults that were caught."
+
+
+def moves(looks: Iterable[Look], size: Size) -> bool:
+    """Whether the piece's corners usually lie over a cell from their usual place in a view of this size."""
+    corners = [
+        transform(look.piece.to_frame, np.eye(2)) * size for look in looks if look.piece and not look.cut
+    ]
+    return bool(corners and np.median(np.linalg.norm(corners - np.median(corners, axis=0), axis=2)) > CELL)
 
 
 def _misplaced(pieces: Mapping[Sample, Piece | None], limits: PieceLimits) -> dict[Sample, str]:

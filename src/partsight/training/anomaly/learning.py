@@ -19,7 +19,7 @@ from partsight.models.anomaly.network import (
 )
 from partsight.training.anomaly.bank import fit_memory
 from partsight.training.anomaly.examples import Examples
-from partsight.training.anomaly.limits import fit_scale, upper_limit
+from partsight.training.anomaly.limits import BY_PLACE, fit_scale, upper_limit
 from partsight.training.anomaly.occlusion import fit_occlusion
 from partsight.training.anomaly.pictures import Picture
 from partsight.training.anomaly.repeats import find_repeats, reshot_sets
@@ -27,11 +27,11 @@ from partsight.training.anomaly.strays import Strays, find_strays
 from partsight.training.batches.photometric import expose
 
 DIMENSIONS = {"cnn": 160, "vit": 256}
-LAYOUT_DIMENSIONS, LAYOUT_PIECES = 24, 128
+LAYOUT_DIMENSIONS, LAYOUT_PIECES = 48, 128  # in fewer, a slight shift outweighs a missing part
 LAYOUT_SMOOTHING = 1.0  # cells
 # A comparison takes part only if good pieces repeat in it: its mean distance, as a share of the features'
 # own spread, is under this. A rough texture fails that for the CNN, a moving piece for the layout.
-REPEATING_PATCHES, REPEATING_LAYOUT = 1.03, 0.35
+REPEATING_PATCHES, REPEATING_LAYOUT = 1.03, 0.48
 FEW_PIECES = 25  # under which each one sways the whitening so much that new pieces would score higher
 ODD = 1.15  # the score from which a training image is named
 STRANGE_SHARE = 0.002
@@ -77,8 +77,17 @@ class Learnt:
 
 
 @torch.no_grad()
-def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settings: MemoryRecipe) -> Learnt:
-    """The variants come last among the `pictures`, in their originals' order. One backbone is "cnn"."""
+def learn(
+    pictures: Sequence[Picture],
+    backbones: Mapping[str, Describe],
+    settings: MemoryRecipe,
+    *,
+    moving: bool = False,
+) -> Learnt:
+    """The variants come last among the `pictures`, in their originals' order. One backbone is "cnn".
+
+    A `moving` piece may lie next where there was only belt, so no place is held to the belt's calm.
+    """
     count, last = sum(not picture.is_variant for picture in pictures), max(backbones)
     every = {name: torch.stack([each(p.pixels).half() for p in pictures]) for name, each in backbones.items()}
     groups = torch.tensor([picture.group for picture in pictures])
@@ -101,11 +110,11 @@ def learn(pictures: Sequence[Picture], backbones: Mapping[str, Describe], settin
             return banks[name].unseen(barred, every[name][kept], groups)
         return banks[name].held_out(barred)
 
-    distances, scales = {}, {}
+    distances, scales, by_place = {}, {}, 0 if moving else BY_PLACE
     for name, memory in memories.items():
         own = held_out(name, repeats)
         if name == last or own.mean() < REPEATING_PATCHES * math.sqrt(memory.bank.shape[1]):
-            distances[name], scales[name] = own, fit_scale(own, settings.smoothing)
+            distances[name], scales[name] = own, fit_scale(own, settings.smoothing, by_place)
     layout, own = _fit_layout(patches["cnn"], repeats)
     if layout:
         distances["layout"], scales["layout"] = own, fit_scale(own, LAYOUT_SMOOTHING, by_place=0)
