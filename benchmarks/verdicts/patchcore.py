@@ -1,6 +1,6 @@
 """Partsight beside anomalib's PatchCore with its defaults, on the same good pieces in one run.
 
-    python -m benchmarks.verdicts.patchcore DATA SETS [--sets plate panel commutator] [--most 54]
+    python -m benchmarks.verdicts.patchcore DATA SETS [--sets plate commutator] [--most 54]
 
 Needs `pip install anomalib`. Both learn from at most `--most` good pieces, since PatchCore's time grows with
 their square, and are scored on the test pieces that did not serve to design Partsight's method. Training is
@@ -21,7 +21,7 @@ from benchmarks.common.piece_scores import auroc, held_back, is_good
 from benchmarks.common.script import require, workplace
 from partsight.images import find_images, read_rgb
 
-NAMES, MOST = ("thread", "sensor", "plate", "panel", "commutator"), 54
+NAMES, MOST = ("thread", "sensor", "plate", "commutator"), 54
 Score = Callable[[np.ndarray], float]
 
 
