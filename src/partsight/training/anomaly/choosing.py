@@ -106,7 +106,7 @@ def second_backbone(
 
 
 def moves(looks: Iterable[Look], size: Size) -> bool:
-    """Whether the piece's corners usually lie over a cell from their usual place in a view of this size."""
+    """Whether two opposite corners of the piece tend to stray by over a cell, in a view of this size."""
     corners = [
         transform(look.piece.to_frame, np.eye(2)) * size for look in looks if look.piece and not look.cut
     ]

@@ -86,7 +86,7 @@ def learn(
 ) -> Learnt:
     """The variants come last among the `pictures`, in their originals' order. One backbone is "cnn".
 
-    A `moving` piece may lie next where there was only belt, so no place is held to the belt's calm.
+    A `moving` piece may come to lie where these show only belt, so all places get one scale.
     """
     count, last = sum(not picture.is_variant for picture in pictures), max(backbones)
     every = {name: torch.stack([each(p.pixels).half() for p in pictures]) for name, each in backbones.items()}
